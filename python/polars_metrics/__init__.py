@@ -1,0 +1,21 @@
+"""Confusion matrices and model metrics per group, as native Polars expressions.
+
+Importing this package registers `.metrics` on `Expr`, `DataFrame` and `LazyFrame`.
+"""
+
+from polars_metrics import _metrics, _namespaces
+from polars_metrics._errors import DataError as DataError
+from polars_metrics._errors import DtypeError as DtypeError
+from polars_metrics._errors import MetricsError as MetricsError
+from polars_metrics._errors import OptionError as OptionError
+from polars_metrics._metrics.matrix import *
+from polars_metrics._metrics.ratios import *
+from polars_metrics._metrics.tables import *
+from polars_metrics._metrics.two_class import *
+from polars_metrics._verbs import signature as _signature
+from polars_metrics._verbs.evaluate import evaluate as evaluate
+from polars_metrics._verbs.matrices import confusion as confusion
+from polars_metrics._verbs.matrices import per_class as per_class
+from polars_metrics._verbs.matrices import tally as tally
+
+_namespaces.register(_metrics.FUNCTIONS, _signature.VERBS)

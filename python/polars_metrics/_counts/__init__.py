@@ -1,0 +1,1 @@
+"""Reductions of rows to the few counts and sums that formulas read."""

@@ -1,0 +1,61 @@
+"""The sums of a two-class problem, and those of plain agreement. They stream."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_metrics._counts.classes import Counts, TwoClasses
+from polars_metrics._counts.scope import Fields, Get, total
+
+
+def binary_sums(
+    truth: pl.Expr, predicted: pl.Expr, amounts: Mapping[str, pl.Expr | None]
+) -> Fields:
+    """Each amount summed in each cell, as `count_tp`, `weight_fp` and so on.
+
+    `amounts["count"]` is None where every row counts once.
+    """
+    # With a null on either side a condition is null or false, so that row is in no cell.
+    cells = {
+        "tp": truth & predicted,
+        "fp": ~truth & predicted,
+        "fn": truth & ~predicted,
+        "tn": ~truth & ~predicted,
+    }
+    sums = {
+        f"{name}_{cell}": total(where, amount)
+        for name, amount in amounts.items()
+        for cell, where in cells.items()
+    }
+    sums["n_missing"] = total(truth.is_null() | predicted.is_null(), amounts["count"])
+    return sums
+
+
+def mass_name(weighted: bool) -> str:
+    """The amount that metrics are made of."""
+    return "weight" if weighted else "count"
+
+
+def two_classes(get: Get, weighted: bool) -> TwoClasses:
+    return TwoClasses(Counts.read(get, f"{mass_name(weighted)}_"), Counts.read(get, "count_"))
+
+
+def rows_used(get: Get) -> pl.Expr:
+    return get("count_tp") + get("count_fp") + get("count_fn") + get("count_tn")
+
+
+def agreement_sums(same: pl.Expr, weight: pl.Expr | None) -> Fields:
+    return {"right": total(same, weight), "wrong": total(~same, weight)}
+
+
+class RightAndWrong(NamedTuple):
+    get: Get
+
+    @property
+    def correct(self) -> pl.Expr:
+        return self.get("right").cast(pl.Float64)
+
+    @property
+    def total(self) -> pl.Expr:
+        return self.correct + self.get("wrong")

@@ -1,0 +1,69 @@
+"""Where counts live: in the columns of a frame, or in one list for each group.
+
+Code that takes a `Get` and a `Window` runs in both places. Verbs pass `pl.col` and
+`window_over(keys)`. Expressions pass `field` and `window_over([])`, inside `list.eval`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol, TypeAlias
+
+import polars as pl
+
+Get: TypeAlias = Callable[[str], pl.Expr]
+Fields: TypeAlias = dict[str, pl.Expr]
+
+
+class Window(Protocol):
+    def __call__(self, expr: pl.Expr, *by: pl.Expr, order_by: pl.Expr | None = None) -> pl.Expr: ...
+
+
+def window_over(keys: Sequence[str]) -> Window:
+    """Evaluates an aggregation or a running sum within each group."""
+
+    def window(expr: pl.Expr, *by: pl.Expr, order_by: pl.Expr | None = None) -> pl.Expr:
+        parts = [*map(pl.col, keys), *by]
+        if not parts and order_by is None:
+            return expr
+        return expr.over(parts or None, order_by=order_by)
+
+    return window
+
+
+def field(name: str) -> pl.Expr:
+    return pl.element().struct.field(name)
+
+
+def record(fields: Mapping[str, pl.Expr]) -> pl.Expr:
+    return pl.struct(value.alias(name) for name, value in fields.items())
+
+
+def let(value: pl.Expr, body: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+    """Compute `value` once, however often `body` names it."""
+    # Eager queries get no common-subexpression elimination. A list of one element binds the
+    # value without it, and unlike struct.with_fields it still streams.
+    return pl.list(value).list.eval(body(pl.element())).list.first()
+
+
+def bind(sums: Mapping[str, pl.Expr], formula: Callable[[Get], pl.Expr]) -> pl.Expr:
+    """Apply a formula to a group's sums. Only the sums that it reads are computed, once each."""
+    used = sorted(set(formula(pl.col).meta.root_names()) & sums.keys())
+    return let(record({name: sums[name] for name in used}), lambda _: formula(field))
+
+
+def total(where: pl.Expr, amount: pl.Expr | None = None) -> pl.Expr:
+    """The number of rows where a condition is true, or the sum of their amounts."""
+    # A Boolean sum is UInt32, and wraps. Int8 is the cheapest type that is summed as Int64.
+    return pl.when(where).then(pl.lit(1, pl.Int8) if amount is None else amount).otherwise(0).sum()
+
+
+def regroup(entries: pl.Expr, keys: Sequence[str], sums: Sequence[str]) -> pl.Expr:
+    """A `group_by` with sums, inside each list of structs."""
+    by = [field(key) for key in keys]
+    summed = pl.struct(field(name).sum() for name in sums).over(by)
+    first = (by[0] if len(by) == 1 else pl.struct(by)).is_first_distinct()
+    return entries.list.eval(summed.struct.with_fields(by).filter(first))
+
+
+def append(entries: pl.Expr, rows: pl.DataFrame) -> pl.Expr:
+    """Add the same rows to each list of structs."""
+    return pl.concat_list(entries, pl.lit(rows.to_struct().implode()).first())

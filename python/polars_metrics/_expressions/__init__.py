@@ -1,0 +1,1 @@
+"""Joins inputs, counts and a formula into one aggregating expression."""

@@ -1,0 +1,38 @@
+"""The way from a public function's arguments to its expression."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import polars as pl
+
+from polars_metrics._errors import OptionError
+from polars_metrics._expressions.labels import label_metric
+from polars_metrics._formulas.registry import Request
+from polars_metrics._inputs.columns import Column, IntoColumn, to_expr, with_dtypes
+from polars_metrics._inputs.options import Options
+
+
+def expression(
+    name: str,
+    build: Callable[[Mapping[str, Column], Options], pl.Expr],
+    truth: IntoColumn,
+    predicted: IntoColumn,
+    options: Options,
+) -> pl.Expr:
+    inputs = options.inputs(
+        truth=to_expr(truth, "truth"), predicted=to_expr(predicted, "predicted")
+    )
+    return with_dtypes(inputs, lambda columns: build(columns, options)).alias(name)
+
+
+def metric_expression(
+    request: Request, truth: IntoColumn, predicted: IntoColumn, options: Options
+) -> pl.Expr:
+    if options.labels is not None and not request.uses_labels:
+        raise OptionError(
+            f'labels= cannot apply to {request.name} with average="binary". Pass another '
+            "average=, or name the positive class with positive=."
+        )
+    if request.average != "binary":
+        options.refuse_lone_positive(f"average={request.average!r}")
+    return expression(request.name, partial(label_metric, request), truth, predicted, options)

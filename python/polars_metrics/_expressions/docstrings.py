@@ -1,0 +1,51 @@
+"""Completes public docstrings from the registry and one description of each argument."""
+
+import inspect
+from collections.abc import Callable
+from typing import TypeVar
+
+from polars_metrics._formulas.registry import Metric
+
+F = TypeVar("F", bound=Callable[..., object])
+
+ARGUMENTS = {
+    "frame": "The rows, or a tally. A LazyFrame gives a LazyFrame; anything else a DataFrame.",
+    "truth": "The true values: a column name or an expression.",
+    "predicted": "The predictions: a column name or an expression.",
+    "by": "The keys to group by: names or expressions. A null key is a group like any other.",
+    "metrics": 'Output names, such as `["recall", "f1_macro", "fbeta_2"]`.',
+    "positive": "The positive label of two. Not needed for Boolean or 0/1 columns.",
+    "threshold": "Reads `predicted` as a score: `score >= threshold` is positive.\n"
+    "A number, a column name or an expression.",
+    "average": '"binary" for the positive class alone. Over all classes: "macro", "micro",\n'
+    '"weighted" (by support), or the "worst" or "best" defined value.',
+    "labels": "The classes and their order. It never drops a row.",
+    "weight": "A weight for each row, finite and not negative.",
+    "zero_division": '0.0 or 1.0 fills in undefined ratios. `float("nan")` leaves undefined\n'
+    "classes out of averages.",
+    "normalize": 'Adds `share`: the cell\'s part of its "truth" class, of its "predicted" class\n'
+    'or of "all" rows.',
+    "beta": "How many times as much recall matters as precision.",
+    "fp_cost": "The cost of one false positive.",
+    "fn_cost": "The cost of one false negative.",
+    "weighting": 'None, or "linear" or "quadratic" to penalize by the distance between ordered\n'
+    "classes. Their order comes from `labels=` or an Enum.",
+}
+
+
+def documented(metric: Metric | None = None) -> Callable[[F], F]:
+    """Insert the formula and the Parameters section before the docstring's examples."""
+
+    def complete(function: F) -> F:
+        text, heading, examples = inspect.cleandoc(function.__doc__ or "").partition("Examples\n")
+        parts = [text.strip()]
+        if metric is not None:
+            parts.append(f"Formula: {metric.definition}.\nNull when {metric.undefined}.")
+        code = function.__code__
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        entries = (f"{name}\n{ARGUMENTS[name]}".replace("\n", "\n    ") for name in names)
+        parts.append("\n".join(["Parameters", "----------", *entries]))
+        function.__doc__ = "\n\n".join([*parts, heading + examples]).strip()
+        return function
+
+    return complete

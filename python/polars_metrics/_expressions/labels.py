@@ -1,0 +1,89 @@
+"""Expressions over true and predicted labels. Each takes the cheapest counts that suffice."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_metrics._counts.binary import (
+    RightAndWrong,
+    agreement_sums,
+    binary_sums,
+    two_classes,
+)
+from polars_metrics._counts.class_table import ClassTable
+from polars_metrics._counts.classes import ClassRows
+from polars_metrics._counts.lists import cell_list, class_list
+from polars_metrics._counts.scope import Get, bind, field
+from polars_metrics._formulas.averages import label_value
+from polars_metrics._formulas.registry import Request
+from polars_metrics._inputs.checks import Check, for_group, guarded
+from polars_metrics._inputs.columns import Column
+from polars_metrics._inputs.labels import Classing, read_classing
+from polars_metrics._inputs.options import Options
+from polars_metrics._inputs.rows import read_label_rows
+from polars_metrics._inputs.two_class import is_two_class, read_flags
+
+
+@dataclass(frozen=True, eq=False)
+class LabelPairs:
+    """A group's rows, ready to be counted."""
+
+    columns: list[Column]
+    classing: Classing
+    weight: pl.Expr | None
+    checks: list[Check]
+
+    @classmethod
+    def read(
+        cls, columns: Mapping[str, Column], options: Options, *, two_class: bool = False
+    ) -> "LabelPairs":
+        rows = read_label_rows(columns, options)
+        pair, checks = [rows.truth, rows.predicted], for_group(rows.checks)
+        if two_class or is_two_class(pair, options.positive):
+            flags = read_flags(pair, options.positive)
+            pair, checks = flags.columns, [*checks, *flags.checks()]
+        return cls(pair, read_classing(pair, options.labels), rows.weight, checks)
+
+    @property
+    def weighted(self) -> bool:
+        return self.weight is not None
+
+    @property
+    def is_binary(self) -> bool:
+        return self.classing.dtype == pl.Boolean and self.classing.listed is None
+
+    def _pair(self) -> tuple[pl.Expr, pl.Expr]:
+        return self.classing.cast(self.columns[0]), self.classing.cast(self.columns[1])
+
+    def from_binary_sums(self, formula: Callable[[Get], pl.Expr]) -> pl.Expr:
+        amounts = {"count": None} | ({"weight": self.weight} if self.weighted else {})
+        return bind(binary_sums(*self._pair(), amounts), formula)
+
+    def from_agreement(self, formula: Callable[[Get], pl.Expr]) -> pl.Expr:
+        truth, predicted = self._pair()
+        return bind(agreement_sums(truth == predicted, self.weight), formula)
+
+    def cells(self) -> pl.Expr:
+        return cell_list(*self._pair(), self.classing.dtype, self.weight)
+
+    def closed_checks(self, *, scale: bool = False) -> list[Check]:
+        return for_group(self.classing.closed_checks(self.columns, scale=scale))
+
+
+def label_metric(request: Request, columns: Mapping[str, Column], options: Options) -> pl.Expr:
+    pairs = LabelPairs.read(columns, options, two_class=request.needs_two_classes)
+    fill, checks = options.zero_division, pairs.checks
+    if request.metric.kind == "agreement" and not pairs.is_binary:
+        value = pairs.from_agreement(lambda get: label_value(request, RightAndWrong(get), fill))
+    elif pairs.is_binary:
+        value = pairs.from_binary_sums(
+            lambda get: label_value(request, two_classes(get, pairs.weighted), fill)
+        )
+    else:
+        powers = request.distance_powers
+        if request.metric.takes_labels:
+            checks = [*checks, *pairs.closed_checks(scale=bool(powers))]
+        classes = class_list(pairs.cells(), ClassTable(pairs.classing, pairs.weighted, powers))
+        value = classes.list.agg(label_value(request, ClassRows.of(field, pairs.classing), fill))
+    return guarded(value, checks)

@@ -1,0 +1,89 @@
+"""Expressions that give a table for each group."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from polars_metrics._counts.binary import mass_name, rows_used, two_classes
+from polars_metrics._counts.class_table import ClassTable
+from polars_metrics._counts.classes import Counts
+from polars_metrics._counts.lists import class_list, zero_cells
+from polars_metrics._counts.scope import Get, append, field, record, regroup, window_over
+from polars_metrics._expressions.labels import LabelPairs
+from polars_metrics._formulas.averages import label_value
+from polars_metrics._formulas.registry import METRICS, Request
+from polars_metrics._formulas.reports import BINARY_REPORT, class_report_fields, matrix_fields
+from polars_metrics._inputs.checks import guarded
+from polars_metrics._inputs.columns import Column
+from polars_metrics._inputs.labels import Classing
+from polars_metrics._inputs.options import Options
+
+_BINARY_CELLS = {"tn": (False, False), "fp": (False, True), "fn": (True, False), "tp": (True, True)}
+
+
+def matrix(columns: Mapping[str, Column], options: Options) -> pl.Expr:
+    pairs = LabelPairs.read(columns, options)
+    amounts = ["count", "weight"] if pairs.weighted else ["count"]
+
+    def four_cells(get: Get) -> pl.Expr:
+        return pl.list(
+            pl.struct(
+                pl.lit(truth).alias("truth"),
+                pl.lit(predicted).alias("predicted"),
+                *(get(f"{name}_{cell}").alias(name) for name in amounts),
+            )
+            for cell, (truth, predicted) in _BINARY_CELLS.items()
+        )
+
+    if pairs.is_binary:
+        cells = pairs.from_binary_sums(four_cells)
+    else:
+        cells = pairs.cells()
+        if options.labels is not None:
+            cells = append(cells, zero_cells(pairs.classing, pairs.weighted))
+            cells = regroup(cells, ["truth", "predicted"], amounts)
+        order = pairs.classing.sort_keys(field("truth"), field("predicted"))
+        cells = cells.list.eval(pl.element().sort_by(order))
+    fields = matrix_fields(field, window_over([]), pairs.weighted, options.normalize)
+    return guarded(cells.list.eval(record(fields)), [*pairs.checks, *pairs.closed_checks()])
+
+
+def as_report(classes: pl.Expr, classing: Classing, zero_division: float | None) -> pl.Expr:
+    if classing.listed is not None:
+        classes = classes.list.filter(classing.is_listed(field("label")))
+    ordered = classes.list.eval(pl.element().sort_by(classing.sort_keys(field("label"))))
+    return ordered.list.eval(record(class_report_fields(field, zero_division)))
+
+
+def report_by_class(columns: Mapping[str, Column], options: Options) -> pl.Expr:
+    pairs = LabelPairs.read(columns, options)
+    table = ClassTable(pairs.classing, pairs.weighted)
+
+    def seen_classes(get: Get) -> pl.Expr:
+        tp, fp, fn, tn = (get(f"{mass_name(pairs.weighted)}_{cell}") for cell in Counts._fields)
+        errors = get("count_fp") + get("count_fn")
+        return pl.list(
+            pl.struct(label=False, tp=tn, fp=fn, fn=fp, tn=tp, rows=errors + get("count_tn")),
+            pl.struct(label=True, tp=tp, fp=fp, fn=fn, tn=tn, rows=errors + get("count_tp")),
+        ).list.filter(field("rows") > 0)
+
+    if pairs.is_binary:
+        classes = pairs.from_binary_sums(seen_classes)
+    else:
+        classes = class_list(pairs.cells(), table, every_listed=True)
+    return guarded(as_report(classes, pairs.classing, options.zero_division), pairs.checks)
+
+
+def report_of_two(columns: Mapping[str, Column], options: Options) -> pl.Expr:
+    pairs = LabelPairs.read(columns, options, two_class=True)
+
+    def report(get: Get) -> pl.Expr:
+        classes = two_classes(get, pairs.weighted)
+        fields = {"n": rows_used(get), "n_missing": get("n_missing")}
+        for cell in Counts._fields:
+            fields[cell] = get(f"{mass_name(pairs.weighted)}_{cell}")
+        for name in BINARY_REPORT:
+            fields[name] = label_value(Request(METRICS[name]), classes, options.zero_division)
+        return record(fields)
+
+    return guarded(pairs.from_binary_sums(report), pairs.checks)

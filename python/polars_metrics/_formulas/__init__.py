@@ -1,0 +1,1 @@
+"""The registry, and the arithmetic that turns counts into values."""

@@ -1,0 +1,134 @@
+"""The one record of every metric, which verbs, docs and tests read."""
+
+import difflib
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import polars as pl
+
+from polars_metrics._errors import OptionError
+from polars_metrics._inputs.options import AVERAGES, one_of
+
+Kind: TypeAlias = Literal["class", "binary", "agreement", "matrix"]
+"""What a formula reads.
+
+- class: `Counts` of one class against the rest. It takes `average=`.
+- binary: `Counts` of the positive class of two.
+- agreement: `Agreement`.
+- matrix: `Classes`.
+"""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    check: Callable[[str, Any], Any]
+    """Takes the name and the value. Returns the value, or raises `OptionError`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    name: str
+    kind: Kind
+    formula: Callable[..., pl.Expr]
+    definition: str
+    undefined: str
+    range: tuple[float, float] = (0, 1)
+    higher_is_better: bool | None = True
+    """None where neither direction is better."""
+    parameters: tuple[Parameter, ...] = ()
+    pattern: str | None = None
+    """The output name, with `{}` for the value of the first parameter."""
+    takes_labels: bool = False
+    """Whether `labels=` applies without an average. Every label must then be listed."""
+
+    @property
+    def takes_average(self) -> bool:
+        return self.kind == "class"
+
+
+WEIGHTINGS = {"linear": 1, "quadratic": 2}
+METRICS: dict[str, Metric] = {}
+
+
+def register(metric: Metric) -> Metric:
+    METRICS[metric.name] = metric
+    return metric
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A metric with its average and parameters: one output column."""
+
+    metric: Metric
+    average: str = "binary"
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, metric: Metric, average: str = "binary", **given: object) -> "Request":
+        one_of("average", average, AVERAGES)
+        values = {p.name: p.check(p.name, given.get(p.name)) for p in metric.parameters}
+        return cls(metric, average, values)
+
+    @property
+    def name(self) -> str:
+        name = self.metric.name
+        if self.metric.pattern is not None:
+            value = self.parameters[self.metric.parameters[0].name]
+            if value is not None:
+                name = self.metric.pattern.format(str(value).removesuffix(".0"))
+        return name if self.average == "binary" else f"{name}_{self.average}"
+
+    @property
+    def needs_two_classes(self) -> bool:
+        return self.metric.kind in ("class", "binary") and self.average == "binary"
+
+    @property
+    def uses_labels(self) -> bool:
+        return self.metric.takes_labels or self.average != "binary"
+
+    @property
+    def distance_powers(self) -> tuple[int, ...]:
+        """The powers of the distance between classes that the formula reads."""
+        weighting = self.parameters.get("weighting")
+        return () if weighting is None else (WEIGHTINGS[weighting],)
+
+    def apply(self, counts: object) -> pl.Expr:
+        return self.metric.formula(counts, **self.parameters)
+
+
+def parse(name: str, average: str | None, keywords: Mapping[str, object]) -> Request:
+    """The request that an output name stands for. `average` is for a name without its own."""
+    stem, _, suffix = name.rpartition("_")
+    if suffix not in AVERAGES:
+        stem, suffix = name, ""
+    metric, named = _find(stem, name)
+    if suffix and not metric.takes_average:
+        raise OptionError(f"{stem} takes no average. Ask for {stem!r} instead of {name!r}.")
+    chosen = suffix or (average if metric.takes_average else None) or "binary"
+    return Request.of(metric, chosen, **keywords, **named)
+
+
+def _find(stem: str, name: str) -> tuple[Metric, dict[str, object]]:
+    if stem in METRICS:
+        metric = METRICS[stem]
+        if metric.pattern is not None:
+            first = metric.parameters[0]
+            try:
+                first.check(first.name, None)
+            except OptionError:
+                spelling = metric.pattern.format(f"<{first.name}>")
+                raise OptionError(f"{name!r} needs its parameter: write {spelling}.") from None
+        return metric, {}
+    for metric in METRICS.values():
+        if metric.pattern and (match := re.fullmatch(metric.pattern.format("(.+)"), stem)):
+            value: Any = match[1]
+            with suppress(ValueError):
+                value = int(value) if value.isdigit() else float(value)
+            return metric, {metric.parameters[0].name: value}
+    nearest = difflib.get_close_matches(stem.lower(), METRICS, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    raise OptionError(f"unknown metric {name!r}.{hint} The metrics are: {', '.join(METRICS)}.")

@@ -1,0 +1,62 @@
+"""Checks on values that run inside the query, with no Python."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_metrics._errors import DataError
+
+_MARK = "polars-metrics: "
+_MESSAGE = re.compile(rf'\["{_MARK}(.*?)"(?:\]|, ")', re.DOTALL)
+
+
+class Check(NamedTuple):
+    bad: pl.Expr
+    message: str
+    found: pl.Expr | None = None
+    """The offending value, for the message."""
+
+
+def for_group(checks: Iterable[Check], *, show: bool = False) -> list[Check]:
+    """Turn checks of each row into checks of the whole group.
+
+    To `show` an offending value takes another aggregation: cheap on cells, too slow on rows.
+    """
+    return [
+        Check(
+            bad.any(),
+            message,
+            pl.when(bad).then(found.cast(pl.String)).min() if show and found is not None else None,
+        )
+        for bad, message, found in checks
+    ]
+
+
+def _message(check: Check) -> pl.Expr:
+    if check.found is None:
+        return pl.when(check.bad).then(pl.lit(_MARK + check.message))
+    found = pl.when(check.bad).then(check.found).cast(pl.String)
+    return pl.concat_str(pl.lit(f"{_MARK}{check.message} Found: "), found)
+
+
+def passes(checks: Sequence[Check]) -> pl.Expr:
+    """True, or an error that carries the message of the first check that fails."""
+    # Polars has no assert expression, but a strict cast of text fails and quotes the text.
+    return pl.coalesce(_message(check) for check in checks).cast(pl.Int8).is_null()
+
+
+def guarded(value: pl.Expr, checks: Sequence[Check]) -> pl.Expr:
+    """Tie the checks to the value, so that they are not optimized away."""
+    return pl.when(passes(checks)).then(value) if checks else value
+
+
+def collect(frame: pl.LazyFrame) -> pl.DataFrame:
+    """Run a query, and raise a failed check without the text that Polars wraps it in."""
+    try:
+        return frame.collect(engine="streaming")
+    except pl.exceptions.InvalidOperationError as error:
+        if failed := _MESSAGE.search(str(error)):
+            raise DataError(failed[1]) from None
+        raise

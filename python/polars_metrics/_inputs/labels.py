@@ -1,0 +1,126 @@
+"""Makes true and predicted labels comparable, for any number of classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_metrics._errors import DtypeError
+from polars_metrics._inputs.checks import Check
+from polars_metrics._inputs.columns import Column, is_text
+
+
+@dataclass(frozen=True, eq=False)
+class Classing:
+    """The dtype in which labels are compared, and what is known of the classes."""
+
+    dtype: pl.DataType
+    listed: pl.Series | None = None
+    """The classes of `labels=`."""
+    enums: tuple[pl.Enum, ...] = ()
+    """The distinct Enum dtypes among the inputs."""
+
+    def cast(self, column: Column) -> pl.Expr:
+        return column.expr if column.dtype == self.dtype else column.expr.cast(self.dtype)
+
+    def order(self) -> pl.Series | None:
+        """The declared order of the classes, if there is one."""
+        if self.listed is not None or not self.enums:
+            return self.listed
+        categories = pl.concat([enum.categories for enum in self.enums])
+        return categories.unique(maintain_order=True).cast(self.dtype)
+
+    def position(self, label: pl.Expr) -> pl.Expr:
+        """A label's place in the declared order, or null if it has none."""
+        if self.listed is None and isinstance(self.dtype, pl.Enum):
+            return label.to_physical().cast(pl.Int64)
+        order = self.order()
+        assert order is not None
+        places = pl.int_range(len(order), eager=True)
+        return label.replace_strict(order, places, default=None, return_dtype=pl.Int64)
+
+    def sort_keys(self, *labels: pl.Expr) -> list[pl.Expr]:
+        """What to sort by: the declared order, and after it undeclared labels by value."""
+        if self.listed is None and (not self.enums or isinstance(self.dtype, pl.Enum)):
+            return list(labels)
+        last = 2**62
+        return [key for label in labels for key in (self.position(label).fill_null(last), label)]
+
+    def is_listed(self, label: pl.Expr) -> pl.Expr:
+        assert self.listed is not None
+        return label.is_in(self.listed.implode())
+
+    def closed_checks(self, columns: Sequence[Column], *, scale: bool = False) -> list[Check]:
+        """For results that need every label to be a declared class."""
+        if scale and self.listed is None and len(self.enums) != 1:
+            raise DtypeError(
+                f"weighted kappa needs the order of the classes, which {columns[0].name} and "
+                f"{columns[1].name} do not fix. Pass labels=, or cast both to one Enum."
+            )
+        if self.listed is None and (not scale or isinstance(self.dtype, pl.Enum)):
+            return []
+        source = "the Enum" if self.listed is None else "labels="
+        return [
+            Check(
+                column.expr.is_not_null() & self.position(self.cast(column)).is_null(),
+                f"{column.name} holds a label that {source} does not list. "
+                "List it, or filter those rows out.",
+                column.expr,
+            )
+            for column in columns
+        ]
+
+
+def require_same_kind(columns: Sequence[Column], values: Sequence[str | int], option: str) -> None:
+    """Text never meets numbers, in the columns or in an option's values."""
+    typed = [column for column in columns if column.dtype != pl.Null]
+    for column in typed:
+        if is_text(column.dtype) != is_text(typed[0].dtype):
+            raise DtypeError(
+                f"{typed[0].name} is {typed[0].dtype} and {column.name} is {column.dtype}: text "
+                "cannot be compared with numbers or Booleans. Cast one to the other's dtype, "
+                "or pass threshold= if the prediction is a score."
+            )
+        if values and isinstance(values[0], str) != is_text(column.dtype):
+            kind = "text" if is_text(column.dtype) else "a number or Boolean"
+            raise DtypeError(
+                f"{column.name} is {column.dtype}, but {option} has {values[0]!r}. "
+                f"Write it as {kind}."
+            )
+
+
+def _fits(labels: Sequence[str | int], dtype: pl.DataType) -> bool:
+    if isinstance(dtype, pl.Enum):
+        return set(labels) <= set(dtype.categories)
+    if dtype == pl.Boolean:
+        return set(labels) <= {0, 1}
+    return pl.Series(labels, dtype=pl.Int128).cast(dtype, strict=False).null_count() == 0
+
+
+def _common_dtype(dtypes: Sequence[pl.DataType], labels: Sequence[str | int]) -> pl.DataType:
+    if not dtypes:
+        dtypes = [pl.String() if labels and isinstance(labels[0], str) else pl.Boolean()]
+    first = dtypes[0]
+    same = all(dtype == first for dtype in dtypes)
+    if is_text(first) and not (same and isinstance(first, pl.Enum)):
+        return pl.String()
+    if same and (not labels or _fits(labels, first)):
+        return first
+    if is_text(first):
+        return pl.String()
+    wide = any(dtype in (pl.UInt64, pl.Int128, pl.UInt128) for dtype in dtypes)
+    return pl.Int128() if wide or not _fits(labels, pl.Int64()) else pl.Int64()
+
+
+def read_classing(columns: Sequence[Column], labels: Sequence[str | int] | None) -> Classing:
+    require_same_kind(columns, labels or (), "labels=")
+    dtypes = [column.dtype for column in columns if column.dtype != pl.Null]
+    dtype = _common_dtype(dtypes, labels or ())
+    enums: list[pl.Enum] = []
+    for each in dtypes:
+        if isinstance(each, pl.Enum) and each not in enums:
+            enums.append(each)
+    listed = None
+    if labels is not None:
+        listed = pl.Series("label", labels, pl.String if is_text(dtype) else pl.Int128).cast(dtype)
+    return Classing(dtype, listed, tuple(enums))

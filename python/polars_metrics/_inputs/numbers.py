@@ -1,0 +1,68 @@
+"""Numeric inputs: weights, scores and thresholds."""
+
+import math
+
+import polars as pl
+
+from polars_metrics._errors import DtypeError
+from polars_metrics._inputs.checks import Check
+from polars_metrics._inputs.columns import Column, is_number
+
+
+def nan_message(name: str) -> str:
+    return f"{name} holds NaN. If NaN means missing, use fill_nan(None)."
+
+
+def weight_message(name: str) -> str:
+    return f"{name} holds a negative or infinite weight. Weights must be finite and not negative."
+
+
+def nan_checks(column: Column) -> list[Check]:
+    if not column.dtype.is_float():
+        return []
+    return [Check(column.expr.is_nan(), nan_message(column.name))]
+
+
+def require_number(column: Column, use: str) -> None:
+    if not (is_number(column.dtype) or column.dtype == pl.Null):
+        raise DtypeError(f"{column.name} is {column.dtype}, but {use} must be a number. Cast it.")
+
+
+def read_weight(column: Column) -> tuple[pl.Expr, list[Check]]:
+    require_number(column, "a weight")
+    weight = column.expr.cast(pl.Float64)
+    out_of_range = Check((weight < 0) | weight.is_infinite(), weight_message(column.name))
+    return weight, [*nan_checks(column), out_of_range]
+
+
+def read_score(column: Column, use: str = "a score") -> tuple[Column, list[Check]]:
+    """A score that is only ranked or thresholded: an integer or float, at its own width."""
+    require_number(column, use)
+    if column.dtype.is_float() or column.dtype.is_integer():
+        return column, nan_checks(column)
+    return Column(column.expr.cast(pl.Float64), pl.Float64(), column.name), []
+
+
+def apply_threshold(column: Column, threshold: float | Column) -> tuple[Column, list[Check]]:
+    """Decide each row: a score at or above the threshold is positive."""
+    score, checks = read_score(column, "with threshold= it is a score, which")
+    if isinstance(threshold, Column):
+        cut, cut_checks = read_score(threshold, "a threshold")
+        checks = [*checks, *cut_checks]
+        positive = _at_least(score, cut)
+    elif score.dtype.is_float():
+        # At the score's width, so that a Float32 0.7 passes a threshold of 0.7.
+        positive = score.expr >= pl.lit(float(threshold), score.dtype)
+    else:
+        limit = 2**127 - 1
+        least = math.ceil(max(-limit, min(threshold, limit)))
+        positive = score.expr.cast(pl.Int128) >= pl.lit(least, pl.Int128)
+    return Column(positive, pl.Boolean(), column.name, decided=True), checks
+
+
+def _at_least(score: Column, cut: Column) -> pl.Expr:
+    if score.dtype.is_integer() and cut.dtype.is_float():
+        # As floats, integers beyond 2**53 would be rounded.
+        least = cut.expr.cast(pl.Float64).clip(-1e38, 1e38).ceil().cast(pl.Int128, strict=False)
+        return score.expr.cast(pl.Int128) >= least
+    return score.expr >= cut.expr

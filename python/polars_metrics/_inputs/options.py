@@ -1,0 +1,134 @@
+"""The options that calls share, checked when the call is made."""
+
+import math
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Literal, TypeAlias, get_args
+
+import polars as pl
+
+from polars_metrics._errors import OptionError
+from polars_metrics._inputs.columns import IntoColumn, to_expr
+
+Label: TypeAlias = str | int | float | bool
+Threshold: TypeAlias = float | IntoColumn
+Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "worst", "best"]
+Normalize: TypeAlias = Literal["truth", "predicted", "all"]
+
+AVERAGES: tuple[str, ...] = get_args(Average)
+
+
+def one_of(name: str, value: object, allowed: tuple[object, ...]) -> None:
+    if not (value is None or isinstance(value, str)) or value not in allowed:
+        choices = ", ".join(map(repr, allowed))
+        raise OptionError(f"{name}={value!r} is not one of {choices}.")
+
+
+def number(name: str, value: object, low: float = 0, high: float = math.inf) -> float:
+    """A finite number from `low` to `high`."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        result = float(value)
+        if low <= result <= high and math.isfinite(result):
+            return result
+    span = f"of {low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
+    raise OptionError(f"{name}={value!r} must be a finite number {span}.")
+
+
+def whole(name: str, value: object, low: int = 0) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= low:
+        return int(value)
+    raise OptionError(f"{name}={value!r} must be a whole number of {low} or more.")
+
+
+def _label(name: str, value: Any) -> str | int:
+    """Text stays text. Booleans and whole numbers become integers, to compare by value."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    try:
+        if int(value) == value:
+            return int(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise OptionError(
+        f"{name} has {value!r}, which is no label. Use text, a Boolean or a whole number."
+    )
+
+
+def _labels(values: Iterable[Label]) -> tuple[str | int, ...]:
+    if isinstance(values, str | Set | Mapping) or not isinstance(values, Iterable):
+        raise OptionError(f"labels={values!r} must be a list of the classes, in their order.")
+    labels = tuple(_label("labels=", value) for value in values)
+    if not labels:
+        raise OptionError("labels= is empty. List the classes, or leave it out.")
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise OptionError("labels= mixes text and numbers. Write them as the columns do.")
+    if len(set(labels)) < len(labels):
+        raise OptionError("labels= has a duplicate. List each class once.")
+    return labels
+
+
+def _threshold(value: object) -> float | pl.Expr:
+    if isinstance(value, str | pl.Expr):
+        return to_expr(value, "threshold")
+    if isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value):
+        return int(value) if isinstance(value, Integral) else float(value)
+    raise OptionError(f"threshold={value!r} must be a number, a column name or an expression.")
+
+
+def _zero_division(value: object) -> float:
+    if isinstance(value, Real) and (value in (0, 1) or math.isnan(value)):
+        return float(value)
+    raise OptionError(f'zero_division={value!r} must be 0.0, 1.0 or float("nan").')
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    positive: str | int | None = None
+    threshold: float | pl.Expr | None = None
+    labels: tuple[str | int, ...] | None = None
+    weight: pl.Expr | None = None
+    zero_division: float | None = None
+    normalize: Normalize | None = None
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        positive: Label | None = None,
+        threshold: Threshold | None = None,
+        labels: Iterable[Label] | None = None,
+        weight: IntoColumn | None = None,
+        zero_division: float | None = None,
+        normalize: Normalize | None = None,
+    ) -> "Options":
+        one_of("normalize", normalize, (None, *get_args(Normalize)))
+        if positive is not None and labels is not None:
+            raise OptionError(
+                "positive= and labels= cannot be combined: positive= makes the classes "
+                "true and false. Drop one of them."
+            )
+        return cls(
+            positive=None if positive is None else _label("positive=", positive),
+            threshold=None if threshold is None else _threshold(threshold),
+            labels=None if labels is None else _labels(labels),
+            weight=None if weight is None else to_expr(weight, "weight"),
+            zero_division=None if zero_division is None else _zero_division(zero_division),
+            normalize=normalize,
+        )
+
+    def inputs(self, **columns: IntoColumn | None) -> dict[str, pl.Expr]:
+        """Every column that a call reads, by its role."""
+        found = {role: to_expr(c, role) for role, c in columns.items() if c is not None}
+        if isinstance(self.threshold, pl.Expr):
+            found["threshold"] = self.threshold
+        if self.weight is not None:
+            found["weight"] = self.weight
+        return found
+
+    def refuse_lone_positive(self, what: str) -> None:
+        """Without a threshold, `positive` has nothing to do where every class counts alike."""
+        if self.positive is not None and self.threshold is None:
+            raise OptionError(
+                f"positive= cannot apply to {what}, which treats every class alike. Drop it."
+            )

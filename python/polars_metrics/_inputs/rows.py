@@ -1,0 +1,73 @@
+"""The part of reading labels that needs every row: floats, thresholds and weights.
+
+What can wait until rows are reduced to cells is in `labels`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from polars_metrics._errors import DtypeError
+from polars_metrics._inputs.checks import Check
+from polars_metrics._inputs.columns import Column, is_number, is_text
+from polars_metrics._inputs.numbers import apply_threshold, nan_checks, read_weight
+from polars_metrics._inputs.options import Options
+
+
+@dataclass(frozen=True, eq=False)
+class LabelRows:
+    truth: Column
+    predicted: Column
+    weight: pl.Expr | None
+    checks: list[Check]
+
+
+def fraction_message(name: str) -> str:
+    return (
+        f"{name} holds a fractional, infinite or huge number, which is no label. "
+        "To turn predicted scores into labels, pass threshold=."
+    )
+
+
+def read_label(column: Column) -> tuple[Column, list[Check]]:
+    """One column of labels. Whole floats and decimals become integers, to compare exactly."""
+    dtype = column.dtype
+    if not (is_number(dtype) or is_text(dtype) or dtype == pl.Null):
+        raise DtypeError(
+            f"{column.name} is {dtype}, which cannot hold labels. "
+            "Cast it to Boolean, an integer or String."
+        )
+    if not (dtype.is_float() or dtype.is_decimal()):
+        return column, []
+    integer = column.expr.cast(pl.Int64, strict=False)
+    fractional = Check(integer.ne_missing(column.expr), fraction_message(column.name))
+    return Column(integer, pl.Int64(), column.name), [*nan_checks(column), fractional]
+
+
+def read_optional_weight(columns: Mapping[str, Column]) -> tuple[pl.Expr | None, list[Check]]:
+    return read_weight(columns["weight"]) if "weight" in columns else (None, [])
+
+
+def where_weighted(column: Column, weight: pl.Expr | None) -> Column:
+    """A row without a weight is missing, so from here on it has no value either."""
+    if weight is None:
+        return column
+    return replace(column, expr=pl.when(weight.is_not_null()).then(column.expr))
+
+
+def read_label_rows(columns: Mapping[str, Column], options: Options) -> LabelRows:
+    truth, truth_checks = read_label(columns["truth"])
+    threshold = options.threshold
+    if threshold is None:
+        predicted, predicted_checks = read_label(columns["predicted"])
+    else:
+        cut = columns["threshold"] if isinstance(threshold, pl.Expr) else threshold
+        predicted, predicted_checks = apply_threshold(columns["predicted"], cut)
+    weight, weight_checks = read_optional_weight(columns)
+    return LabelRows(
+        where_weighted(truth, weight),
+        where_weighted(predicted, weight),
+        weight,
+        [*truth_checks, *predicted_checks, *weight_checks],
+    )

@@ -1,0 +1,98 @@
+"""Reads labels as positive or negative, and checks that there are only two classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_metrics._errors import DtypeError
+from polars_metrics._inputs.checks import Check, for_group
+from polars_metrics._inputs.columns import Column, is_text
+from polars_metrics._inputs.labels import read_classing, require_same_kind
+
+
+@dataclass(frozen=True, eq=False)
+class Flags:
+    columns: list[Column]
+    """Boolean columns, true where the label is the positive one."""
+    row_checks: list[Check]
+    group_checks: list[Check]
+
+    def checks(self, *, show: bool = False) -> list[Check]:
+        """Every check, as an aggregation."""
+        return [*for_group(self.row_checks, show=show), *self.group_checks]
+
+
+def is_two_class(columns: Sequence[Column], positive: str | int | None) -> bool:
+    """Whether two classes are certain before any value is seen."""
+    return (
+        positive is not None
+        or any(column.decided for column in columns)
+        or all(column.dtype == pl.Boolean for column in columns)
+    )
+
+
+def read_flags(
+    columns: Sequence[Column],
+    positive: str | int | None,
+    many: str = 'For more than two classes, pass average=, such as average="macro".',
+) -> Flags:
+    """`many` tells the user what to do if the labels turn out to have more classes."""
+    undecided = [column for column in columns if not column.decided and column.dtype != pl.Null]
+    require_same_kind(undecided, () if positive is None else (positive,), "positive=")
+    flags, row_checks = [], []
+    for column in columns:
+        if column not in undecided:
+            flag = column.expr.cast(pl.Boolean)
+        elif positive is not None:
+            flag = _equals(column, positive)
+        elif column.dtype == pl.Boolean:
+            flag = column.expr
+        elif is_text(column.dtype):
+            raise DtypeError(
+                f"{column.name} holds text labels, and the positive one is never guessed. "
+                f"For two classes, pass positive=. {many}"
+            )
+        else:
+            flag = column.expr == 1
+            message = (
+                f"{column.name} holds a label other than 0 and 1. "
+                f"For two classes, name the positive one with positive=. {many}"
+            )
+            row_checks.append(Check(~flag & (column.expr != 0), message, column.expr))
+        flags.append(Column(flag, pl.Boolean(), column.name, decided=True))
+    group_checks = [] if positive is None else _one_other_label(undecided, positive, many)
+    return Flags(flags, row_checks, group_checks)
+
+
+def _equals(column: Column, positive: str | int) -> pl.Expr:
+    dtype = column.dtype
+    if dtype == pl.Boolean and positive in (0, 1):
+        return column.expr if positive else ~column.expr
+    if dtype == pl.Boolean or (isinstance(dtype, pl.Enum) and positive not in dtype.categories):
+        raise DtypeError(
+            f"positive={positive!r} is not a value of {column.name}, which is {dtype}. "
+            "Check its spelling."
+        )
+    if is_text(dtype):
+        return column.expr == pl.lit(positive)
+    classing = read_classing([column], [positive])
+    return classing.cast(column) == pl.lit(positive, classing.dtype)
+
+
+def _one_other_label(columns: Sequence[Column], positive: str | int, many: str) -> list[Check]:
+    dtype = read_classing(columns, None).dtype
+    if dtype == pl.Boolean or (isinstance(dtype, pl.Enum) and len(dtype.categories) <= 2):
+        return []
+    dtype = pl.String() if is_text(dtype) else dtype
+    others = [pl.when(~_equals(c, positive)).then(c.expr.cast(dtype)) for c in columns]
+    # A minimum and a maximum stream in constant memory, which a set of labels would not.
+    least = pl.min_horizontal(other.min() for other in others)
+    most = pl.max_horizontal(other.max() for other in others)
+    names = " and ".join(column.name for column in columns)
+    message = (
+        f"a group has two different labels besides positive={positive!r} in {names}: there are "
+        f"more than two classes, or positive= is misspelt. {many} For one class against the "
+        "rest, compare the labels with it, as in pl.col(name) == label."
+    )
+    return [Check(least != most, message, pl.format("{} and {}", least, most))]

@@ -1,0 +1,1 @@
+"""Whole-frame calls that return a tidy table."""

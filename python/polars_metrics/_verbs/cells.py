@@ -1,0 +1,141 @@
+"""Reduces a table to the cells of its matrices, and those to two-class sums or classes.
+
+Labels are compared and checked on the cells, which are few, and not on the rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from polars_metrics._counts.binary import binary_sums
+from polars_metrics._counts.class_table import ClassTable
+from polars_metrics._counts.scope import Fields, total
+from polars_metrics._inputs.checks import Check, for_group
+from polars_metrics._inputs.columns import Column
+from polars_metrics._inputs.labels import Classing, read_classing
+from polars_metrics._inputs.options import Options
+from polars_metrics._inputs.rows import read_label_rows
+from polars_metrics._inputs.two_class import is_two_class, read_flags
+from polars_metrics._verbs.groups import Groups
+from polars_metrics._verbs.table import Table
+
+TRUTH, PREDICTED = pl.col("truth"), pl.col("predicted")
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Pairs of labels as the user gave them, with the amount that each pair stands for."""
+
+    frame: pl.LazyFrame
+    groups: Groups
+    columns: list[Column]
+    options: Options
+    amounts: dict[str, pl.Expr | None]
+    """`count`, which is None for single rows, and with weights `weight` and `weight_sq`."""
+    checks: Sequence[Check] = ()
+    """Checks of each row that have yet to run."""
+
+    @classmethod
+    def of(cls, table: Table) -> "Labelled":
+        rows = read_label_rows(table.columns, table.options)
+        amounts = row_amounts(table, rows.weight)
+        columns, checks = [rows.truth, rows.predicted], [*table.checks, *rows.checks]
+        return cls(table.rows, table.groups, columns, table.options, amounts, checks)
+
+    @property
+    def weighted(self) -> bool:
+        return "weight" in self.amounts
+
+    @property
+    def is_two_class(self) -> bool:
+        return is_two_class(self.columns, self.options.positive)
+
+    def counted(self) -> "Labelled":
+        """One row for each group and pair of labels."""
+        names = ("truth", "predicted")
+        labels = {name: column.expr for name, column in zip(names, self.columns, strict=True)}
+        frame = count_by(self.frame, self.groups, labels, self.amounts, self.checks)
+        columns = [replace(c, expr=pl.col(n)) for n, c in zip(names, self.columns, strict=True)]
+        amounts: dict[str, pl.Expr | None] = {name: pl.col(name) for name in self.amounts}
+        return replace(self, frame=frame, columns=columns, amounts=amounts, checks=())
+
+    def binary_sums(self) -> pl.LazyFrame:
+        """One row for each group, with the fields of `binary_sums`."""
+        # Booleans have nothing to check, and are summed faster than they are grouped.
+        cells = self if all(c.dtype == pl.Boolean for c in self.columns) else self.counted()
+        flags = read_flags(cells.columns, self.options.positive)
+        sums = binary_sums(flags.columns[0].expr, flags.columns[1].expr, cells.amounts)
+        checks = [*for_group(cells.checks), *flags.checks(show=True)]
+        return self.groups.aggregate(cells.frame, sums, checks)
+
+    def cells(self, *, closed: bool = False, scale: bool = False) -> "Cells":
+        """`closed` and `scale` demand declared classes: see `Classing.closed_checks`."""
+        counted = self.counted()
+        columns, checks = counted.columns, []
+        if self.is_two_class:
+            flags = read_flags(columns, self.options.positive)
+            columns, checks = flags.columns, flags.checks(show=True)
+        classing = read_classing(columns, self.options.labels)
+        if closed:
+            checks += for_group(classing.closed_checks(columns, scale=scale), show=True)
+        frame = self.groups.check(counted.frame, checks).with_columns(
+            truth=classing.cast(columns[0]), predicted=classing.cast(columns[1])
+        )
+        return Cells(frame, self.groups, classing, tuple(self.amounts))
+
+
+def row_amounts(table: Table, weight: pl.Expr | None) -> dict[str, pl.Expr | None]:
+    if table.is_tally:
+        return dict(table.amounts)
+    if weight is None:
+        return {"count": None}
+    return {"count": None, "weight": weight, "weight_sq": weight * weight}
+
+
+def count_by(
+    frame: pl.LazyFrame,
+    groups: Groups,
+    by: Fields,
+    amounts: dict[str, pl.Expr | None],
+    checks: Sequence[Check],
+) -> pl.LazyFrame:
+    """The one pass over the rows: sum the amounts for each group and value of `by`."""
+    # `pl.len()` fails beyond 2**32 rows, so rows are counted as a sum of ones.
+    summed = {name: pl.lit(1, pl.Int8) if a is None else a for name, a in amounts.items()}
+    faults = {f"fault_{place}": check.bad for place, check in enumerate(checks)}
+    rows = frame.with_columns(**by, **summed, **faults)
+    pending = [Check(pl.col(name).any(), c.message) for name, c in zip(faults, checks, strict=True)]
+    return groups.also(*by).aggregate(rows, {name: pl.col(name).sum() for name in amounts}, pending)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Checked cells: the keys, `truth` and `predicted` in one dtype, and the amounts."""
+
+    frame: pl.LazyFrame
+    groups: Groups
+    classing: Classing
+    amounts: tuple[str, ...]
+
+    @property
+    def weighted(self) -> bool:
+        return "weight" in self.amounts
+
+    def with_zeros(self, zeros: pl.DataFrame) -> "Cells":
+        """Add empty cells to every group. It reads the frame twice."""
+        frame = pl.concat([self.frame, self.groups.each(self.frame, zeros)], how="diagonal")
+        return replace(self, frame=frame)
+
+    def classes(self, powers: tuple[int, ...] = ()) -> pl.LazyFrame:
+        """One row for each group and class. Missing rows are under a null label."""
+        table = ClassTable(self.classing, self.weighted, powers)
+        as_truth, complete = pl.col("as_truth"), TRUTH.is_not_null() & PREDICTED.is_not_null()
+        entry = table.entry(pl.col, as_truth)
+        label = pl.when(complete).then(entry.pop("label"))
+        entries = self.frame.join(pl.LazyFrame({"as_truth": [True, False]}), how="cross")
+        sums = {name: amount.sum() for name, amount in entry.items()}
+        sums["n"] = total(as_truth & complete, pl.col("count"))
+        sums["n_missing"] = total(as_truth & ~complete, pl.col("count"))
+        classes = self.groups.also("label").aggregate(entries.with_columns(label=label), sums)
+        return classes.with_columns(**table.completion(pl.col, self.groups.window))

@@ -1,0 +1,47 @@
+"""The groups of a verb: the same operations, whether there are keys or none."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_metrics._counts.scope import Window, window_over
+from polars_metrics._inputs.checks import Check, passes
+
+
+@dataclass(frozen=True)
+class Groups:
+    keys: tuple[str, ...]
+
+    def also(self, *keys: str) -> "Groups":
+        return Groups((*self.keys, *keys))
+
+    @property
+    def window(self) -> Window:
+        return window_over(self.keys)
+
+    def aggregate(
+        self, frame: pl.LazyFrame, fields: Mapping[str, pl.Expr], checks: Sequence[Check] = ()
+    ) -> pl.LazyFrame:
+        """One row for each group."""
+        if checks:
+            # As a filter, the checks run whichever columns the user goes on to select.
+            checked = self.aggregate(frame, {**fields, "passed": passes(checks)})
+            return checked.filter("passed").drop("passed")
+        return frame.group_by(self.keys).agg(**fields) if self.keys else frame.select(**fields)
+
+    def check(self, frame: pl.LazyFrame, checks: Sequence[Check]) -> pl.LazyFrame:
+        """Run checks that aggregate a group, and keep its rows as they are."""
+        return frame.filter(self.window(passes(checks))) if checks else frame
+
+    def join(self, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
+        """Add the columns of a frame that has one row for each group."""
+        if not self.keys:
+            return left.join(right, how="cross")
+        return left.join(right, on=self.keys, how="left", nulls_equal=True)
+
+    def each(self, frame: pl.LazyFrame, rows: pl.DataFrame) -> pl.LazyFrame:
+        """The same rows for each group of a frame."""
+        if not self.keys:
+            return rows.lazy()
+        return frame.select(self.keys).unique().join(rows.lazy(), how="cross")

@@ -1,0 +1,50 @@
+"""Label metrics for each group of a table."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from polars_metrics._counts.binary import mass_name, rows_used, two_classes
+from polars_metrics._counts.classes import ClassRows, Counts
+from polars_metrics._formulas.averages import label_value
+from polars_metrics._formulas.registry import Request
+from polars_metrics._verbs.cells import Labelled
+from polars_metrics._verbs.table import Table
+
+
+def label_metrics(table: Table, requests: list[Request]) -> pl.LazyFrame:
+    """The keys, `n`, `n_missing` and the metrics. For two classes also `tp`, `fp`, `fn`, `tn`."""
+    labelled = Labelled.of(table)
+    binary = [request for request in requests if request.needs_two_classes]
+    if table.options.labels is None and (binary or labelled.is_two_class):
+        return _of_two_classes(labelled, requests)
+    if not binary:
+        return _of_classes(labelled, requests)
+    counted = labelled.counted()
+    counted = replace(counted, frame=table.shared(counted.frame))
+    others = _of_classes(counted, [request for request in requests if request not in binary])
+    return table.groups.join(_of_two_classes(counted, binary), others.drop("n", "n_missing"))
+
+
+def _of_two_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame:
+    classes, fill = two_classes(pl.col, labelled.weighted), labelled.options.zero_division
+    return labelled.binary_sums().select(
+        *labelled.groups.keys,
+        n=rows_used(pl.col),
+        n_missing="n_missing",
+        **{cell: f"{mass_name(labelled.weighted)}_{cell}" for cell in Counts._fields},
+        **{request.name: label_value(request, classes, fill) for request in requests},
+    )
+
+
+def _of_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame:
+    powers = tuple({power for request in requests for power in request.distance_powers})
+    closed = any(request.metric.takes_labels for request in requests)
+    cells = labelled.cells(closed=closed, scale=bool(powers))
+    fields = {name: pl.col(name).sum() for name in ("n", "n_missing")}
+    for request in requests:
+        # `labels=` narrows averages. Any other metric reads every class.
+        averaged = request.average != "binary"
+        classes = ClassRows.of(pl.col, cells.classing if averaged else None)
+        fields[request.name] = label_value(request, classes, labelled.options.zero_division)
+    return cells.groups.aggregate(cells.classes(powers), fields)

@@ -1,0 +1,123 @@
+"""A verb's way in and out: the frame under internal names, and the sorted result."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import polars as pl
+
+from polars_metrics._errors import OptionError
+from polars_metrics._inputs.checks import Check, collect
+from polars_metrics._inputs.columns import Column, IntoColumn, describe, to_expr
+from polars_metrics._inputs.options import Options
+from polars_metrics._verbs import stored
+from polars_metrics._verbs.groups import Groups
+
+Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
+By: TypeAlias = IntoColumn | Iterable[IntoColumn] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    rows: pl.LazyFrame
+    """The keys and inputs alone, renamed so that no user's name can clash with ours."""
+    groups: Groups
+    key_names: tuple[str, ...]
+    columns: dict[str, Column]
+    options: Options
+    eager: bool
+    amounts: dict[str, pl.Expr] = field(default_factory=dict)
+    """For a tally: how many rows, and how much weight, each of its rows stands for."""
+    checks: Sequence[Check] = ()
+    """Checks of a tally's rows, for the first aggregation to run."""
+
+    @property
+    def is_tally(self) -> bool:
+        return bool(self.amounts)
+
+    def shared(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        """Mark a step that several later ones read, so that it runs once."""
+        return collect(frame).lazy() if self.eager else frame.cache()
+
+    def finish(
+        self,
+        frame: pl.LazyFrame,
+        columns: Mapping[str, pl.Expr],
+        order: Sequence[pl.Expr] = (),
+    ) -> Frame:
+        """The result: keys first and under their own names, sorted by them and then by `order`."""
+        for name in self.key_names:
+            if name in columns:
+                raise OptionError(
+                    f"the key {name!r} collides with an output column of that name. "
+                    f"Rename it, as in by=pl.col({name!r}).alias({name + '_key'!r})."
+                )
+        keys = [pl.col(key) for key in self.groups.keys]
+        if keys or order:
+            frame = frame.sort(*keys, *order)
+        result = frame.select(**dict(zip(self.key_names, keys, strict=True)), **columns)
+        return collect(result) if self.eager else result
+
+
+def as_list(names: By, role: str) -> list[pl.Expr]:
+    if names is None:
+        return []
+    several = isinstance(names, Iterable) and not isinstance(names, str | pl.Expr | pl.Series)
+    return [to_expr(name, role) for name in (names if several else [names])]  # type: ignore[union-attr]
+
+
+def open_table(
+    frame: Frame, truth: IntoColumn | None, predicted: IntoColumn | None, by: By, options: Options
+) -> Table:
+    if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        raise OptionError(f"frame must be a DataFrame or LazyFrame, not {type(frame).__name__}.")
+    if (truth is None) != (predicted is None):
+        raise OptionError("name both truth and predicted, or neither to read a tally.")
+    lazy, keys = frame.lazy(), as_list(by, "by")
+    schema = lazy.collect_schema()
+    if truth is None:
+        inputs = stored.tally_inputs(schema, options)
+    else:
+        inputs = options.inputs(truth=truth, predicted=predicted)
+        used = [name for expr in (*keys, *inputs.values()) for name in expr.meta.root_names()]
+        stored.refuse_tally_as_rows(schema, inputs, used)
+    table = _renamed(lazy, keys, inputs, options, eager=isinstance(frame, pl.DataFrame))
+    return table if truth is not None else _as_tally(table)
+
+
+def _renamed(
+    frame: pl.LazyFrame,
+    by: list[pl.Expr],
+    inputs: dict[str, pl.Expr],
+    options: Options,
+    *,
+    eager: bool,
+) -> Table:
+    # An unprintable prefix keeps the inputs apart from keys of any name.
+    private = {f"\1{role}": role for role in inputs}
+    rows = frame.select(*by, **{name: inputs[role] for name, role in private.items()})
+    schema = rows.collect_schema()
+    names = tuple(name for name in schema if name not in private)
+    keys = {name: f"key_{place}" for place, name in enumerate(names)}
+    if all(expr.meta.is_literal(allow_aliasing=True) for expr in inputs.values()):
+        raise OptionError("truth and predicted are both literals. Name a column.")
+    columns = {
+        role: Column(pl.col(role), schema[name], describe(inputs[role], role))
+        for name, role in private.items()
+    }
+    return Table(
+        rows.rename(keys | private), Groups(tuple(keys.values())), names, columns, options, eager
+    )
+
+
+def _as_tally(table: Table) -> Table:
+    amounts, checks = stored.tally_amounts(table.columns)
+    # A cell with a count of zero stands for no row, so it makes no class "seen".
+    rows = table.rows.filter(pl.col("count").ne_missing(0))
+    table = replace(table, rows=rows, amounts=amounts, checks=checks)
+    if "positive" not in table.columns:
+        return table
+    recorded = stored.positive_checks(table.columns["positive"], table.options.positive)
+    return replace(
+        table, rows=Groups(()).check(rows, recorded), options=replace(table.options, positive=None)
+    )

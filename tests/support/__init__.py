@@ -1,0 +1,1 @@
+"""What the tests share: references, generated tables and ways to run an expression."""
