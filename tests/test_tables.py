@@ -129,6 +129,7 @@ def test_labels_at_the_limits_of_their_dtype(dtype):
     assert cells.rows() == [(low, low, 1), (low, high, 1), (high, low, 1)]
 
 
+@pytest.mark.large
 def test_many_classes_cost_what_was_seen():
     frame = pl.select(y=pl.int_range(100_000), p=pl.int_range(100_000) // 2 * 2)
     assert len(frame.select(pm.confusion_matrix("y", "p")).item()) == 100_000

@@ -4,6 +4,7 @@ Each cell is entered twice, under its true class and under its predicted class, 
 are summed by label. The cost follows the cells seen, whatever the number of classes.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -42,28 +43,30 @@ class ClassTable:
             fields[f"distance_{power}"] = where(as_truth & wrong, mass * gap.cast(float) ** power)
         return {"label": pl.when(as_truth).then(truth).otherwise(predicted), **fields}
 
-    def completion(self, row: Get, window: Window) -> Fields:
-        """The fields of a class that depend on the other classes of its group."""
+    def completion(self, row: Get, window: Window) -> Iterator[Fields]:
+        """The fields of a class that depend on the others of its group, step by step."""
         tp, fp, fn = row("tp"), row("fp"), row("fn")
         tn = window((tp + fn).sum()) - tp - fp - fn
         if self.weighted:
             # Subtracting weights leaves rounding noise, which would make 0/0 look defined.
             untouched = window(row("cells_owned").sum()) - row("cells_touched")
             tn = pl.when(untouched > 0).then(tn.clip(lower_bound=0)).otherwise(0.0)
-        return {"tn": tn} | {f"reach_{p}": self._reach(row, window, p) for p in self.powers}
+        yield {"tn": tn}
+        if self.powers:
+            yield from self._reach(row, window)
 
-    def _reach(self, row: Get, window: Window, power: int) -> pl.Expr:
-        """The summed distance from this class to every prediction of the group."""
-        place = self.classing.position(row("label")).cast(pl.Float64).fill_null(0)
-        mass = (row("tp") + row("fp")).cast(pl.Float64)
-        if power == 2:
-            size = window(mass.sum())
-            mean = window((mass * place).sum()) / size
-            # Moments about the mean, so that distant positions do not cancel.
-            centred = place - mean
-            return size * centred**2 + window((mass * centred**2).sum())
+    def _reach(self, row: Get, window: Window) -> Iterator[Fields]:
+        """The summed distance from a class to every prediction of its group."""
+        place, mass = row("place"), (row("tp") + row("fp")).cast(pl.Float64)
+        yield {"place": self.classing.position(row("label")).cast(pl.Float64).fill_null(0)}
+        # Measured from the mean prediction, so that large positions do not cancel.
+        yield {"place": place - window((mass * place).sum()) / window(mass.sum())}
 
         def below_less_above(amount: pl.Expr) -> pl.Expr:
             return 2 * window(amount.cum_sum(), order_by=place) - window(amount.sum())
 
-        return place * below_less_above(mass) - below_less_above(mass * place)
+        reach = {
+            1: place * below_less_above(mass) - below_less_above(mass * place),
+            2: place**2 * window(mass.sum()) + window((mass * place**2).sum()),
+        }
+        yield {f"reach_{power}": reach[power] for power in self.powers}

@@ -55,11 +55,18 @@ def zero_cells(classing: Classing, weighted: bool, *, diagonal: bool = False) ->
 
 
 def class_list(cells: pl.Expr, table: ClassTable, *, every_listed: bool = False) -> pl.Expr:
-    """A list with a struct for each class seen, and if asked for each class of `labels=`."""
+    """A list with a struct for each class seen, and if asked for each class of `labels=`.
+
+    It lacks the fields that `completed` adds.
+    """
     if every_listed and table.classing.listed is not None:
         cells = append(cells, zero_cells(table.classing, table.weighted, diagonal=True))
     roles = [table.entry(field, pl.lit(as_truth)) for as_truth in (True, False)]
     entries = let(cells, lambda c: pl.concat_list(c.list.eval(record(r)) for r in roles))
-    classes = regroup(entries, ["label"], [name for name in roles[0] if name != "label"])
-    completion = table.completion(field, window_over([]))
-    return classes.list.eval(record({name: field(name) for name in roles[0]} | completion))
+    return regroup(entries, ["label"], [name for name in roles[0] if name != "label"])
+
+
+def completed(classes: pl.Expr, table: ClassTable) -> pl.Expr:
+    for fields in table.completion(field, window_over([])):
+        classes = classes.list.eval(pl.element().struct.with_fields(**fields))
+    return classes

@@ -22,9 +22,10 @@ def window_over(keys: Sequence[str]) -> Window:
 
     def window(expr: pl.Expr, *by: pl.Expr, order_by: pl.Expr | None = None) -> pl.Expr:
         parts = [*map(pl.col, keys), *by]
-        if not parts and order_by is None:
-            return expr
-        return expr.over(parts or None, order_by=order_by)
+        if order_by is None:
+            return expr.over(parts) if parts else expr
+        # An ordered window needs a partition to stay on the streaming engine: this one is constant.
+        return expr.over(parts or order_by.is_null(), order_by=order_by)
 
     return window
 

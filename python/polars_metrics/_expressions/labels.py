@@ -13,7 +13,7 @@ from polars_metrics._counts.binary import (
 )
 from polars_metrics._counts.class_table import ClassTable
 from polars_metrics._counts.classes import ClassRows
-from polars_metrics._counts.lists import cell_list, class_list
+from polars_metrics._counts.lists import cell_list, class_list, completed
 from polars_metrics._counts.scope import Get, bind, field
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.registry import Request
@@ -84,6 +84,9 @@ def label_metric(request: Request, columns: Mapping[str, Column], options: Optio
         powers = request.distance_powers
         if request.metric.takes_labels:
             checks = [*checks, *pairs.closed_checks(scale=bool(powers))]
-        classes = class_list(pairs.cells(), ClassTable(pairs.classing, pairs.weighted, powers))
+        table = ClassTable(pairs.classing, pairs.weighted, powers)
+        classes = class_list(pairs.cells(), table)
+        if "tn" in label_value(request, ClassRows.of(pl.col), fill).meta.root_names():
+            classes = completed(classes, table)
         value = classes.list.agg(label_value(request, ClassRows.of(field, pairs.classing), fill))
     return guarded(value, checks)

@@ -7,7 +7,7 @@ import polars as pl
 from polars_metrics._counts.binary import mass_name, rows_used, two_classes
 from polars_metrics._counts.class_table import ClassTable
 from polars_metrics._counts.classes import Counts
-from polars_metrics._counts.lists import class_list, zero_cells
+from polars_metrics._counts.lists import class_list, completed, zero_cells
 from polars_metrics._counts.scope import Get, append, field, record, regroup, window_over
 from polars_metrics._expressions.labels import LabelPairs
 from polars_metrics._formulas.averages import label_value
@@ -70,7 +70,7 @@ def report_by_class(columns: Mapping[str, Column], options: Options) -> pl.Expr:
     if pairs.is_binary:
         classes = pairs.from_binary_sums(seen_classes)
     else:
-        classes = class_list(pairs.cells(), table, every_listed=True)
+        classes = completed(class_list(pairs.cells(), table, every_listed=True), table)
     return guarded(as_report(classes, pairs.classing, options.zero_division), pairs.checks)
 
 

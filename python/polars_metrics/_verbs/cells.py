@@ -85,6 +85,13 @@ class Labelled:
         return Cells(frame, self.groups, classing, tuple(self.amounts))
 
 
+def drop_missing(cells: pl.LazyFrame, *names: str) -> pl.LazyFrame:
+    """Drop the cells that have a null in any of these columns."""
+    # Naming `count` keeps Polars from moving the filter ahead of the counting and its checks.
+    complete = pl.all_horizontal(pl.col(names).is_not_null())
+    return cells.filter(pl.when(complete).then("count").is_not_null())
+
+
 def row_amounts(table: Table, weight: pl.Expr | None) -> dict[str, pl.Expr | None]:
     if table.is_tally:
         return dict(table.amounts)
@@ -138,4 +145,6 @@ class Cells:
         sums["n"] = total(as_truth & complete, pl.col("count"))
         sums["n_missing"] = total(as_truth & ~complete, pl.col("count"))
         classes = self.groups.also("label").aggregate(entries.with_columns(label=label), sums)
-        return classes.with_columns(**table.completion(pl.col, self.groups.window))
+        for fields in table.completion(pl.col, self.groups.window):
+            classes = classes.with_columns(**fields)
+        return classes

@@ -9,7 +9,7 @@ from polars_metrics._counts.lists import zero_cells
 from polars_metrics._formulas.reports import class_report_fields, matrix_fields
 from polars_metrics._inputs.columns import IntoColumn
 from polars_metrics._inputs.options import Label, Normalize, Options, Threshold
-from polars_metrics._verbs.cells import PREDICTED, TRUTH, Labelled
+from polars_metrics._verbs.cells import PREDICTED, TRUTH, Labelled, drop_missing
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.table import By, Frame, open_table
 
@@ -47,7 +47,7 @@ def confusion(
         sums = {name: pl.col(name).sum() for name in cells.amounts}
         counts = table.groups.also("truth", "predicted").aggregate(cells.frame, sums)
     return table.finish(
-        counts.drop_nulls(["truth", "predicted"]),
+        drop_missing(counts, "truth", "predicted"),
         matrix_fields(pl.col, table.groups.window, cells.weighted, normalize),
         cells.classing.sort_keys(TRUTH, PREDICTED),
     )

@@ -1,0 +1,34 @@
+"""Prints matrices and metrics for each model version and segment of the example table."""
+
+import polars as pl
+
+import polars_metrics as pm
+from polars_metrics import example
+
+keys = ["model_version", "segment"]
+result = (
+    example.load()
+    .group_by(keys)
+    .agg(
+        pm.confusion_matrix("malignant", "flagged"),
+        pm.precision("malignant", "flagged"),
+        pm.recall("malignant", "flagged"),
+        pm.f1("malignant", "flagged"),
+    )
+    .sort(keys)
+)
+cells = (
+    result.select(*keys, "confusion_matrix").explode("confusion_matrix").unnest("confusion_matrix")
+)
+grid = cells.with_columns(pl.format("predicted {}", "predicted").alias("predicted"))
+
+with pl.Config(
+    tbl_formatting="ASCII_MARKDOWN",
+    tbl_hide_dataframe_shape=True,
+    tbl_hide_column_data_types=True,
+    float_precision=3,
+):
+    print(
+        "Confusion matrices (truth: malignant)\n", grid.pivot("predicted", values="count"), sep="\n"
+    )
+    print("\nMetrics\n", result.drop("confusion_matrix"), sep="\n")

@@ -1,0 +1,103 @@
+"""Plans are native, and those that promise to stream do."""
+
+import polars as pl
+import pytest
+
+import polars_metrics as pm
+from support.running import physical_plan
+
+ROWS = (
+    pl.LazyFrame(
+        {
+            "g": [1, 2],
+            "b": [True, False],
+            "i": [1, 0],
+            "t": ["a", "b"],
+            "s": [0.2, 0.9],
+            "w": [1.0, 2.0],
+        }
+    )
+    .gather([0, 1, 0])
+    .with_columns(pl.all().reverse().name.suffix("2"))
+    .collect()
+    .lazy()
+)
+
+STREAMING_EXPRESSIONS = [
+    lambda **o: pm.recall("b", "b2", **o),
+    lambda **o: pm.f1("i", "i2", **o),
+    lambda **o: pm.precision("t", "t2", positive="a", **o),
+    lambda **o: pm.fpr("i", "s", threshold=0.5, **o),
+    lambda **o: pm.accuracy("t", "t2", **o),
+    lambda **o: pm.mcc("i", "i2", positive=1, **o),
+    lambda **o: pm.kappa("b", "b2", **o),
+    lambda **o: pm.f1("b", "b2", average="macro", **o),
+    lambda **o: pm.binary_report("i", "i2", **o),
+    lambda **o: pm.confusion_matrix("b", "b2", normalize="truth", **o),
+    lambda **o: pm.class_report("b", "b2", **o),
+]
+HOLDING_EXPRESSIONS = [
+    lambda **o: pm.f1("t", "t2", average="macro", **o),
+    lambda **o: pm.kappa("i", "i2", weighting="linear", labels=[0, 1], **o),
+    lambda **o: pm.confusion_matrix("t", "t2", **o),
+    lambda **o: pm.class_report("i", "i2", **o),
+]
+STREAMING_VERBS = [
+    lambda **o: pm.evaluate(ROWS, "b", "b2", **o),
+    lambda **o: pm.evaluate(ROWS, "i", "s", threshold=0.5, **o),
+    lambda **o: pm.evaluate(ROWS, "t", "t2", positive="a", **o),
+    lambda **o: pm.evaluate(ROWS, "t", "t2", **o),
+    lambda **o: pm.evaluate(
+        ROWS, "t", "t2", labels=["a", "b"], metrics=["kappa_linear", "kappa_quadratic"], **o
+    ),
+    lambda **o: pm.per_class(ROWS, "t", "t2", labels=["a"], **o),
+    lambda **o: pm.confusion(ROWS, "t", "t2", normalize="truth", **o),
+    lambda **o: pm.confusion(ROWS, "b", "b2", **o),
+    lambda **o: pm.tally(ROWS, "t", "t2", positive="a", **o),
+    lambda by, **o: pm.evaluate(pm.tally(ROWS, "t", "t2", by=by, **o), by=by),
+]
+HOLDING_VERBS = []
+
+
+def assert_native(query):
+    plan = (query.explain() + physical_plan(query)).lower()
+    assert not [word for word in ("python", "udf", "map_batches", "pipe_with") if word in plan]
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("make", STREAMING_EXPRESSIONS + HOLDING_EXPRESSIONS)
+def test_expressions(make, weight):
+    query = ROWS.group_by("g").agg(make(weight=weight))
+    assert_native(query)
+    assert ("in-memory-map" in physical_plan(query)) == (make in HOLDING_EXPRESSIONS)
+    assert query.collect_schema() == query.collect().schema
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("make", STREAMING_VERBS + HOLDING_VERBS)
+def test_verbs(make, weight, by, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(pl.LazyFrame, "collect", never_collect(pl.LazyFrame.collect))
+        query = make(by=by, weight=weight)
+    assert_native(query)
+    if make in STREAMING_VERBS:
+        assert "in-memory-map" not in physical_plan(query)
+    assert query.collect_schema() == query.collect().schema
+
+
+def never_collect(collect):
+    def watched(frame, *args, **options):
+        assert '"b", "i"' not in frame.explain(optimized=False), "the user's frame was collected"
+        return collect(frame, *args, **options)
+
+    return watched
+
+
+def test_the_size_of_a_plan_does_not_follow_the_classes():
+    def size(classes):
+        enum = pl.Enum(["a", "b", *map(str, range(classes))])
+        rows = ROWS.collect().cast({"t": enum, "t2": enum}).lazy()
+        return rows.group_by("g").agg(pm.f1("t", "t2", average="macro")).explain().count("col(")
+
+    assert size(1000) == size(3)

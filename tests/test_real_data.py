@@ -1,0 +1,99 @@
+"""Real prediction tables, beside their sources' published figures and scikit-learn."""
+
+import json
+
+import polars as pl
+import pytest
+from sklearn import metrics as sk
+
+import polars_metrics as pm
+from polars_metrics._formulas.registry import METRICS
+from support.running import assert_same
+
+pytestmark = pytest.mark.large
+
+LABELS = {
+    "two_class_example.csv": ("truth", "predicted"),
+    "hpc_cv.csv": ("obs", "pred"),
+    "pathology.csv": ("pathology", "scan"),
+    "gpt_detectors.csv": ("kind", ".pred_class"),
+}
+RENAMED = {
+    "ppv": ("precision", {}),
+    "f0.5": ("fbeta", {"beta": 0.5}),
+    "tn_fp_fn_tp": ("binary_report", {}),
+}
+
+
+def published(data, kinds):
+    for figure in json.loads((data / "published.json").read_text()):
+        name, options = RENAMED.get(figure["metric"], (figure["metric"], {}))
+        kind = METRICS[name].kind if name in METRICS else name
+        if kind in kinds:
+            frame, args = (
+                pl.read_csv(data / figure["file"], infer_schema_length=None),
+                figure["args"],
+            )
+            for key, value in args.get("group", {}).items():
+                frame = frame.filter(pl.col(key).eq_missing(value))
+            options = options | {k: args[k] for k in ("positive", "average", "labels") if k in args}
+            yield (
+                figure,
+                frame,
+                name,
+                options | {"weight": "weight" if args.get("weighted") else None},
+            )
+
+
+def test_published_label_figures(data):
+    figures = list(published(data, {"class", "agreement", "matrix", "binary_report"}))
+    assert len(figures) > 70
+    for figure, frame, name, options in figures:
+        truth, predicted = LABELS[figure["file"]]
+        predicted = figure["args"].get("pred", predicted)
+        weighting = {"weighting": figure["args"].get("kappa_weights")} if name == "kappa" else {}
+        expr = getattr(pm, name)(truth, predicted, **options, **weighting)
+        options = {key: value for key, value in options.items() if key not in ("beta", "average")}
+        if name == "binary_report":
+            verb = pm.evaluate(frame, truth, predicted, **options).row(0, named=True)
+            values = [
+                [r[c] for c in ("tn", "fp", "fn", "tp")] for r in (frame.select(expr).item(), verb)
+            ]
+        else:
+            verb = pm.evaluate(
+                frame, truth, predicted, metrics=[expr.meta.output_name()], **options
+            )
+            values = [frame.select(expr).item(), verb[0, -1]]
+        for value in values:
+            assert value == pytest.approx(figure["published"], abs=figure["tolerance"], rel=0), (
+                figure
+            )
+
+
+def test_a_thousand_classes(data):
+    frame = pl.read_parquet(data / "imagenet_val.parquet")
+    y, p = frame["truth"].to_numpy(), frame["pred"].to_numpy()
+    precision, recall, f1, support = sk.precision_recall_fscore_support(y, p)
+    expected = [
+        sk.accuracy_score(y, p),
+        sk.balanced_accuracy_score(y, p),
+        precision.mean(),
+        recall.mean(),
+    ]
+    expected += [f1.mean(), sk.matthews_corrcoef(y, p), sk.cohen_kappa_score(y, p)]
+    assert_same(pm.evaluate(frame, "truth", "pred", average="macro").row(0)[2:], expected)
+    exprs = (
+        pm.f1("truth", "pred", average="macro"),
+        pm.mcc("truth", "pred"),
+        pm.kappa("truth", "pred"),
+    )
+    assert_same(frame.select(exprs).row(0), expected[4:])
+
+    report = frame.select(pm.class_report("truth", "pred")).item().struct.unnest()
+    assert report.equals(pm.per_class(frame, "truth", "pred"))
+    assert_same(report["f1"].to_list(), list(f1))
+    assert report["support"].to_list() == list(support)
+
+    cells, matrix = pm.confusion(frame, "truth", "pred"), sk.confusion_matrix(y, p)
+    assert cells["count"].to_list() == list(matrix[matrix > 0])
+    assert cells.equals(frame.select(pm.confusion_matrix("truth", "pred")).item().struct.unnest())
