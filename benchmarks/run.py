@@ -8,9 +8,10 @@ from importlib.metadata import version
 
 import growth
 import labels
+import scores
 from harness import HEADER, TARGET_GROUPS, Data, report
 
-SUITES = {"labels": labels.races, "growth": growth.races}
+SUITES = {"labels": labels.races, "scores": scores.races, "growth": growth.races}
 ONE_SIZE = {"growth"}
 PACKAGES = ("polars", "duckdb", "scikit-learn", "pandas", "polarbearings", "polars-ds")
 

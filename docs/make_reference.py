@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 import polars_metrics as pm
-from polars_metrics._formulas.registry import METRICS, Metric
+from polars_metrics._formulas.registry import METRICS, SCORE_KINDS, Metric
 
 TARGET = Path(__file__).with_name("metrics.md")
 INTRO = """# Metric reference
@@ -21,7 +21,12 @@ SECTIONS = {
         "These take `average=`. tp, fp, fn and tn count true and false positives and negatives.",
     ),
     "Two classes": (("binary",), "n is tp + fp + fn + tn."),
-    "Whole matrix": (("agreement", "matrix"), "Σ sums over the classes, each against the rest."),
+    "Whole matrix": (
+        ("agreement", "matrix", "label sets"),
+        "Σ sums over the classes, each against the rest.",
+    ),
+    "Scores": (SCORE_KINDS, "See [scores](scores.md) for many classes, bins and `best_threshold`."),
+    "Regression": (("regression",), "The error is predicted minus truth."),
 }
 
 

@@ -154,13 +154,25 @@ def test_a_literal_is_a_baseline():
     assert pm.evaluate(frame, "y", pl.lit(1), weight=pl.lit(2))["tp"].item() == 6
 
 
+def test_an_aggregate_in_an_input_sees_its_own_group():
+    frame = table("0101", [0.1, 0.2, 0.8, 0.9], g=list("aabb"))
+    median = pl.col("p").median()
+    assert by_group(frame, pm.accuracy("y", "p", threshold=median)) == {"a": 1, "b": 1}
+    assert pm.evaluate(frame, "y", "p", by="g", threshold=median)["accuracy"].to_list() == [1, 1]
+
+
+def test_counts_can_be_asked_for():
+    result = pm.evaluate(table("1110", "1000"), "y", "p", metrics=["fn", "fbeta_2"])
+    assert result.to_dicts() == [{"n": 4, "n_missing": 0, "fn": 2, "fbeta_2": 5 / 13}]
+
+
 def test_a_tally_remembers_its_positive_label():
     frame = table("1110", "1000")
     stored = pm.tally(frame, "y", "p", positive=0)
     expected = pm.evaluate(frame, "y", "p", positive=0)
     assert pm.evaluate(stored).equals(expected)
     assert pm.evaluate(pm.tally(stored), positive=0).equals(expected)
-    with pytest.raises(pm.DataError, match="another label"):
+    with pytest.raises(pm.DataError, match="another value"):
         pm.evaluate(stored, positive=1)
     with pytest.raises(pm.DataError, match="different positive="):
         pm.evaluate(pl.concat([stored, pm.tally(frame, "y", "p", positive=1)]))

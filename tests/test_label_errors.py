@@ -151,6 +151,7 @@ def test_bad_options_fail_at_the_call(function, options, message):
     ("options", "message"),
     [
         ({"metrics": ["recal"]}, "Did you mean 'recall'"),
+        ({"metrics": ["tpr"]}, "Did you mean 'recall'"),
         ({"metrics": ["mcc_macro"]}, "takes no average"),
         ({"metrics": ["fbeta"]}, "fbeta_<beta>"),
         ({"metrics": ["f1", "f1"]}, "twice"),

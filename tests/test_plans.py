@@ -35,12 +35,25 @@ STREAMING_EXPRESSIONS = [
     lambda **o: pm.binary_report("i", "i2", **o),
     lambda **o: pm.confusion_matrix("b", "b2", normalize="truth", **o),
     lambda **o: pm.class_report("b", "b2", **o),
+    lambda **o: pm.log_loss("t", "s", positive="a", **o),
+    lambda **o: pm.brier("t", pl.struct(a="s", b="s2"), **o),
+    lambda **o: pm.top_k_accuracy("t", pl.struct(a="s", b="s2"), k=1, **o),
+    lambda **o: pm.calibration_error("i", "s", **o),
+    lambda **o: pm.r2("s", "s2", **o),
+    lambda **o: pm.explained_variance("s", "s2", **o),
+    lambda **o: pm.mape("s", "s2", **o),
+    lambda **o: pm.max_error("s", "s2", **o),
+    lambda **o: pm.f1(pl.list("t"), pl.list("t2"), average="samples", **o),
 ]
 HOLDING_EXPRESSIONS = [
     lambda **o: pm.f1("t", "t2", average="macro", **o),
     lambda **o: pm.kappa("i", "i2", weighting="linear", labels=[0, 1], **o),
     lambda **o: pm.confusion_matrix("t", "t2", **o),
     lambda **o: pm.class_report("i", "i2", **o),
+    lambda **o: pm.roc_auc("i", "s", **o),
+    lambda **o: pm.best_threshold("i", "s", maximize="f1", **o),
+    lambda **o: pm.median_absolute_error("s", "s2", **o),
+    lambda **o: pm.f1(pl.list("t"), pl.list("t2"), average="macro", **o),
 ]
 STREAMING_VERBS = [
     lambda **o: pm.evaluate(ROWS, "b", "b2", **o),
@@ -54,9 +67,21 @@ STREAMING_VERBS = [
     lambda **o: pm.confusion(ROWS, "t", "t2", normalize="truth", **o),
     lambda **o: pm.confusion(ROWS, "b", "b2", **o),
     lambda **o: pm.tally(ROWS, "t", "t2", positive="a", **o),
+    lambda **o: pm.evaluate(ROWS, "i", "i2", score="s", bins=10, **o),
+    lambda **o: pm.evaluate(
+        ROWS, "t", "s", positive="a", bins=8, metrics=["ks", "calibration_error", "brier"], **o
+    ),
+    lambda **o: pm.evaluate(ROWS, "s", "s2", metrics=["r2", "mae"], **o),
+    lambda **o: pm.evaluate(ROWS, pl.list("t"), pl.list("t2"), **o),
+    lambda **o: pm.curve(ROWS, "i", "s", bins=10, **o),
+    lambda **o: pm.calibration(ROWS, "i", "s", **o),
+    lambda **o: pm.tally(ROWS, "i", "i2", score="s", bins=10, **o),
     lambda by, **o: pm.evaluate(pm.tally(ROWS, "t", "t2", by=by, **o), by=by),
 ]
-HOLDING_VERBS = []
+HOLDING_VERBS = [
+    lambda **o: pm.evaluate(ROWS, "i", "i2", score="s", **o),
+    lambda **o: pm.curve(ROWS, "i", "s", **o),
+]
 
 
 def assert_native(query):

@@ -5,6 +5,7 @@ import json
 import polars as pl
 import pytest
 from sklearn import metrics as sk
+from sklearn.preprocessing import MultiLabelBinarizer
 
 import polars_metrics as pm
 from polars_metrics._formulas.registry import METRICS
@@ -97,3 +98,45 @@ def test_a_thousand_classes(data):
     cells, matrix = pm.confusion(frame, "truth", "pred"), sk.confusion_matrix(y, p)
     assert cells["count"].to_list() == list(matrix[matrix > 0])
     assert cells.equals(frame.select(pm.confusion_matrix("truth", "pred")).item().struct.unnest())
+
+
+def test_published_score_and_regression_figures(data):
+    kinds = {"ranking", "probability", "regression", "brier_halved"}
+    # Hand and Till's one-against-one AUC is not offered.
+    figures = [f for f in published(data, kinds) if f[3].get("average") != "hand_till"]
+    assert len(figures) >= 25
+    for figure, frame, name, options in figures:
+        if figure["args"].get("filter"):
+            frame = frame.sql(f"SELECT * FROM self WHERE {figure['args']['filter']}")
+        truth, predicted = {
+            "two_class_example.csv": ("truth", "Class1"),
+            "hpc_cv.csv": ("obs", pl.struct("VF", "F", "M", "L")),
+            "soybean.csv": ("truth", pl.struct(frame.columns[1:-1])),
+            "solubility_test.csv": ("solubility", "prediction"),
+        }[figure["file"]]
+        expr = getattr(pm, name.removesuffix("_halved"))(truth, predicted, **options)
+        options.pop("average", None)
+        verb = pm.evaluate(frame, truth, predicted, metrics=[expr.meta.output_name()], **options)
+        for value in (frame.select(expr).item(), verb[0, -1]):
+            value /= 2 if name.endswith("_halved") else 1
+            assert value == pytest.approx(figure["published"], abs=figure["tolerance"], rel=0), (
+                figure
+            )
+
+
+def test_multilabel_audio(data):
+    frame = pl.read_parquet(data / "audioset_multilabel.parquet")
+    labels = list(range(527))
+    binarizer = MultiLabelBinarizer(classes=labels, sparse_output=True)
+    y, p = (binarizer.fit_transform(frame[name].to_list()) for name in ("truth", "pred"))
+    expected = {"accuracy": sk.accuracy_score(y, p), "hamming_loss": sk.hamming_loss(y, p)}
+    for name in ("precision", "recall", "f1", "jaccard"):
+        for average in ("macro", "micro", "weighted", "samples"):
+            value = getattr(sk, f"{name}_score")(y, p, average=average, zero_division=0)
+            expected[f"{name}_{average}"] = value
+            expr = getattr(pm, name)("truth", "pred", average=average, labels=labels)
+            assert_same(frame.select(expr).item(), float(value))
+    result = pm.evaluate(frame, "truth", "pred", labels=labels, metrics=list(expected))
+    assert_same(result.row(0)[2:], [float(value) for value in expected.values()])
+    report = pm.per_class(frame, "truth", "pred", labels=labels).select("tn", "fp", "fn", "tp")
+    assert (report.to_numpy() == sk.multilabel_confusion_matrix(y, p).reshape(-1, 4)).all()

@@ -10,12 +10,16 @@ from polars_metrics._errors import MetricsError as MetricsError
 from polars_metrics._errors import OptionError as OptionError
 from polars_metrics._metrics.matrix import *
 from polars_metrics._metrics.ratios import *
+from polars_metrics._metrics.regression import *
+from polars_metrics._metrics.scores import *
 from polars_metrics._metrics.tables import *
 from polars_metrics._metrics.two_class import *
 from polars_metrics._verbs import signature as _signature
+from polars_metrics._verbs.curves import calibration as calibration
+from polars_metrics._verbs.curves import curve as curve
 from polars_metrics._verbs.evaluate import evaluate as evaluate
 from polars_metrics._verbs.matrices import confusion as confusion
 from polars_metrics._verbs.matrices import per_class as per_class
-from polars_metrics._verbs.matrices import tally as tally
+from polars_metrics._verbs.tally import tally as tally
 
 _namespaces.register(_metrics.FUNCTIONS, _signature.VERBS)

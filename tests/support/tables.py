@@ -66,3 +66,21 @@ def per_group(frame, weighted, reference):
             None if empty else reference(rows["y"].to_numpy(), rows["p"].to_numpy(), weights)
         )
     return results
+
+
+PROBABILITIES = st.one_of(
+    st.sampled_from([0.0, 0.1, 0.3, 0.5, 0.7, 1.0]), st.floats(0, 1, width=16)
+)
+
+
+def score_tables(scores=PROBABILITIES, dtype=pl.Float64, **options):
+    """Two classes, and scores with many ties."""
+    return tables(st.integers(0, 1), scores, (pl.Int64, dtype), **options)
+
+
+def amount_tables(**options):
+    amounts = st.one_of(
+        st.sampled_from([0.0, 0.1, 3.0]), st.integers(-9, 900).map(lambda x: x / 10)
+    )
+    weights = st.sampled_from([0.0, 0.25, 1.0, 1.0, 2.5, 700.0, None])
+    return tables(amounts, amounts, (pl.Float64, pl.Float64), **{"weights": weights, **options})

@@ -113,6 +113,8 @@ class ClassRows(Classes):
     """Which rows count."""
     listed: int | None = None
     """How many classes `labels=` has. Those without a row are accounted for all at once."""
+    size: pl.Expr | None = None
+    """The group's total, where a row need not have exactly one true class."""
 
     @classmethod
     def of(cls, get: Get, classing: Classing | None = None) -> "ClassRows":
@@ -142,7 +144,7 @@ class ClassRows(Classes):
 
     @property
     def total(self) -> pl.Expr:
-        return Counts.read(self.get).support.sum()
+        return Counts.read(self.get).support.sum() if self.size is None else self.size
 
     def disagreement(self, power: int) -> tuple[pl.Expr, pl.Expr]:
         by_chance = (Counts.read(self.get).support * self.get(f"reach_{power}")).sum()

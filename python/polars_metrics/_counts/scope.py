@@ -57,6 +57,10 @@ def total(where: pl.Expr, amount: pl.Expr | None = None) -> pl.Expr:
     return pl.when(where).then(pl.lit(1, pl.Int8) if amount is None else amount).otherwise(0).sum()
 
 
+def row_counts(complete: pl.Expr, count: pl.Expr | None = None) -> Fields:
+    return {"n": total(complete, count), "n_missing": total(~complete, count)}
+
+
 def regroup(entries: pl.Expr, keys: Sequence[str], sums: Sequence[str]) -> pl.Expr:
     """A `group_by` with sums, inside each list of structs."""
     by = [field(key) for key in keys]
@@ -68,3 +72,10 @@ def regroup(entries: pl.Expr, keys: Sequence[str], sums: Sequence[str]) -> pl.Ex
 def append(entries: pl.Expr, rows: pl.DataFrame) -> pl.Expr:
     """Add the same rows to each list of structs."""
     return pl.concat_list(entries, pl.lit(rows.to_struct().implode()).first())
+
+
+def sorted_by(entries: pl.Expr, keys: Sequence[pl.Expr]) -> pl.Expr:
+    """Sort each list of structs."""
+    # As one struct, because Polars 2.0 fails to sort an empty list by several keys.
+    key = keys[0] if len(keys) == 1 else record({str(n): key for n, key in enumerate(keys)})
+    return entries.list.eval(pl.element().sort_by(key))

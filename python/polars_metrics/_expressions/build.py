@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_metrics._errors import OptionError
 from polars_metrics._expressions.labels import label_metric
+from polars_metrics._expressions.scores import score_metric
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inputs.columns import Column, IntoColumn, to_expr, with_dtypes
 from polars_metrics._inputs.options import Options
@@ -28,11 +29,12 @@ def expression(
 def metric_expression(
     request: Request, truth: IntoColumn, predicted: IntoColumn, options: Options
 ) -> pl.Expr:
-    if options.labels is not None and not request.uses_labels:
+    if options.labels is not None and request.reads_labels and not request.uses_labels:
         raise OptionError(
             f'labels= cannot apply to {request.name} with average="binary". Pass another '
             "average=, or name the positive class with positive=."
         )
     if request.average != "binary":
         options.refuse_lone_positive(f"average={request.average!r}")
-    return expression(request.name, partial(label_metric, request), truth, predicted, options)
+    build = label_metric if request.reads_labels else score_metric
+    return expression(request.name, partial(build, request), truth, predicted, options)

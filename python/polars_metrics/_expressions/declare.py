@@ -21,6 +21,7 @@ class Facts(TypedDict, total=False):
     undefined: Required[str]
     range: tuple[float, float]
     higher_is_better: bool | None
+    above: float
 
 
 class ClassMetric(Protocol):
@@ -62,7 +63,7 @@ def class_metric(**facts: Unpack[Facts]) -> Callable[[Callable[[Counts], pl.Expr
     """A metric of one class against the rest, which takes `average=`."""
 
     def declare(formula: Formula) -> ClassMetric:
-        metric = register(Metric(formula.__name__, "class", formula, **facts))
+        metric = register(Metric(formula.__name__, "class", formula, takes_average=True, **facts))
 
         def function(
             truth: IntoColumn,

@@ -12,19 +12,30 @@ ARGUMENTS = {
     "frame": "The rows, or a tally. A LazyFrame gives a LazyFrame; anything else a DataFrame.",
     "truth": "The true values: a column name or an expression.",
     "predicted": "The predictions: a column name or an expression.",
+    "score": "The positive class's score: a column name or an expression. Where many classes are\n"
+    "supported, a struct with a field named after each, or an Array or List with `labels=`.",
     "by": "The keys to group by: names or expressions. A null key is a group like any other.",
     "metrics": 'Output names, such as `["recall", "f1_macro", "fbeta_2"]`.',
     "positive": "The positive label of two. Not needed for Boolean or 0/1 columns.",
     "threshold": "Reads `predicted` as a score: `score >= threshold` is positive.\n"
     "A number, a column name or an expression.",
     "average": '"binary" for the positive class alone. Over all classes: "macro", "micro",\n'
-    '"weighted" (by support), or the "worst" or "best" defined value.',
+    '"weighted" (by support), or the "worst" or "best" defined value.\n'
+    'Lists of labels also have "samples", the mean over rows.',
     "labels": "The classes and their order. It never drops a row.",
     "weight": "A weight for each row, finite and not negative.",
     "zero_division": '0.0 or 1.0 fills in undefined ratios. `float("nan")` leaves undefined\n'
     "classes out of averages.",
     "normalize": 'Adds `share`: the cell\'s part of its "truth" class, of its "predicted" class\n'
     'or of "all" rows.',
+    "bins": "The number of equal-width bins from 0 to 1. The score must be a probability.",
+    "k": "How many of the highest scores count as guesses.",
+    "quantile": "The quantile that is predicted, from 0 to 1.",
+    "n_features": "The number of features that the model was fitted on.",
+    "min_precision": "Take the most recall at this precision or more.",
+    "min_recall": "Take the most precision at this recall or more.",
+    "max_fpr": "Take the most recall at this false positive rate or less.",
+    "maximize": 'Take the highest value of this metric, such as "f1".',
     "beta": "How many times as much recall matters as precision.",
     "fp_cost": "The cost of one false positive.",
     "fn_cost": "The cost of one false negative.",

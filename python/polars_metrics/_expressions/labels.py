@@ -15,10 +15,13 @@ from polars_metrics._counts.class_table import ClassTable
 from polars_metrics._counts.classes import ClassRows
 from polars_metrics._counts.lists import cell_list, class_list, completed
 from polars_metrics._counts.scope import Get, bind, field
+from polars_metrics._errors import DtypeError
+from polars_metrics._expressions.multilabel import multilabel_value
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inputs.checks import Check, for_group, guarded
 from polars_metrics._inputs.columns import Column
+from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
 from polars_metrics._inputs.labels import Classing, read_classing
 from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label_rows
@@ -71,7 +74,17 @@ class LabelPairs:
         return for_group(self.classing.closed_checks(self.columns, scale=scale))
 
 
+def require_single_labels(request: Request, truth: Column) -> None:
+    if request.average == "samples" or request.metric.kind == "label sets":
+        raise DtypeError(
+            f"{request.name} is for List columns of labels, but {truth.name} is {truth.dtype}."
+        )
+
+
 def label_metric(request: Request, columns: Mapping[str, Column], options: Options) -> pl.Expr:
+    if is_multilabel(columns):
+        return multilabel_value(request, read_label_sets(columns, options), options.zero_division)
+    require_single_labels(request, columns["truth"])
     pairs = LabelPairs.read(columns, options, two_class=request.needs_two_classes)
     fill, checks = options.zero_division, pairs.checks
     if request.metric.kind == "agreement" and not pairs.is_binary:

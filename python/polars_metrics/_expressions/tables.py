@@ -6,15 +6,17 @@ import polars as pl
 
 from polars_metrics._counts.binary import mass_name, rows_used, two_classes
 from polars_metrics._counts.class_table import ClassTable
-from polars_metrics._counts.classes import Counts
+from polars_metrics._counts.classes import ClassRows, Counts
 from polars_metrics._counts.lists import class_list, completed, zero_cells
-from polars_metrics._counts.scope import Get, append, field, record, regroup, window_over
+from polars_metrics._counts.multilabel import multilabel_class_list
+from polars_metrics._counts.scope import Get, append, field, record, regroup, sorted_by, window_over
 from polars_metrics._expressions.labels import LabelPairs
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.registry import METRICS, Request
 from polars_metrics._formulas.reports import BINARY_REPORT, class_report_fields, matrix_fields
 from polars_metrics._inputs.checks import guarded
 from polars_metrics._inputs.columns import Column
+from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
 from polars_metrics._inputs.labels import Classing
 from polars_metrics._inputs.options import Options
 
@@ -43,19 +45,22 @@ def matrix(columns: Mapping[str, Column], options: Options) -> pl.Expr:
             cells = append(cells, zero_cells(pairs.classing, pairs.weighted))
             cells = regroup(cells, ["truth", "predicted"], amounts)
         order = pairs.classing.sort_keys(field("truth"), field("predicted"))
-        cells = cells.list.eval(pl.element().sort_by(order))
+        cells = sorted_by(cells, order)
     fields = matrix_fields(field, window_over([]), pairs.weighted, options.normalize)
     return guarded(cells.list.eval(record(fields)), [*pairs.checks, *pairs.closed_checks()])
 
 
 def as_report(classes: pl.Expr, classing: Classing, zero_division: float | None) -> pl.Expr:
-    if classing.listed is not None:
-        classes = classes.list.filter(classing.is_listed(field("label")))
-    ordered = classes.list.eval(pl.element().sort_by(classing.sort_keys(field("label"))))
+    classes = classes.list.filter(ClassRows.of(field, classing).covered)
+    ordered = sorted_by(classes, classing.sort_keys(field("label")))
     return ordered.list.eval(record(class_report_fields(field, zero_division)))
 
 
 def report_by_class(columns: Mapping[str, Column], options: Options) -> pl.Expr:
+    if is_multilabel(columns):
+        sets = read_label_sets(columns, options)
+        classes = multilabel_class_list(sets, every_listed=True)
+        return as_report(classes, sets.classing, options.zero_division)
     pairs = LabelPairs.read(columns, options)
     table = ClassTable(pairs.classing, pairs.weighted)
 

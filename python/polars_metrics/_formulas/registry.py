@@ -12,14 +12,33 @@ import polars as pl
 from polars_metrics._errors import OptionError
 from polars_metrics._inputs.options import AVERAGES, one_of
 
-Kind: TypeAlias = Literal["class", "binary", "agreement", "matrix"]
+Kind: TypeAlias = Literal[
+    "class",
+    "binary",
+    "agreement",
+    "matrix",
+    "label sets",
+    "ranking",
+    "probability",
+    "class scores",
+    "calibration",
+    "regression",
+]
 """What a formula reads.
 
 - class: `Counts` of one class against the rest. It takes `average=`.
 - binary: `Counts` of the positive class of two.
 - agreement: `Agreement`.
 - matrix: `Classes`.
+- label sets: `Counts` of one multilabel row.
+- ranking: `Steps`.
+- probability: `Forecasts` of two classes or many.
+- class scores: `Forecasts` of many classes, from scores of any range.
+- calibration: `Bins`.
+- regression: `Amounts`.
 """
+LABEL_KINDS = ("class", "binary", "agreement", "matrix")
+SCORE_KINDS = ("ranking", "probability", "class scores", "calibration")
 
 
 @dataclass(frozen=True)
@@ -42,12 +61,11 @@ class Metric:
     parameters: tuple[Parameter, ...] = ()
     pattern: str | None = None
     """The output name, with `{}` for the value of the first parameter."""
+    takes_average: bool = False
     takes_labels: bool = False
-    """Whether `labels=` applies without an average. Every label must then be listed."""
-
-    @property
-    def takes_average(self) -> bool:
-        return self.kind == "class"
+    """Whether `labels=` applies without an average."""
+    above: float | None = None
+    """What every input value must exceed."""
 
 
 WEIGHTINGS = {"linear": 1, "quadratic": 2}
@@ -69,7 +87,14 @@ class Request:
 
     @classmethod
     def of(cls, metric: Metric, average: str = "binary", **given: object) -> "Request":
-        one_of("average", average, AVERAGES)
+        one_of(
+            "average",
+            average,
+            AVERAGES,
+            "For each class's own value, see class_report and per_class.",
+        )
+        if average == "samples" and metric.kind != "class":
+            raise OptionError(f'{metric.name} has no average="samples". Use "macro" or "micro".')
         values = {p.name: p.check(p.name, given.get(p.name)) for p in metric.parameters}
         return cls(metric, average, values)
 
@@ -87,6 +112,14 @@ class Request:
         return self.metric.kind in ("class", "binary") and self.average == "binary"
 
     @property
+    def reads_labels(self) -> bool:
+        return self.metric.kind in (*LABEL_KINDS, "label sets")
+
+    @property
+    def reads_scores(self) -> bool:
+        return self.metric.kind in SCORE_KINDS
+
+    @property
     def uses_labels(self) -> bool:
         return self.metric.takes_labels or self.average != "binary"
 
@@ -98,6 +131,24 @@ class Request:
 
     def apply(self, counts: object) -> pl.Expr:
         return self.metric.formula(counts, **self.parameters)
+
+
+# Nearness in spelling would send these to another metric: "tpr" is one letter from "fpr".
+_OTHER_NAMES = {
+    "sensitivity": "recall",
+    "tpr": "recall",
+    "tnr": "specificity",
+    "ppv": "precision",
+    "iou": "jaccard",
+    "auc": "roc_auc",
+    "pr_auc": "average_precision",
+    "ece": "calibration_error",
+    "mean_squared_error": "mse",
+    "root_mean_squared_error": "rmse",
+    "mean_absolute_error": "mae",
+    "mean_absolute_percentage_error": "mape",
+    "mean_squared_log_error": "msle",
+}
 
 
 def parse(name: str, average: str | None, keywords: Mapping[str, object]) -> Request:
@@ -129,6 +180,7 @@ def _find(stem: str, name: str) -> tuple[Metric, dict[str, object]]:
             with suppress(ValueError):
                 value = int(value) if value.isdigit() else float(value)
             return metric, {metric.parameters[0].name: value}
-    nearest = difflib.get_close_matches(stem.lower(), METRICS, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    known = {other: other for other in METRICS} | _OTHER_NAMES
+    nearest = difflib.get_close_matches(stem.lower().removesuffix("_score"), known, n=1)
+    hint = f" Did you mean {known[nearest[0]]!r}?" if nearest else ""
     raise OptionError(f"unknown metric {name!r}.{hint} The metrics are: {', '.join(METRICS)}.")

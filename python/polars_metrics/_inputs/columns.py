@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import polars as pl
 
@@ -54,6 +54,12 @@ def with_dtypes(
 
     # The one use of this function, which Polars marks as unstable.
     return pl.pipe_with_dtype(list(inputs.values()), resolved)
+
+
+def item_of(column: Column) -> Column:
+    """The items of a List or Array column, for use inside `list.eval`."""
+    assert isinstance(column.dtype, pl.List | pl.Array)
+    return Column(pl.element(), cast(pl.DataType, column.dtype.inner), column.name)
 
 
 def is_text(dtype: pl.DataType) -> bool:

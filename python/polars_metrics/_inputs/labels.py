@@ -36,8 +36,12 @@ class Classing:
             return label.to_physical().cast(pl.Int64)
         order = self.order()
         assert order is not None
-        places = pl.int_range(len(order), eager=True)
-        return label.replace_strict(order, places, default=None, return_dtype=pl.Int64)
+        if order.dtype.is_integer() and order.to_list() == list(range(len(order))):
+            place = label.cast(pl.Int64, strict=False)
+            return pl.when(place.is_between(0, len(order) - 1)).then(place)
+        # Through an Enum, because replace_strict does not stream on Polars 2.0.
+        as_enum = label.cast(pl.String).cast(pl.Enum(order.cast(pl.String)), strict=False)
+        return as_enum.to_physical().cast(pl.Int64)
 
     def sort_keys(self, *labels: pl.Expr) -> list[pl.Expr]:
         """What to sort by: the declared order, and after it undeclared labels by value."""
@@ -47,8 +51,9 @@ class Classing:
         return [key for label in labels for key in (self.position(label).fill_null(last), label)]
 
     def is_listed(self, label: pl.Expr) -> pl.Expr:
-        assert self.listed is not None
-        return label.is_in(self.listed.implode())
+        order = self.order()
+        assert order is not None
+        return label.is_in(order.implode())
 
     def closed_checks(self, columns: Sequence[Column], *, scale: bool = False) -> list[Check]:
         """For results that need every label to be a declared class."""
@@ -62,9 +67,10 @@ class Classing:
         source = "the Enum" if self.listed is None else "labels="
         return [
             Check(
-                column.expr.is_not_null() & self.position(self.cast(column)).is_null(),
+                ~self.is_listed(self.cast(column)),
                 f"{column.name} holds a label that {source} does not list. "
-                "List it, or filter those rows out.",
+                "A matrix, mcc and kappa need every class: list it, or filter those rows out. "
+                "Averages do not: ask for them alone with metrics=.",
                 column.expr,
             )
             for column in columns

@@ -1,4 +1,4 @@
-"""Numeric inputs: weights, scores and thresholds."""
+"""Numeric inputs: weights, amounts, scores and thresholds."""
 
 import math
 
@@ -41,6 +41,44 @@ def read_score(column: Column, use: str = "a score") -> tuple[Column, list[Check
     if column.dtype.is_float() or column.dtype.is_integer():
         return column, nan_checks(column)
     return Column(column.expr.cast(pl.Float64), pl.Float64(), column.name), []
+
+
+def probability_message(name: str) -> str:
+    return (
+        f"{name} holds a value outside 0 to 1, which is no probability. Scores are never "
+        "transformed for you: apply a sigmoid or softmax to logits first."
+    )
+
+
+def read_probability(column: Column) -> tuple[Column, list[Check]]:
+    score, checks = read_score(column, "a probability")
+    outside = Check((score.expr < 0) | (score.expr > 1), probability_message(column.name))
+    return score, [*checks, outside]
+
+
+def read_amount(column: Column, above: float | None) -> tuple[pl.Expr, list[Check]]:
+    require_number(column, "an amount")
+    amount, checks = column.expr.cast(pl.Float64), []
+    if column.dtype.is_float():
+        message = (
+            f"{column.name} holds NaN or an infinite value. If NaN means missing, use "
+            "fill_nan(None). Filter infinite values out."
+        )
+        checks.append(Check(~amount.is_finite(), message))
+    if above is not None:
+        message = (
+            f"{column.name} holds a value of {above} or less, for which this metric is not defined."
+        )
+        checks.append(Check(amount <= above, f"{message} Filter those rows out, or clip them."))
+    return amount, checks
+
+
+def threshold_of(score: pl.Expr, dtype: pl.DataType) -> tuple[pl.Expr, pl.DataType]:
+    """A score as a reported threshold, widened without loss."""
+    wide: pl.DataType = pl.Float64() if dtype.is_float() else pl.Int64()
+    if dtype in (pl.UInt64, pl.Int128, pl.UInt128):
+        wide = pl.Int128()
+    return score.cast(wide), wide
 
 
 def apply_threshold(column: Column, threshold: float | Column) -> tuple[Column, list[Check]]:

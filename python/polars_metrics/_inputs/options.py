@@ -13,16 +13,16 @@ from polars_metrics._inputs.columns import IntoColumn, to_expr
 
 Label: TypeAlias = str | int | float | bool
 Threshold: TypeAlias = float | IntoColumn
-Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "worst", "best"]
+Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "worst", "best", "samples"]
 Normalize: TypeAlias = Literal["truth", "predicted", "all"]
 
 AVERAGES: tuple[str, ...] = get_args(Average)
 
 
-def one_of(name: str, value: object, allowed: tuple[object, ...]) -> None:
+def one_of(name: str, value: object, allowed: tuple[object, ...], hint: str = "") -> None:
     if not (value is None or isinstance(value, str)) or value not in allowed:
         choices = ", ".join(map(repr, allowed))
-        raise OptionError(f"{name}={value!r} is not one of {choices}.")
+        raise OptionError(f"{name}={value!r} is not one of {choices}. {hint}".strip())
 
 
 def number(name: str, value: object, low: float = 0, high: float = math.inf) -> float:
@@ -35,10 +35,11 @@ def number(name: str, value: object, low: float = 0, high: float = math.inf) -> 
     raise OptionError(f"{name}={value!r} must be a finite number {span}.")
 
 
-def whole(name: str, value: object, low: int = 0) -> int:
-    if isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= low:
+def whole(name: str, value: object, low: int = 0, high: float = math.inf) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
         return int(value)
-    raise OptionError(f"{name}={value!r} must be a whole number of {low} or more.")
+    span = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
+    raise OptionError(f"{name}={value!r} must be a whole number {span}.")
 
 
 def _label(name: str, value: Any) -> str | int:
@@ -90,6 +91,7 @@ class Options:
     weight: pl.Expr | None = None
     zero_division: float | None = None
     normalize: Normalize | None = None
+    bins: int | None = None
 
     @classmethod
     def of(
@@ -101,6 +103,7 @@ class Options:
         weight: IntoColumn | None = None,
         zero_division: float | None = None,
         normalize: Normalize | None = None,
+        bins: int | None = None,
     ) -> "Options":
         one_of("normalize", normalize, (None, *get_args(Normalize)))
         if positive is not None and labels is not None:
@@ -115,6 +118,7 @@ class Options:
             weight=None if weight is None else to_expr(weight, "weight"),
             zero_division=None if zero_division is None else _zero_division(zero_division),
             normalize=normalize,
+            bins=None if bins is None else whole("bins", bins, 1, 2**24),
         )
 
     def inputs(self, **columns: IntoColumn | None) -> dict[str, pl.Expr]:

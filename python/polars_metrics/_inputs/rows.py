@@ -26,13 +26,19 @@ class LabelRows:
 def fraction_message(name: str) -> str:
     return (
         f"{name} holds a fractional, infinite or huge number, which is no label. "
-        "To turn predicted scores into labels, pass threshold=."
+        "To turn predicted scores into labels, pass threshold=. For scores and amounts, "
+        "ask for a metric such as roc_auc or rmse."
     )
 
 
 def read_label(column: Column) -> tuple[Column, list[Check]]:
     """One column of labels. Whole floats and decimals become integers, to compare exactly."""
     dtype = column.dtype
+    if isinstance(dtype, pl.List):
+        raise DtypeError(
+            f"{column.name} is {dtype}, but this call needs one label for each row. "
+            "Lists, on both sides, have averages, accuracy, hamming_loss and reports by class."
+        )
     if not (is_number(dtype) or is_text(dtype) or dtype == pl.Null):
         raise DtypeError(
             f"{column.name} is {dtype}, which cannot hold labels. "

@@ -39,6 +39,8 @@ def read_flags(
 ) -> Flags:
     """`many` tells the user what to do if the labels turn out to have more classes."""
     undecided = [column for column in columns if not column.decided and column.dtype != pl.Null]
+    if any(column.decided for column in columns):
+        many = "A threshold makes only two classes."
     require_same_kind(undecided, () if positive is None else (positive,), "positive=")
     flags, row_checks = [], []
     for column in columns:

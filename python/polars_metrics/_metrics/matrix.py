@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from polars_metrics._counts.classes import Agreement, Classes
+from polars_metrics._counts.classes import Agreement, Classes, Counts
 from polars_metrics._expressions.build import metric_expression
 from polars_metrics._expressions.declare import label_metric
 from polars_metrics._expressions.docstrings import documented
@@ -14,12 +14,12 @@ from polars_metrics._formulas.registry import WEIGHTINGS, Metric, Parameter, Req
 from polars_metrics._inputs.columns import IntoColumn
 from polars_metrics._inputs.options import Label, Options, Threshold, one_of
 
-__all__ = ["accuracy", "balanced_accuracy", "kappa", "mcc"]
+__all__ = ["accuracy", "balanced_accuracy", "hamming_loss", "kappa", "mcc"]
 
 
 @label_metric("agreement", definition="correct / n", undefined="there are no rows")
 def accuracy(m: Agreement) -> pl.Expr:
-    """The share of rows whose prediction equals the truth.
+    """The share of rows whose prediction equals the truth. Lists of labels must match as sets.
 
     Examples
     --------
@@ -155,3 +155,40 @@ def kappa(
         zero_division=zero_division,
     )
     return metric_expression(Request.of(_KAPPA, weighting=weighting), truth, predicted, options)
+
+
+def _hamming_loss(row: Counts) -> pl.Expr:
+    return (row.fp + row.fn) / row.total
+
+
+_HAMMING_LOSS = register(
+    Metric(
+        "hamming_loss",
+        "label sets",
+        _hamming_loss,
+        definition="mean over the rows of (fp + fn) / number of labels",
+        undefined="there are no rows",
+        higher_is_better=False,
+        takes_labels=True,
+    )
+)
+
+
+@documented(_HAMMING_LOSS)
+def hamming_loss(
+    truth: IntoColumn,
+    predicted: IntoColumn,
+    *,
+    labels: Iterable[Label],
+    weight: IntoColumn | None = None,
+) -> pl.Expr:
+    """For lists of labels: the share of the classes in `labels=` that a row gets wrong.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [["a", "b"], []], "p": [["a"], ["d"]]})
+    >>> df.select(pm.hamming_loss("y", "p", labels=["a", "b", "c", "d"])).item()
+    0.25
+    """
+    options = Options.of(labels=labels, weight=weight)
+    return metric_expression(Request.of(_HAMMING_LOSS), truth, predicted, options)

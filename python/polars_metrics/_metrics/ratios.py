@@ -218,6 +218,7 @@ _FBETA = register(
         undefined="no row is positive, in truth or prediction",
         parameters=(Parameter("beta", number),),
         pattern="fbeta_{}",
+        takes_average=True,
     )
 )
 

@@ -4,18 +4,20 @@ Labels are compared and checked on the cells, which are few, and not on the rows
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from polars_metrics._counts.binary import binary_sums
 from polars_metrics._counts.class_table import ClassTable
 from polars_metrics._counts.scope import Fields, total
+from polars_metrics._errors import OptionError
 from polars_metrics._inputs.checks import Check, for_group
 from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.labels import Classing, read_classing
 from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label_rows
+from polars_metrics._inputs.scores import MANY_CLASSES
 from polars_metrics._inputs.two_class import is_two_class, read_flags
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.table import Table
@@ -35,9 +37,16 @@ class Labelled:
     """`count`, which is None for single rows, and with weights `weight` and `weight_sq`."""
     checks: Sequence[Check] = ()
     """Checks of each row that have yet to run."""
+    details: Fields = field(default_factory=dict)
+    """What else tells cells apart, such as a score's bin."""
 
     @classmethod
     def of(cls, table: Table) -> "Labelled":
+        if "predicted" not in table.columns:
+            raise OptionError(
+                "there are scores but no predicted labels. Name predicted, or pass the scores as "
+                "predicted with threshold=; for a tally, do so when you make it."
+            )
         rows = read_label_rows(table.columns, table.options)
         amounts = row_amounts(table, rows.weight)
         columns, checks = [rows.truth, rows.predicted], [*table.checks, *rows.checks]
@@ -53,12 +62,13 @@ class Labelled:
 
     def counted(self) -> "Labelled":
         """One row for each group and pair of labels."""
-        names = ("truth", "predicted")
+        names = ("truth", "predicted")[: len(self.columns)]
         labels = {name: column.expr for name, column in zip(names, self.columns, strict=True)}
-        frame = count_by(self.frame, self.groups, labels, self.amounts, self.checks)
+        frame = count_by(self.frame, self.groups, labels | self.details, self.amounts, self.checks)
         columns = [replace(c, expr=pl.col(n)) for n, c in zip(names, self.columns, strict=True)]
         amounts: dict[str, pl.Expr | None] = {name: pl.col(name) for name in self.amounts}
-        return replace(self, frame=frame, columns=columns, amounts=amounts, checks=())
+        details = {name: pl.col(name) for name in self.details}
+        return Labelled(frame, self.groups, columns, self.options, amounts, (), details)
 
     def binary_sums(self) -> pl.LazyFrame:
         """One row for each group, with the fields of `binary_sums`."""
@@ -69,19 +79,22 @@ class Labelled:
         checks = [*for_group(cells.checks), *flags.checks(show=True)]
         return self.groups.aggregate(cells.frame, sums, checks)
 
-    def cells(self, *, closed: bool = False, scale: bool = False) -> "Cells":
+    def cells(
+        self, *, closed: bool = False, scale: bool = False, two_class: bool = False
+    ) -> "Cells":
         """`closed` and `scale` demand declared classes: see `Classing.closed_checks`."""
         counted = self.counted()
         columns, checks = counted.columns, []
         if self.is_two_class:
             flags = read_flags(columns, self.options.positive)
             columns, checks = flags.columns, flags.checks(show=True)
+        elif two_class:
+            checks = read_flags(columns, None, MANY_CLASSES).checks(show=True)
         classing = read_classing(columns, self.options.labels)
         if closed:
             checks += for_group(classing.closed_checks(columns, scale=scale), show=True)
-        frame = self.groups.check(counted.frame, checks).with_columns(
-            truth=classing.cast(columns[0]), predicted=classing.cast(columns[1])
-        )
+        labels = dict(zip(("truth", "predicted"), map(classing.cast, columns), strict=False))
+        frame = self.groups.check(counted.frame, checks).with_columns(**labels)
         return Cells(frame, self.groups, classing, tuple(self.amounts))
 
 
@@ -128,6 +141,13 @@ class Cells:
     @property
     def weighted(self) -> bool:
         return "weight" in self.amounts
+
+    def labelled(self, details: Sequence[str]) -> Labelled:
+        """The checked truth of two classes, to be counted again."""
+        truth = Column(TRUTH, pl.Boolean(), "the truth", decided=True)
+        amounts: dict[str, pl.Expr | None] = {name: pl.col(name) for name in self.amounts}
+        kept = {name: pl.col(name) for name in details}
+        return Labelled(self.frame, self.groups, [truth], Options(), amounts, (), kept)
 
     def with_zeros(self, zeros: pl.DataFrame) -> "Cells":
         """Add empty cells to every group. It reads the frame twice."""

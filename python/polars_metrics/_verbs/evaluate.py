@@ -4,14 +4,16 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from polars_metrics._counts.classes import Counts
-from polars_metrics._formulas.reports import BINARY_REPORT
-from polars_metrics._inputs.columns import IntoColumn, is_text
+from polars_metrics._inputs.columns import IntoColumn
 from polars_metrics._inputs.options import Average, Label, Options, Threshold
-from polars_metrics._verbs.label_metrics import label_metrics
-from polars_metrics._verbs.selection import many_class_defaults, named_requests, refuse_unused
+from polars_metrics._verbs.binned import is_binned
+from polars_metrics._verbs.metric_table import metric_table
+from polars_metrics._verbs.score_metrics import MAX_ERROR
+from polars_metrics._verbs.selection import (
+    select,
+)
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.table import By, Frame, Table, open_table
+from polars_metrics._verbs.table import By, Frame, open_table
 
 
 @verb
@@ -22,6 +24,8 @@ def evaluate(
     *,
     by: By = None,
     metrics: Iterable[str] | None = None,
+    score: IntoColumn | None = None,
+    bins: int | None = None,
     positive: Label | None = None,
     threshold: Threshold | None = None,
     average: Average | None = None,
@@ -30,12 +34,17 @@ def evaluate(
     zero_division: float | None = None,
     fp_cost: float | None = None,
     fn_cost: float | None = None,
+    n_features: int | None = None,
 ) -> Frame:
     """One row for each group: its keys, `n`, `n_missing` and the metrics.
 
     Without `metrics=`, a two-class call (Boolean or numeric labels, `positive=` or `threshold=`)
     gives the fields of `binary_report`. Any other gives accuracy, balanced accuracy, averaged
     precision, recall and F1, MCC and kappa. Without `truth` and `predicted`, the frame is a tally.
+
+    `score=` adds `n_scored` and, unless `metrics=` names a score metric, `roc_auc` and
+    `average_precision`. Without it, score metrics read `predicted`. With `bins=` they stream, and
+    `roc_auc_max_error` bounds the distance to the exact AUC.
 
     Examples
     --------
@@ -49,26 +58,19 @@ def evaluate(
         labels=labels,
         weight=weight,
         zero_division=zero_division,
+        bins=bins,
     )
-    keywords = {"fp_cost": fp_cost, "fn_cost": fn_cost}
-    table = open_table(frame, truth, predicted, by, options)
-    counts: tuple[str, ...] = ()
-    if metrics is None and _is_two_class_call(table, average):
-        metrics, counts = BINARY_REPORT, Counts._fields
-    elif metrics is None:
-        options.refuse_lone_positive("an average")
-        metrics = many_class_defaults(average or "macro")
-    requests = named_requests(metrics, average, keywords)
-    refuse_unused(requests, options, average, keywords)
-    names = ["n", "n_missing", *counts, *(request.name for request in requests)]
-    return table.finish(label_metrics(table, requests), {name: pl.col(name) for name in names})
-
-
-def _is_two_class_call(table: Table, average: str | None) -> bool:
-    if average is not None:
-        return average == "binary"
-    if table.options.positive is not None or table.options.threshold is not None:
-        return table.options.labels is None
-    return table.options.labels is None and not any(
-        is_text(table.columns[role].dtype) for role in ("truth", "predicted")
-    )
+    table = open_table(frame, truth, predicted, by, options, score)
+    keywords = {"fp_cost": fp_cost, "fn_cost": fn_cost, "n_features": n_features}
+    chosen = select(table, metrics, average, keywords)
+    names = ["n", "n_missing"]
+    for name, request in chosen.items():
+        if (
+            request
+            and request.reads_scores
+            and "score" in table.columns
+            and "n_scored" not in names
+        ):
+            names.append("n_scored")
+        names += [name, MAX_ERROR] if name == "roc_auc" and is_binned(table) else [name]
+    return table.finish(metric_table(table, chosen), {name: pl.col(name) for name in names})

@@ -6,19 +6,26 @@ import polars as pl
 
 from polars_metrics._counts.binary import mass_name, rows_used, two_classes
 from polars_metrics._counts.classes import ClassRows, Counts
+from polars_metrics._expressions.labels import require_single_labels
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.registry import Request
+from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._verbs.cells import Labelled
+from polars_metrics._verbs.multilabel import multilabel_metrics
 from polars_metrics._verbs.table import Table
 
 
-def label_metrics(table: Table, requests: list[Request]) -> pl.LazyFrame:
-    """The keys, `n`, `n_missing` and the metrics. For two classes also `tp`, `fp`, `fn`, `tn`."""
+def label_metrics(table: Table, requests: list[Request], *, counts: bool = False) -> pl.LazyFrame:
+    """The keys, `n`, `n_missing` and the metrics, and with `counts` also `tp`, `fp`, `fn`, `tn`."""
+    if is_multilabel(table.columns) and not counts:
+        return multilabel_metrics(table, requests)
+    for request in requests:
+        require_single_labels(request, table.columns["truth"])
     labelled = Labelled.of(table)
     binary = [request for request in requests if request.needs_two_classes]
-    if table.options.labels is None and (binary or labelled.is_two_class):
+    if table.options.labels is None and (binary or counts or labelled.is_two_class):
         return _of_two_classes(labelled, requests)
-    if not binary:
+    if not (binary or counts):
         return _of_classes(labelled, requests)
     counted = labelled.counted()
     counted = replace(counted, frame=table.shared(counted.frame))

@@ -7,19 +7,21 @@ import polars as pl
 from polars_metrics._errors import DtypeError, OptionError
 from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import Column
-from polars_metrics._inputs.numbers import read_weight
+from polars_metrics._inputs.numbers import read_weight, require_number
 from polars_metrics._inputs.options import Options
 
 AMOUNTS = ("count", "weight", "weight_sq")
+SETTINGS = ("positive", "bins")
 
 
 def refuse_tally_as_rows(
     schema: pl.Schema, inputs: dict[str, pl.Expr], used: Collection[str]
 ) -> None:
-    read = {name for role in ("truth", "predicted") for name in inputs[role].meta.root_names()}
-    if read >= {"truth", "predicted"} and "count" in schema and "count" not in used:
+    read = {name for expr in inputs.values() for name in expr.meta.root_names()}
+    cells = read >= {"truth", "predicted"} or (read >= {"truth", "score"} and "bins" in schema)
+    if cells and "count" in schema and "count" not in used:
         raise OptionError(
-            "the frame looks like a tally: it has the columns truth, predicted and count, and "
+            "the frame looks like a tally: it has a count column beside its cells, and "
             "reading it as rows would ignore count. Leave out the truth and predicted arguments "
             "to read it as a tally, or drop the count column."
         )
@@ -27,7 +29,9 @@ def refuse_tally_as_rows(
 
 def tally_inputs(schema: pl.Schema, options: Options) -> dict[str, pl.Expr]:
     """The columns of a tally, by their role."""
-    if lacking := [name for name in ("truth", "predicted", "count") if name not in schema]:
+    binned = "bins" in schema
+    needed = ("truth", "score" if binned else "predicted", "count")
+    if lacking := [name for name in needed if name not in schema]:
         raise OptionError(
             "without the truth and predicted arguments the frame is read as a tally, but it "
             f"has no column {lacking[0]!r}. To evaluate rows, name both columns."
@@ -40,7 +44,7 @@ def tally_inputs(schema: pl.Schema, options: Options) -> dict[str, pl.Expr]:
             )
     if "weight_sq" in schema and "weight" not in schema:
         raise OptionError("the tally has weight_sq but no weight column. Keep both, or neither.")
-    names = ("truth", "predicted", "positive", *AMOUNTS)
+    names = ("truth", "predicted", "positive", *(("score", "bins") if binned else ()), *AMOUNTS)
     return {name: pl.col(name) for name in names if name in schema}
 
 
@@ -70,20 +74,37 @@ def tally_amounts(columns: dict[str, Column]) -> tuple[dict[str, pl.Expr], list[
     return amounts, checks
 
 
-def positive_checks(recorded: Column, positive: str | int | None) -> list[Check]:
-    """A tally made with `positive=` records it. These checks aggregate the whole tally."""
-    label = recorded.expr.cast(pl.String)
+def setting_checks(name: str, recorded: Column, given: str | int | None) -> list[Check]:
+    """A tally records the `positive=` and `bins=` that made it. These checks span all of it."""
+    value = recorded.expr.cast(pl.Int64 if name == "bins" else recorded.dtype).cast(pl.String)
     checks = [
         Check(
-            label.n_unique() > 1,
-            "the tally's positive column has more than one value: these tallies were made with "
-            "different positive= labels, and cannot be merged.",
+            (value.min() != value.max()) | (value.is_null().any() & value.is_not_null().any()),
+            f"the tally's {name} column has more than one value: these tallies were made with "
+            f"different {name}=, and cannot be merged.",
         )
     ]
-    if positive is not None:
+    if given is not None:
         message = (
-            f"the tally was made with another label than positive={positive!r}. "
-            "Leave positive= out: the tally has applied its own."
+            f"the tally was made with another value than {name}={given!r}. "
+            f"Leave {name}= out: the tally has applied its own."
         )
-        checks.append(Check((label != str(positive)).any(), message, label.min()))
+        checks.append(
+            Check(value.ne_missing(str(given)).any(), message, value.min().fill_null("null"))
+        )
     return checks
+
+
+def stored_bin(columns: dict[str, Column]) -> tuple[pl.Expr, Check]:
+    """The number of each row's bin, from the lower edge that the tally stores."""
+    for name in ("score", "bins"):
+        require_number(columns[name], f"a tally's {name}")
+    score, bins = columns["score"].expr.cast(pl.Float64), columns["bins"].expr
+    place = score * bins
+    on_edge = ((place - place.round()).abs() < 1e-3) & place.round().is_between(0, bins - 1)
+    message = (
+        "the tally's score column holds a value that is not the lower edge of one of its bins. "
+        "Store the bin's number divided by bins."
+    )
+    bad = score.is_not_null() & ~on_edge.fill_null(False)
+    return place.round().cast(pl.Int32, strict=False), Check(bad, message)

@@ -35,6 +35,19 @@ class Table:
     def is_tally(self) -> bool:
         return bool(self.amounts)
 
+    def reading(self, role: str) -> dict[str, Column]:
+        """The columns, with this one as the predictions."""
+        return self.columns | {"predicted": self.columns[role]}
+
+    @property
+    def score_role(self) -> str:
+        return "score" if "score" in self.columns else "predicted"
+
+    @property
+    def main_role(self) -> str:
+        """The predictions that `n` and `n_missing` count."""
+        return "predicted" if "predicted" in self.columns else "score"
+
     def shared(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         """Mark a step that several later ones read, so that it runs once."""
         return collect(frame).lazy() if self.eager else frame.cache()
@@ -44,8 +57,12 @@ class Table:
         frame: pl.LazyFrame,
         columns: Mapping[str, pl.Expr],
         order: Sequence[pl.Expr] = (),
+        explode: str | None = None,
     ) -> Frame:
-        """The result: keys first and under their own names, sorted by them and then by `order`."""
+        """The result: keys first and under their own names, sorted by them and then by `order`.
+
+        `explode` names a list of structs to unnest after the sort, which spares sorting its rows.
+        """
         for name in self.key_names:
             if name in columns:
                 raise OptionError(
@@ -55,6 +72,8 @@ class Table:
         keys = [pl.col(key) for key in self.groups.keys]
         if keys or order:
             frame = frame.sort(*keys, *order)
+        if explode is not None:
+            frame = frame.explode(explode, empty_as_null=False, keep_nulls=False).unnest(explode)
         result = frame.select(**dict(zip(self.key_names, keys, strict=True)), **columns)
         return collect(result) if self.eager else result
 
@@ -67,18 +86,23 @@ def as_list(names: By, role: str) -> list[pl.Expr]:
 
 
 def open_table(
-    frame: Frame, truth: IntoColumn | None, predicted: IntoColumn | None, by: By, options: Options
+    frame: Frame,
+    truth: IntoColumn | None,
+    predicted: IntoColumn | None,
+    by: By,
+    options: Options,
+    score: IntoColumn | None = None,
 ) -> Table:
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise OptionError(f"frame must be a DataFrame or LazyFrame, not {type(frame).__name__}.")
-    if (truth is None) != (predicted is None):
-        raise OptionError("name both truth and predicted, or neither to read a tally.")
+    if (truth is None) != (predicted is None and score is None):
+        raise OptionError("name both the truth and the predictions, or neither to read a tally.")
     lazy, keys = frame.lazy(), as_list(by, "by")
     schema = lazy.collect_schema()
     if truth is None:
         inputs = stored.tally_inputs(schema, options)
     else:
-        inputs = options.inputs(truth=truth, predicted=predicted)
+        inputs = options.inputs(truth=truth, predicted=predicted, score=score)
         used = [name for expr in (*keys, *inputs.values()) for name in expr.meta.root_names()]
         stored.refuse_tally_as_rows(schema, inputs, used)
     table = _renamed(lazy, keys, inputs, options, eager=isinstance(frame, pl.DataFrame))
@@ -95,7 +119,9 @@ def _renamed(
 ) -> Table:
     # An unprintable prefix keeps the inputs apart from keys of any name.
     private = {f"\1{role}": role for role in inputs}
-    rows = frame.select(*by, **{name: inputs[role] for name, role in private.items()})
+    rows = frame.select(
+        *by, **{name: _in_group(inputs[role], by) for name, role in private.items()}
+    )
     schema = rows.collect_schema()
     names = tuple(name for name in schema if name not in private)
     keys = {name: f"key_{place}" for place, name in enumerate(names)}
@@ -110,14 +136,26 @@ def _renamed(
     )
 
 
+def _in_group(expr: pl.Expr, by: list[pl.Expr]) -> pl.Expr:
+    """An input such as a median sees its own group alone, as it would inside `agg`."""
+    spans_rows = expr.meta.root_names() and not expr.meta.is_row_separable()
+    return expr.over(by) if by and spans_rows else expr
+
+
 def _as_tally(table: Table) -> Table:
     amounts, checks = stored.tally_amounts(table.columns)
     # A cell with a count of zero stands for no row, so it makes no class "seen".
     rows = table.rows.filter(pl.col("count").ne_missing(0))
-    table = replace(table, rows=rows, amounts=amounts, checks=checks)
-    if "positive" not in table.columns:
-        return table
-    recorded = stored.positive_checks(table.columns["positive"], table.options.positive)
+    settings = [name for name in stored.SETTINGS if name in table.columns]
+    recorded = [
+        check
+        for name in settings
+        for check in stored.setting_checks(name, table.columns[name], getattr(table.options, name))
+    ]
     return replace(
-        table, rows=Groups(()).check(rows, recorded), options=replace(table.options, positive=None)
+        table,
+        rows=Groups(()).check(rows, recorded),
+        options=replace(table.options, **dict.fromkeys(settings)),
+        amounts=amounts,
+        checks=checks,
     )

@@ -1,0 +1,92 @@
+"""Searches a group's ranking for the best threshold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_metrics._counts.classes import Counts, TwoClasses
+from polars_metrics._counts.ranking import counts_at, step_list
+from polars_metrics._counts.scope import field, let, record
+from polars_metrics._errors import OptionError
+from polars_metrics._formulas.averages import label_value
+from polars_metrics._formulas.registry import LABEL_KINDS, METRICS, Request, parse
+from polars_metrics._inputs.checks import guarded
+from polars_metrics._inputs.columns import Column
+from polars_metrics._inputs.numbers import threshold_of
+from polars_metrics._inputs.options import Options, number
+from polars_metrics._inputs.scores import read_scored
+
+
+def _value(request: Request | str) -> pl.Expr:
+    request = Request(METRICS[request]) if isinstance(request, str) else request
+    return label_value(request, TwoClasses(Counts.read(field), Counts.read(field)), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    objective: pl.Expr
+    """To be maximized. Null where a threshold does not qualify."""
+    lowest_of_ties: bool = False
+    may_flag_nothing: bool = False
+
+    @classmethod
+    def of(cls, **given: object) -> "Criterion":
+        named = [name for name, value in given.items() if value is not None]
+        if named == ["min_precision"]:
+            enough = _value("precision") >= number("min_precision", given["min_precision"], 0, 1)
+            return cls(pl.when(enough).then(_value("recall")))
+        if named == ["min_recall"]:
+            enough = _value("recall") >= number("min_recall", given["min_recall"], 0, 1)
+            return cls(pl.when(enough).then(_value("precision")), lowest_of_ties=True)
+        if named == ["max_fpr"]:
+            few = _value("fpr") <= number("max_fpr", given["max_fpr"], 0, 1)
+            return cls(pl.when(few).then(_value("recall")))
+        if named == ["fp_cost", "fn_cost"]:
+            cost = Request.of(METRICS["cost"], "binary", **given)
+            return cls(-_value(cost), may_flag_nothing=True)
+        if named == ["maximize"]:
+            return cls(_value(_to_maximize(given["maximize"])), may_flag_nothing=True)
+        raise OptionError(
+            "best_threshold needs exactly one criterion: min_precision=, min_recall=, max_fpr=, "
+            "fp_cost= with fn_cost=, or maximize=."
+        )
+
+
+def _to_maximize(name: object) -> Request:
+    request = None if name == "cost" or not isinstance(name, str) else parse(name, None, {})
+    if request and request.metric.kind in LABEL_KINDS and request.metric.higher_is_better:
+        return request
+    raise OptionError(
+        f"maximize={name!r} must name a metric of two classes' labels for which higher is "
+        'better, such as "f1" or "mcc".'
+    )
+
+
+def _with_nothing_flagged(steps: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Add a last step whose threshold is above every score."""
+    top = field("threshold")
+    if dtype.is_float():
+        above = pl.when(top < float("inf")).then(float("inf"))
+    else:
+        above = pl.when(top + 1 > top).then(top + 1)
+    tp, fp, fn, tn = map(field, Counts._fields)
+    nothing = pl.struct(threshold=above, tp=tp * 0, fp=fp * 0, fn=tp + fn, tn=fp + tn)
+    return let(steps, lambda s: pl.concat_list(s, s.list.head(1).list.eval(nothing)))
+
+
+def search(criterion: Criterion, columns: Mapping[str, Column], options: Options) -> pl.Expr:
+    rows = read_scored(columns, options, probability=False)
+    threshold, dtype = threshold_of(field("threshold"), rows.score.dtype)
+    steps = step_list(rows).list.eval(
+        record({"threshold": threshold, **counts_at(field, lambda e: e)})
+    )
+    if criterion.may_flag_nothing:
+        steps = _with_nothing_flagged(steps, dtype)
+    objective = pl.when(field("threshold").is_not_null()).then(criterion.objective)
+    best = steps.list.eval(pl.element().filter(objective == objective.max()))
+    result = pl.element().struct.with_fields(precision=_value("precision"), recall=_value("recall"))
+    chosen = best.list.eval(result).list.get(
+        -1 if criterion.lowest_of_ties else 0, null_on_oob=True
+    )
+    return guarded(chosen, rows.checks)

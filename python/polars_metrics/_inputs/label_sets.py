@@ -1,0 +1,65 @@
+"""Multilabel input: a list of labels on each side of a row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from polars_metrics._errors import DtypeError
+from polars_metrics._inputs.checks import Check
+from polars_metrics._inputs.columns import Column, item_of
+from polars_metrics._inputs.labels import Classing, read_classing
+from polars_metrics._inputs.options import Options
+from polars_metrics._inputs.rows import read_label, read_optional_weight
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSets:
+    truth: pl.Expr
+    predicted: pl.Expr
+    """Both are empty in an incomplete row."""
+    complete: pl.Expr
+    weight: pl.Expr | None
+    classing: Classing
+    checks: Sequence[Check]
+    """Checks of each row."""
+
+
+def is_multilabel(columns: Mapping[str, Column]) -> bool:
+    return isinstance(columns["truth"].dtype, pl.List)
+
+
+def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSets:
+    pair = [columns["truth"], columns["predicted"]]
+    for name in ("positive", "threshold"):
+        if getattr(options, name) is not None:
+            raise DtypeError(f"{name}= cannot apply to {pair[0].name}, which holds lists. Drop it.")
+    weight, checks = read_optional_weight(columns)
+    items = []
+    for column in pair:
+        if not isinstance(column.dtype, pl.List) or column.dtype.inner == pl.Boolean:
+            raise DtypeError(
+                f"{column.name} is {column.dtype}, but a multilabel call needs a List of each "
+                "row's labels on both sides, and no indicator vectors."
+            )
+        item, item_checks = read_label(item_of(column))
+        message = f"{column.name} holds a null inside a list. Remove it with list.drop_nulls()."
+        checks.append(Check(column.expr.list.eval(pl.element().is_null()).list.any(), message))
+        checks += [Check(column.expr.list.eval(c.bad).list.any(), c.message) for c in item_checks]
+        items.append(item)
+    classing = read_classing(items, options.labels)
+    if classing.dtype == pl.Boolean:  # Only empty lists, which say nothing of a dtype.
+        listed = None if classing.listed is None else classing.listed.cast(pl.Int64)
+        classing = replace(classing, dtype=pl.Int64(), listed=listed)
+    present = [column.expr for column in pair] + ([] if weight is None else [weight])
+    complete = pl.all_horizontal(expr.is_not_null() for expr in present)
+
+    def lists(column: Column, item: Column) -> pl.Expr:
+        labels, dtype = column.expr, pl.List(classing.dtype)
+        if column.dtype != dtype:
+            labels = labels.list.eval(classing.cast(item))
+        return pl.when(complete).then(labels).otherwise(pl.lit([], dtype))
+
+    # Polars panics in set operations on a column with an empty chunk. Pairing leaves one chunk.
+    both = pl.list(map(lists, pair, items))
+    return LabelSets(both.list.first(), both.list.last(), complete, weight, classing, checks)

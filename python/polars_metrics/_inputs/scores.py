@@ -1,0 +1,153 @@
+"""Scores beside true labels: one score for two classes, or one for each class."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+
+import polars as pl
+
+from polars_metrics._errors import DtypeError
+from polars_metrics._inputs.checks import Check, for_group
+from polars_metrics._inputs.columns import Column, is_text, item_of
+from polars_metrics._inputs.labels import read_classing
+from polars_metrics._inputs.numbers import read_probability, read_score, require_number
+from polars_metrics._inputs.options import Options
+from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
+from polars_metrics._inputs.two_class import read_flags
+
+MANY_CLASSES = "For more classes, pass a struct with a score for each class."
+
+
+def has_class_scores(column: Column) -> bool:
+    return isinstance(column.dtype, pl.Struct | pl.Array | pl.List)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    positive: pl.Expr
+    """Whether the row is truly positive. Null if its label or weight is missing."""
+    score: Column
+    weight: pl.Expr | None
+    checks: Sequence[Check] = ()
+
+    @property
+    def complete(self) -> pl.Expr:
+        return self.positive.is_not_null() & self.score.expr.is_not_null()
+
+
+def read_scored(columns: Mapping[str, Column], options: Options, *, probability: bool) -> Scored:
+    truth, truth_checks = read_label(columns["truth"])
+    score, score_checks = (read_probability if probability else read_score)(columns["predicted"])
+    weight, weight_checks = read_optional_weight(columns)
+    flags = read_flags([where_weighted(truth, weight)], options.positive, MANY_CLASSES)
+    checks = [*for_group([*truth_checks, *score_checks, *weight_checks]), *flags.checks()]
+    return Scored(flags.columns[0].expr, score, weight, checks)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassScored:
+    index: pl.Expr
+    """The place of the true class among the scores. Null if anything in the row is missing."""
+    scores: pl.Expr
+    """A list of Float64, in the order of the sorted labels."""
+    size: int
+    covered: list[int]
+    """The places of the classes that averages cover."""
+    weight: pl.Expr | None
+    checks: Sequence[Check]
+
+    @property
+    def complete(self) -> pl.Expr:
+        return self.index.is_not_null()
+
+
+def read_class_scored(
+    columns: Mapping[str, Column], options: Options, *, probability: bool
+) -> ClassScored:
+    column = columns["predicted"]
+    if options.positive is not None:
+        raise DtypeError(
+            f"positive= cannot apply to {column.name}, which has a score for each class. "
+            "Drop it, or pass the positive class's score alone."
+        )
+    truth, checks = read_label(columns["truth"])
+    weight, weight_checks = read_optional_weight(columns)
+    if isinstance(column.dtype, pl.Struct):
+        labels, scores = _from_struct(column, column.dtype, truth)
+    else:
+        labels, scores, size_checks = _from_list(column, options.labels)
+        checks += size_checks
+    if len(labels) < 2:
+        raise DtypeError(f"{column.name} needs a score for each of two or more classes.")
+    if lacking := [label for label in options.labels or () if label not in labels]:
+        raise DtypeError(f"labels= has {lacking[0]!r}, which is not a field of {column.name}.")
+
+    each = Column(pl.element(), pl.Float64(), column.name)
+    _, score_checks = (read_probability if probability else read_score)(each)
+    checks += [Check(scores.list.eval(c.bad).list.any(), c.message) for c in score_checks]
+    truth, classing = where_weighted(truth, weight), read_classing([truth], labels)
+    index = classing.position(classing.cast(truth))
+    unscored = Check(
+        truth.expr.is_not_null() & index.is_null(),
+        f"{truth.name} holds a label that has no score in {column.name}. "
+        "Add a score for every class, or filter those rows out.",
+    )
+    return ClassScored(
+        pl.when(scores.list.drop_nulls().list.len() == len(labels)).then(index),
+        scores,
+        len(labels),
+        [labels.index(label) for label in options.labels or labels],
+        weight,
+        for_group([*checks, *weight_checks, unscored]),
+    )
+
+
+def _from_struct(
+    column: Column, dtype: pl.Struct, truth: Column
+) -> tuple[list[str | int], pl.Expr]:
+    names = {_label_of(field.name, column, truth): field.name for field in dtype.fields}
+    if len(names) < len(dtype.fields):
+        raise DtypeError(f"two fields of {column.name} name the same class. Drop one.")
+    for field in dtype.fields:
+        name = f"the field {field.name!r} of {column.name}"
+        require_number(Column(column.expr, field.dtype, name), "a score")  # type: ignore[arg-type]
+    labels = sorted(names)
+    places = {field.name: place for place, field in enumerate(dtype.fields)}
+    fields = (pl.element().struct[places[names[label]]].cast(pl.Float64) for label in labels)
+    return labels, pl.list(column.expr).list.eval(pl.list(fields)).list.first()
+
+
+def _label_of(name: str, column: Column, truth: Column) -> str | int:
+    if is_text(truth.dtype) or truth.dtype == pl.Null:
+        return name
+    try:
+        number = Decimal({"false": "0", "true": "1"}.get(name.lower(), name))
+        if number.is_finite() and number == int(number):
+            return int(number)
+    except InvalidOperation:
+        pass
+    raise DtypeError(
+        f"{column.name} has the field {name!r}, but the labels of {truth.name} are numbers. "
+        "Name each field after its class, such as '0'."
+    )
+
+
+def _from_list(
+    column: Column, listed: Sequence[str | int] | None
+) -> tuple[list[str | int], pl.Expr, list[Check]]:
+    if listed is None:
+        raise DtypeError(
+            f"{column.name} is {column.dtype}: pass labels= to say which class each score is for."
+        )
+    assert isinstance(column.dtype, pl.List | pl.Array)
+    require_number(item_of(column), "each score")
+    message = f"{column.name} does not hold one score for each of the {len(listed)} labels=."
+    if isinstance(column.dtype, pl.Array) and column.dtype.size != len(listed):
+        raise DtypeError(message)
+    items = column.expr.arr.to_list() if isinstance(column.dtype, pl.Array) else column.expr
+    scores, labels = items.list.eval(pl.element().cast(pl.Float64)), sorted(listed)
+    checks = [Check(scores.list.len() != len(listed), message)]
+    if labels != list(listed):
+        order = sorted(range(len(listed)), key=listed.__getitem__)
+        scores = scores.list.gather(order, null_on_oob=True)
+    return labels, scores, checks

@@ -1,0 +1,74 @@
+"""Score and regression metrics by scikit-learn and SciPy."""
+
+import numpy as np
+from scipy import stats
+from sklearn import metrics as sk
+
+from support.label_reference import quietly
+
+
+def _held(w, *arrays):
+    return arrays if w is None else [array[w > 0] for array in arrays]
+
+
+def _both_classes(y, w):
+    return len(set(_held(w, y)[0])) == 2
+
+
+def _ks(y, s, w):
+    if w is None:
+        return quietly(stats.ks_2samp, s[y == 1], s[y == 0]).statistic
+    fpr, tpr, _ = sk.roc_curve(y, s, sample_weight=w)
+    return np.abs(tpr - fpr).max()
+
+
+def calibration_error(y, s, w, bins=10):
+    w = np.ones(len(y)) if w is None else w
+    index = np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], s)
+    return np.abs(np.bincount(index, w * (y - s))).sum() / w.sum()
+
+
+SCORES = {
+    "roc_auc": lambda y, s, w: (
+        sk.roc_auc_score(y, s, sample_weight=w) if _both_classes(y, w) else None
+    ),
+    "average_precision": lambda y, s, w: (
+        sk.average_precision_score(y, s, sample_weight=w) if _held(w, y)[0].any() else None
+    ),
+    "ks": lambda y, s, w: _ks(y, s, w) if _both_classes(y, w) else None,
+    "log_loss": lambda y, s, w: sk.log_loss(y, s, sample_weight=w, labels=[0, 1]),
+    "brier": lambda y, s, w: sk.brier_score_loss(y, s, sample_weight=w, pos_label=1),
+    "calibration_error": calibration_error,
+}
+
+
+def _weighted(function, **options):
+    return lambda y, p, w: function(y, p, sample_weight=w, **options)
+
+
+def _if_varying(function):
+    return lambda y, p, w: function(y, p, sample_weight=w) if np.ptp(_held(w, y)[0]) else None
+
+
+def _adjusted_r2(y, p, w):
+    r2 = _if_varying(sk.r2_score)(y, p, w)
+    return None if r2 is None or len(y) <= 3 else 1 - (1 - r2) * (len(y) - 1) / (len(y) - 3)
+
+
+REGRESSION = {
+    "mse": _weighted(sk.mean_squared_error),
+    "rmse": _weighted(sk.root_mean_squared_error),
+    "mae": _weighted(sk.mean_absolute_error),
+    "r2": _if_varying(sk.r2_score),
+    "adjusted_r2": _adjusted_r2,
+    "explained_variance": _if_varying(sk.explained_variance_score),
+    "mape": lambda y, p, w: (
+        sk.mean_absolute_percentage_error(y, p, sample_weight=w) if _held(w, y)[0].all() else None
+    ),
+    "msle": _weighted(sk.mean_squared_log_error),
+    "mean_error": lambda y, p, w: np.average(p - y, weights=w),
+    "max_error": lambda y, p, w: sk.max_error(*_held(w, y, p)),
+    "median_absolute_error": _weighted(sk.median_absolute_error),
+    "pinball": _weighted(sk.mean_pinball_loss, alpha=0.9),
+}
+PARAMETERS = {"adjusted_r2": {"n_features": 2}, "pinball": {"quantile": 0.9}}
