@@ -9,10 +9,16 @@ from importlib.metadata import version
 import growth
 import labels
 import scores
+import uncertainty
 from harness import HEADER, TARGET_GROUPS, Data, report
 
-SUITES = {"labels": labels.races, "scores": scores.races, "growth": growth.races}
-ONE_SIZE = {"growth"}
+SUITES = {
+    "labels": labels.races,
+    "scores": scores.races,
+    "uncertainty": uncertainty.races,
+    "growth": growth.races,
+}
+ONE_SIZE = {"uncertainty", "growth"}
 PACKAGES = ("polars", "duckdb", "scikit-learn", "pandas", "polarbearings", "polars-ds")
 
 

@@ -181,6 +181,8 @@ def test_empty_null_and_repeated():
         ([[1]], [1], pm.accuracy("y", "p"), "on both sides"),
         ([[1]], [["1"]], pm.accuracy("y", "p"), "text cannot be compared"),
         ([[True]], [[True]], pm.accuracy("y", "p"), "indicator"),
+        ([[1, 0, 1], [0, 1, 0]], [[0, 1, 0], [1, 0, 1]], pm.accuracy("y", "p"), "indicator"),
+        ([[1, 0, 1], [0, 1, 0]], [[0, 1, 0], [1, 0, 1]], pm.class_report("y", "p"), "indicator"),
         ([[1]], [[0.4]], pm.accuracy("y", "p"), "fractional"),
         ([[1, None]], [[1]], pm.f1("y", "p", average="macro"), "null inside a list"),
         ([1], [1], pm.f1("y", "p", average="samples"), "for List columns"),
@@ -190,3 +192,11 @@ def test_empty_null_and_repeated():
 def test_errors(y, p, expr, message):
     with pytest.raises((pm.DtypeError, pl.exceptions.InvalidOperationError), match=message):
         pl.DataFrame({"y": y, "p": p}).select(expr)
+
+
+@pytest.mark.parametrize("verb", [pm.evaluate, pm.per_class])
+def test_verbs_refuse_indicator_vectors(verb):
+    frame = pl.LazyFrame({"g": 1, "y": [[1, 0, 1], [0, 1, 0]], "p": [[0, 1, 0], [1, 0, 1]]})
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="indicator"):
+        verb(frame, "y", "p", by="g").select("g").collect()
+    assert verb(frame, "y", "p", labels=[0, 1]).select("^recall.*$").collect()[0, 0] == 1

@@ -76,11 +76,19 @@ STREAMING_VERBS = [
     lambda **o: pm.curve(ROWS, "i", "s", bins=10, **o),
     lambda **o: pm.calibration(ROWS, "i", "s", **o),
     lambda **o: pm.tally(ROWS, "i", "i2", score="s", bins=10, **o),
+    lambda **o: pm.evaluate(ROWS, "b", "b2", score="s", bins=8, interval=0.95, **o),
+    lambda **o: pm.evaluate(ROWS, "t", "t2", interval=0.95, **o),
+    lambda **o: pm.evaluate(ROWS, "s", "s2", metrics=["rmse"], interval=0.95, **o),
+    lambda **o: pm.per_class(ROWS, "t", "t2", interval=0.95, **o),
     lambda by, **o: pm.evaluate(pm.tally(ROWS, "t", "t2", by=by, **o), by=by),
 ]
 HOLDING_VERBS = [
     lambda **o: pm.evaluate(ROWS, "i", "i2", score="s", **o),
     lambda **o: pm.curve(ROWS, "i", "s", **o),
+    lambda **o: pm.compare(
+        ROWS, "i", "i2", score="s", model="t", baseline="a", on=pl.row_index(), **o
+    ),
+    lambda **o: pm.worst_slices(ROWS, "i", "i2", features=["t", "b"], **o),
 ]
 
 

@@ -192,3 +192,9 @@ def test_binned_input_is_checked(verb, y, p, options, message):
     query = verb(pl.LazyFrame({"g": 1, "y": y, "p": p}), "y", "p", by="g", bins=4, **options)
     with pytest.raises(pl.exceptions.InvalidOperationError, match=message):
         query.select("g").collect()
+
+
+def test_a_metric_can_be_a_verbs_threshold():
+    frame = pl.DataFrame({"g": list("aabb"), "y": [0, 1, 0, 1], "p": [0.1, 0.2, 0.8, 0.9]})
+    best = pm.best_threshold("y", "p", maximize="f1").struct.field("threshold")
+    assert pm.evaluate(frame, "y", "p", by="g", threshold=best)["f1"].to_list() == [1, 1]

@@ -46,13 +46,16 @@ class Agreement(Protocol):
 
 
 class Classes(ABC):
-    """The classes of a group. `sum`, `min` and `max` skip null values."""
+    """The classes of a group. `sum`, `min` and `max` skip null values.
+
+    Metrics that need more than `sum` and `total` have no interval, so slopes offer only those.
+    """
 
     @abstractmethod
     def sum(self, of: OfClass) -> pl.Expr: ...
 
-    @abstractmethod
-    def min(self, of: OfClass) -> pl.Expr: ...
+    def min(self, of: OfClass) -> pl.Expr:
+        raise NotImplementedError
 
     def max(self, of: OfClass) -> pl.Expr:
         return 0.0 - self.min(lambda c: -of(c))
@@ -66,9 +69,9 @@ class Classes(ABC):
     def total(self) -> pl.Expr:
         """The rows of the group, or their weight."""
 
-    @abstractmethod
     def disagreement(self, power: int) -> tuple[pl.Expr, pl.Expr]:
         """Observed and chance totals of the distance between the two labels, to a power."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """What regression and probability formulas read: a group's complete rows, and their means."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ class Rows:
     complete: pl.Expr
     weight: pl.Expr | None
     checks: Sequence[Check]
+    averaged: list[pl.Expr] = dataclasses.field(default_factory=list, kw_only=True)
+    """What `mean` was asked for, from which an interval learns a formula's loss."""
 
     def kept(self, value: pl.Expr) -> pl.Expr:
         counts = self.complete if self.weight is None else self.complete & (self.weight > 0)
@@ -30,6 +33,7 @@ class Rows:
         return total(self.complete)
 
     def mean(self, value: pl.Expr) -> pl.Expr:
+        self.averaged.append(value)
         if self.weight is None:
             return self.kept(value).mean()
         return self.kept(value * self.weight).sum() / self.kept(self.weight).sum()

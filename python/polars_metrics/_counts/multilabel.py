@@ -99,7 +99,7 @@ def class_rows(get: Get, classing: Classing) -> ClassRows:
 
 def multilabel_class_list(sets: LabelSets, *, every_listed: bool = False) -> pl.Expr:
     """A list with a struct for each label seen, and one with a null label for the group."""
-    listed = entries(sets)
+    listed = guarded(entries(sets), sets.group_checks)
     flat = listed.explode()
     if sets.weight is not None:
         weights = pl.when(sets.complete).then(sets.weight).repeat_by(listed.list.len())

@@ -8,7 +8,7 @@ import polars as pl
 from polars_metrics._counts.classes import Counts
 from polars_metrics._expressions.build import metric_expression
 from polars_metrics._expressions.docstrings import documented
-from polars_metrics._formulas.registry import Kind, Metric, Request, register
+from polars_metrics._formulas.registry import Kind, Method, Metric, Request, register
 from polars_metrics._inputs.columns import IntoColumn
 from polars_metrics._inputs.options import Average, Label, Options, Threshold
 
@@ -22,6 +22,8 @@ class Facts(TypedDict, total=False):
     range: tuple[float, float]
     higher_is_better: bool | None
     above: float
+    interval: Method
+    mcnemar: bool
 
 
 class ClassMetric(Protocol):

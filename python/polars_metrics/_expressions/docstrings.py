@@ -29,6 +29,16 @@ ARGUMENTS = {
     "normalize": 'Adds `share`: the cell\'s part of its "truth" class, of its "predicted" class\n'
     'or of "all" rows.',
     "bins": "The number of equal-width bins from 0 to 1. The score must be a probability.",
+    "interval": "The level of confidence intervals, such as 0.95.",
+    "model": "The column that names each row's model.",
+    "baseline": "The model that every other one is compared with.",
+    "on": "The columns that identify an example, to pair its rows. Without them the samples\n"
+    "are independent, as in an A/B test.",
+    "features": "The columns to slice by, each with at most 256 distinct values.",
+    "metric": 'The output name of a label metric, such as "recall" or "f1_macro".',
+    "depth": "The most features that one slice combines.",
+    "min_rows": "The fewest rows that a slice may have.",
+    "top": "The most slices to list for each group.",
     "k": "How many of the highest scores count as guesses.",
     "quantile": "The quantile that is predicted, from 0 to 1.",
     "n_features": "The number of features that the model was fitted on.",

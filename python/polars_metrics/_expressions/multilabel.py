@@ -52,6 +52,9 @@ def mean_over_rows(request: Request, sets: LabelSets, zero_division: float | Non
 
 def multilabel_value(request: Request, sets: LabelSets, zero_division: float | None) -> pl.Expr:
     if reads_rows(request):
-        return guarded(mean_over_rows(request, sets, zero_division), for_group(sets.checks))
+        return guarded(
+            mean_over_rows(request, sets, zero_division),
+            [*for_group(sets.checks), *sets.group_checks],
+        )
     value = label_value(request, class_rows(field, sets.classing), zero_division)
     return multilabel_class_list(sets).list.agg(value)

@@ -31,10 +31,10 @@ from polars_metrics._inputs.scores import (
 def require_fitting_scores(request: Request, score: Column) -> None:
     """One score goes with `average="binary"`, and a score for each class with an average."""
     metric, many = request.metric, has_class_scores(score)
-    if many and metric.name in ("ks", "calibration_error"):
+    if many and metric.kind in ("ranking", "calibration") and request.average == "binary":
         problem = "is for two classes. Pass the positive class's score alone"
-    elif many and metric.takes_average and request.average == "binary":
-        problem = 'needs an average. Pass average=, such as "macro"'
+        if metric.takes_average:
+            problem += ', or it needs an average, such as average="macro"'
     elif not many and (request.average != "binary" or metric.kind == "class scores"):
         problem = "needs a score for each class: a struct, or an Array or List with labels="
     else:

@@ -29,7 +29,7 @@ def label_value(request: Request, group: Agreement, zero_division: float | None)
         value = request.apply(group)
     else:
         assert isinstance(group, Classes)
-        value = _average(request, group, zero_division)
+        value = averaged(request, group, zero_division)
     value = defined(value, zero_division)
     if request.average != "binary" or request.metric.kind == "matrix":
         value = value.clip(*request.metric.range)  # Sums of weights can round past a bound.
@@ -39,7 +39,7 @@ def label_value(request: Request, group: Agreement, zero_division: float | None)
     return pl.when(group.total > 0).then(value)
 
 
-def _average(request: Request, classes: Classes, zero_division: float | None) -> pl.Expr:
+def averaged(request: Request, classes: Classes, zero_division: float | None) -> pl.Expr:
     if request.average == "micro":
         tp, fp = classes.sum(lambda c: c.tp), classes.sum(lambda c: c.fp)
         fn, tn = classes.sum(lambda c: c.fn), classes.sum(lambda c: c.tn)

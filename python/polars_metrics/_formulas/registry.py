@@ -41,6 +41,11 @@ LABEL_KINDS = ("class", "binary", "agreement", "matrix")
 SCORE_KINDS = ("ranking", "probability", "class scores", "calibration")
 
 
+Method: TypeAlias = Literal["wilson", "delta", "delong", "mean", "root mean"]
+"""How a metric gets its interval: `wilson` for a proportion, `delta` for another bounded metric of
+labels, and `mean` or `root mean` where the formula takes one mean of a loss."""
+
+
 @dataclass(frozen=True)
 class Parameter:
     name: str
@@ -66,6 +71,9 @@ class Metric:
     """Whether `labels=` applies without an average."""
     above: float | None = None
     """What every input value must exceed."""
+    interval: Method | None = None
+    mcnemar: bool = False
+    """Whether it is a proportion of rows that the truth alone selects."""
 
 
 WEIGHTINGS = {"linear": 1, "quadratic": 2}
@@ -129,6 +137,18 @@ class Request:
         weighting = self.parameters.get("weighting")
         return () if weighting is None else (WEIGHTINGS[weighting],)
 
+    @property
+    def interval(self) -> Method | None:
+        if self.distance_powers or self.average in ("worst", "best", "samples"):
+            return None
+        if self.average == "binary":
+            return self.metric.interval
+        return "delta" if self.metric.kind == "class" else None
+
+    @property
+    def by_mcnemar(self) -> bool:
+        return self.metric.mcnemar and self.average == "binary"
+
     def apply(self, counts: object) -> pl.Expr:
         return self.metric.formula(counts, **self.parameters)
 
@@ -141,6 +161,7 @@ _OTHER_NAMES = {
     "ppv": "precision",
     "iou": "jaccard",
     "auc": "roc_auc",
+    "roc_auc_max_error": "roc_auc",
     "pr_auc": "average_precision",
     "ece": "calibration_error",
     "mean_squared_error": "mse",

@@ -23,6 +23,7 @@ class LabelSets:
     classing: Classing
     checks: Sequence[Check]
     """Checks of each row."""
+    group_checks: Sequence[Check]
 
 
 def is_multilabel(columns: Mapping[str, Column]) -> bool:
@@ -62,4 +63,27 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
 
     # Polars panics in set operations on a column with an empty chunk. Pairing leaves one chunk.
     both = pl.list(map(lists, pair, items))
-    return LabelSets(both.list.first(), both.list.last(), complete, weight, classing, checks)
+    guess = all(item.dtype.is_integer() for item in items) and set(options.labels or ()) != {0, 1}
+    group_checks = [_indicator_check(pair)] if guess else []
+    truth, predicted = both.list.first(), both.list.last()
+    return LabelSets(truth, predicted, complete, weight, classing, checks, group_checks)
+
+
+def _indicator_check(pair: Sequence[Column]) -> Check:
+    """Read as labels, any two indicator vectors are the set {0, 1}, and would score perfectly."""
+    truth, predicted = (column.expr for column in pair)
+    width = truth.list.len()
+    like_vectors = [
+        width.count() > 1,
+        width.min() == width.max(),
+        ((width == predicted.list.len()) & (width > 2)).all(),
+        truth.list.min().min() == 0,
+        truth.list.max().max() == 1,
+        (predicted.list.max() <= 1).all(),
+    ]
+    return Check(
+        pl.all_horizontal(like_vectors),
+        f"{pair[0].name} looks like indicator vectors: lists of one length, of 0 and 1 alone. Pass "
+        "each row's labels instead, as with list.eval(pl.element().eq(1).arg_true()). If 0 and 1 "
+        "are the labels, say so with labels=[0, 1].",
+    )

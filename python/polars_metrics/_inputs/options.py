@@ -83,6 +83,12 @@ def _zero_division(value: object) -> float:
     raise OptionError(f'zero_division={value!r} must be 0.0, 1.0 or float("nan").')
 
 
+def _level(value: object) -> float:
+    if isinstance(value, Real) and 0 < float(value) < 1:
+        return float(value)
+    raise OptionError(f"interval={value!r} must be a level between 0 and 1, such as 0.95.")
+
+
 @dataclass(frozen=True, eq=False)
 class Options:
     positive: str | int | None = None
@@ -92,6 +98,7 @@ class Options:
     zero_division: float | None = None
     normalize: Normalize | None = None
     bins: int | None = None
+    interval: float | None = None
 
     @classmethod
     def of(
@@ -104,6 +111,7 @@ class Options:
         zero_division: float | None = None,
         normalize: Normalize | None = None,
         bins: int | None = None,
+        interval: float | None = None,
     ) -> "Options":
         one_of("normalize", normalize, (None, *get_args(Normalize)))
         if positive is not None and labels is not None:
@@ -119,6 +127,7 @@ class Options:
             zero_division=None if zero_division is None else _zero_division(zero_division),
             normalize=normalize,
             bins=None if bins is None else whole("bins", bins, 1, 2**24),
+            interval=None if interval is None else _level(interval),
         )
 
     def inputs(self, **columns: IntoColumn | None) -> dict[str, pl.Expr]:

@@ -27,7 +27,7 @@ def fraction_message(name: str) -> str:
     return (
         f"{name} holds a fractional, infinite or huge number, which is no label. "
         "To turn predicted scores into labels, pass threshold=. For scores and amounts, "
-        "ask for a metric such as roc_auc or rmse."
+        "ask for a metric such as roc_auc or rmse, and name the truth first."
     )
 
 
@@ -42,7 +42,7 @@ def read_label(column: Column) -> tuple[Column, list[Check]]:
     if not (is_number(dtype) or is_text(dtype) or dtype == pl.Null):
         raise DtypeError(
             f"{column.name} is {dtype}, which cannot hold labels. "
-            "Cast it to Boolean, an integer or String."
+            "Cast it to Boolean, an integer or String. Scores for each class go in score=."
         )
     if not (dtype.is_float() or dtype.is_decimal()):
         return column, []

@@ -36,6 +36,11 @@ class Scored:
 
 
 def read_scored(columns: Mapping[str, Column], options: Options, *, probability: bool) -> Scored:
+    if has_class_scores(columns["predicted"]):
+        raise DtypeError(
+            f"this call is for two classes, but {columns['predicted'].name} has a score for each "
+            "class. Pass the positive class's score alone."
+        )
     truth, truth_checks = read_label(columns["truth"])
     score, score_checks = (read_probability if probability else read_score)(columns["predicted"])
     weight, weight_checks = read_optional_weight(columns)

@@ -17,7 +17,13 @@ from polars_metrics._inputs.options import Label, Options, Threshold, one_of
 __all__ = ["accuracy", "balanced_accuracy", "hamming_loss", "kappa", "mcc"]
 
 
-@label_metric("agreement", definition="correct / n", undefined="there are no rows")
+@label_metric(
+    "agreement",
+    definition="correct / n",
+    undefined="there are no rows",
+    interval="wilson",
+    mcnemar=True,
+)
 def accuracy(m: Agreement) -> pl.Expr:
     """The share of rows whose prediction equals the truth. Lists of labels must match as sets.
 
@@ -31,7 +37,10 @@ def accuracy(m: Agreement) -> pl.Expr:
 
 
 @label_metric(
-    "matrix", definition="mean recall of the true classes", undefined="the truth has one class"
+    "matrix",
+    definition="mean recall of the true classes",
+    undefined="the truth has one class",
+    interval="delta",
 )
 def balanced_accuracy(m: Classes) -> pl.Expr:
     """Accuracy as if every true class were equally common.
@@ -66,6 +75,7 @@ _MCC = register(
         undefined="the truth or the predictions have one class",
         range=(-1, 1),
         takes_labels=True,
+        interval="delta",
     )
 )
 
@@ -123,6 +133,7 @@ _KAPPA = register(
         parameters=(Parameter("weighting", _weighting),),
         pattern="kappa_{}",
         takes_labels=True,
+        interval="delta",
     )
 )
 

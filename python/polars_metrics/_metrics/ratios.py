@@ -29,7 +29,9 @@ __all__ = [
 ]
 
 
-@class_metric(definition="tp / (tp + fp)", undefined="nothing is predicted positive")
+@class_metric(
+    definition="tp / (tp + fp)", undefined="nothing is predicted positive", interval="wilson"
+)
 def precision(c: Counts) -> pl.Expr:
     """The share of predicted positives that are right. Also: positive predictive value.
 
@@ -42,7 +44,12 @@ def precision(c: Counts) -> pl.Expr:
     return c.tp / (c.tp + c.fp)
 
 
-@class_metric(definition="tp / (tp + fn)", undefined="no row is truly positive")
+@class_metric(
+    definition="tp / (tp + fn)",
+    undefined="no row is truly positive",
+    interval="wilson",
+    mcnemar=True,
+)
 def recall(c: Counts) -> pl.Expr:
     """The share of positive rows that are found. Also: sensitivity, true positive rate.
 
@@ -55,7 +62,12 @@ def recall(c: Counts) -> pl.Expr:
     return c.tp / (c.tp + c.fn)
 
 
-@class_metric(definition="tn / (tn + fp)", undefined="no row is truly negative")
+@class_metric(
+    definition="tn / (tn + fp)",
+    undefined="no row is truly negative",
+    interval="wilson",
+    mcnemar=True,
+)
 def specificity(c: Counts) -> pl.Expr:
     """The share of negative rows that are left alone. Also: true negative rate.
 
@@ -68,7 +80,9 @@ def specificity(c: Counts) -> pl.Expr:
     return c.tn / (c.tn + c.fp)
 
 
-@class_metric(definition="tn / (tn + fn)", undefined="nothing is predicted negative")
+@class_metric(
+    definition="tn / (tn + fn)", undefined="nothing is predicted negative", interval="wilson"
+)
 def npv(c: Counts) -> pl.Expr:
     """Negative predictive value: the share of predicted negatives that are right.
 
@@ -82,7 +96,11 @@ def npv(c: Counts) -> pl.Expr:
 
 
 @class_metric(
-    definition="fp / (fp + tn)", undefined="no row is truly negative", higher_is_better=False
+    definition="fp / (fp + tn)",
+    undefined="no row is truly negative",
+    higher_is_better=False,
+    interval="wilson",
+    mcnemar=True,
 )
 def fpr(c: Counts) -> pl.Expr:
     """False positive rate: the share of negative rows that raise a false alarm.
@@ -97,7 +115,11 @@ def fpr(c: Counts) -> pl.Expr:
 
 
 @class_metric(
-    definition="fn / (fn + tp)", undefined="no row is truly positive", higher_is_better=False
+    definition="fn / (fn + tp)",
+    undefined="no row is truly positive",
+    higher_is_better=False,
+    interval="wilson",
+    mcnemar=True,
 )
 def fnr(c: Counts) -> pl.Expr:
     """False negative rate: the share of positive rows that are missed.
@@ -112,7 +134,10 @@ def fnr(c: Counts) -> pl.Expr:
 
 
 @class_metric(
-    definition="fp / (fp + tp)", undefined="nothing is predicted positive", higher_is_better=False
+    definition="fp / (fp + tp)",
+    undefined="nothing is predicted positive",
+    higher_is_better=False,
+    interval="wilson",
 )
 def fdr(c: Counts) -> pl.Expr:
     """False discovery rate: the share of predicted positives that are wrong.
@@ -127,7 +152,10 @@ def fdr(c: Counts) -> pl.Expr:
 
 
 @class_metric(
-    definition="fn / (fn + tn)", undefined="nothing is predicted negative", higher_is_better=False
+    definition="fn / (fn + tn)",
+    undefined="nothing is predicted negative",
+    higher_is_better=False,
+    interval="wilson",
 )
 def false_omission_rate(c: Counts) -> pl.Expr:
     """The share of predicted negatives that are wrong.
@@ -142,7 +170,9 @@ def false_omission_rate(c: Counts) -> pl.Expr:
 
 
 @class_metric(
-    definition="2 * tp / (2 * tp + fp + fn)", undefined="no row is positive, in truth or prediction"
+    definition="2 * tp / (2 * tp + fp + fn)",
+    undefined="no row is positive, in truth or prediction",
+    interval="delta",
 )
 def f1(c: Counts) -> pl.Expr:
     """The harmonic mean of precision and recall.
@@ -157,7 +187,9 @@ def f1(c: Counts) -> pl.Expr:
 
 
 @class_metric(
-    definition="tp / (tp + fp + fn)", undefined="no row is positive, in truth or prediction"
+    definition="tp / (tp + fp + fn)",
+    undefined="no row is positive, in truth or prediction",
+    interval="wilson",
 )
 def jaccard(c: Counts) -> pl.Expr:
     """The overlap of the true and the predicted positives: intersection over union.
@@ -175,6 +207,7 @@ def jaccard(c: Counts) -> pl.Expr:
     definition="tp / (tp + fn) + tn / (tn + fp) - 1",
     undefined="the truth has one class",
     range=(-1, 1),
+    interval="delta",
 )
 def informedness(c: Counts) -> pl.Expr:
     """Recall plus specificity, less one. Also: Youden's J.
@@ -192,6 +225,7 @@ def informedness(c: Counts) -> pl.Expr:
     definition="tp / (tp + fp) + tn / (tn + fn) - 1",
     undefined="the predictions have one class",
     range=(-1, 1),
+    interval="delta",
 )
 def markedness(c: Counts) -> pl.Expr:
     """Precision plus negative predictive value, less one.
@@ -219,6 +253,7 @@ _FBETA = register(
         parameters=(Parameter("beta", number),),
         pattern="fbeta_{}",
         takes_average=True,
+        interval="delta",
     )
 )
 

@@ -38,6 +38,7 @@ def _r2(r: Amounts) -> pl.Expr:
     undefined="there are no rows",
     range=(0, math.inf),
     higher_is_better=False,
+    interval="mean",
 )
 def mse(r: Amounts) -> pl.Expr:
     """Mean squared error.
@@ -52,7 +53,11 @@ def mse(r: Amounts) -> pl.Expr:
 
 
 @regression_metric(
-    definition="√mse", undefined="there are no rows", range=(0, math.inf), higher_is_better=False
+    definition="√mse",
+    undefined="there are no rows",
+    range=(0, math.inf),
+    higher_is_better=False,
+    interval="root mean",
 )
 def rmse(r: Amounts) -> pl.Expr:
     """Root mean squared error, in the units of the truth.
@@ -71,6 +76,7 @@ def rmse(r: Amounts) -> pl.Expr:
     undefined="there are no rows",
     range=(0, math.inf),
     higher_is_better=False,
+    interval="mean",
 )
 def mae(r: Amounts) -> pl.Expr:
     """Mean absolute error.
@@ -123,6 +129,7 @@ def explained_variance(r: Amounts) -> pl.Expr:
     undefined="a true value is 0",
     range=(0, math.inf),
     higher_is_better=False,
+    interval="mean",
 )
 def mape(r: Amounts) -> pl.Expr:
     """Mean absolute percentage error, as a fraction.
@@ -142,6 +149,7 @@ def mape(r: Amounts) -> pl.Expr:
     range=(0, math.inf),
     higher_is_better=False,
     above=-1,
+    interval="mean",
 )
 def msle(r: Amounts) -> pl.Expr:
     """Mean squared logarithmic error. A value of -1 or less is an error.
@@ -160,6 +168,7 @@ def msle(r: Amounts) -> pl.Expr:
     undefined="there are no rows",
     range=(-math.inf, math.inf),
     higher_is_better=None,
+    interval="mean",
 )
 def mean_error(r: Amounts) -> pl.Expr:
     """Bias: positive when the predictions are too high.
@@ -257,6 +266,7 @@ _PINBALL = register(
         higher_is_better=False,
         parameters=(Parameter("quantile", partial(number, high=1)),),
         pattern="pinball_{}",
+        interval="mean",
     )
 )
 

@@ -33,6 +33,7 @@ __all__ = [
 @ranking_metric(
     definition="P(positive's score > negative's score) + P(tie) / 2",
     undefined="the truth has one class",
+    interval="delong",
 )
 def roc_auc(s: Steps) -> pl.Expr:
     """The area under the ROC curve: the chance that a positive row outranks a negative one.
@@ -105,6 +106,7 @@ def ks(
     undefined="there are no rows",
     range=(0, math.inf),
     higher_is_better=False,
+    interval="mean",
 )
 def log_loss(f: Forecasts) -> pl.Expr:
     """Cross-entropy. As in scikit-learn, a probability of 0 counts as 2.2e-16.
@@ -123,6 +125,7 @@ def log_loss(f: Forecasts) -> pl.Expr:
     undefined="there are no rows",
     range=(0, 2),
     higher_is_better=False,
+    interval="mean",
 )
 def brier(f: Forecasts) -> pl.Expr:
     """The mean squared error of the probabilities. For two classes it is at most 1.

@@ -23,7 +23,12 @@ __all__ = [
 
 
 @label_metric(
-    "binary", definition="(tp + fn) / n", undefined="there are no rows", higher_is_better=None
+    "binary",
+    definition="(tp + fn) / n",
+    undefined="there are no rows",
+    higher_is_better=None,
+    interval="wilson",
+    mcnemar=True,
 )
 def prevalence(c: Counts) -> pl.Expr:
     """The share of rows that are truly positive.
@@ -38,7 +43,12 @@ def prevalence(c: Counts) -> pl.Expr:
 
 
 @label_metric(
-    "binary", definition="(tp + fp) / n", undefined="there are no rows", higher_is_better=None
+    "binary",
+    definition="(tp + fp) / n",
+    undefined="there are no rows",
+    higher_is_better=None,
+    interval="wilson",
+    mcnemar=True,
 )
 def selection_rate(c: Counts) -> pl.Expr:
     """The share of rows that are predicted positive.

@@ -39,6 +39,7 @@ class Labelled:
     """Checks of each row that have yet to run."""
     details: Fields = field(default_factory=dict)
     """What else tells cells apart, such as a score's bin."""
+    is_counted: bool = False
 
     @classmethod
     def of(cls, table: Table) -> "Labelled":
@@ -62,13 +63,15 @@ class Labelled:
 
     def counted(self) -> "Labelled":
         """One row for each group and pair of labels."""
+        if self.is_counted:
+            return self
         names = ("truth", "predicted")[: len(self.columns)]
         labels = {name: column.expr for name, column in zip(names, self.columns, strict=True)}
         frame = count_by(self.frame, self.groups, labels | self.details, self.amounts, self.checks)
         columns = [replace(c, expr=pl.col(n)) for n, c in zip(names, self.columns, strict=True)]
         amounts: dict[str, pl.Expr | None] = {name: pl.col(name) for name in self.amounts}
         details = {name: pl.col(name) for name in self.details}
-        return Labelled(frame, self.groups, columns, self.options, amounts, (), details)
+        return Labelled(frame, self.groups, columns, self.options, amounts, (), details, True)
 
     def binary_sums(self) -> pl.LazyFrame:
         """One row for each group, with the fields of `binary_sums`."""
@@ -79,23 +82,40 @@ class Labelled:
         checks = [*for_group(cells.checks), *flags.checks(show=True)]
         return self.groups.aggregate(cells.frame, sums, checks)
 
-    def cells(
-        self, *, closed: bool = False, scale: bool = False, two_class: bool = False
-    ) -> "Cells":
-        """`closed` and `scale` demand declared classes: see `Classing.closed_checks`."""
-        counted = self.counted()
-        columns, checks = counted.columns, []
-        if self.is_two_class:
+    def compared(
+        self, *, flagged: bool = False, closed: bool = False, scale: bool = False
+    ) -> tuple[list[pl.Expr], Classing, list[Check]]:
+        """The labels in one dtype, and the checks of each group.
+
+        `flagged` demands two classes, and makes them Boolean. `closed` and `scale` demand declared
+        classes: see `Classing.closed_checks`.
+        """
+        columns, checks = self.columns, []
+        if flagged or self.is_two_class:
             flags = read_flags(columns, self.options.positive)
             columns, checks = flags.columns, flags.checks(show=True)
-        elif two_class:
-            checks = read_flags(columns, None, MANY_CLASSES).checks(show=True)
-        classing = read_classing(columns, self.options.labels)
+        classing = read_classing(columns, None if flagged else self.options.labels)
         if closed:
             checks += for_group(classing.closed_checks(columns, scale=scale), show=True)
-        labels = dict(zip(("truth", "predicted"), map(classing.cast, columns), strict=False))
-        frame = self.groups.check(counted.frame, checks).with_columns(**labels)
-        return Cells(frame, self.groups, classing, tuple(self.amounts))
+        return [classing.cast(column) for column in columns], classing, checks
+
+    def cells(self, *, closed: bool = False, scale: bool = False, scored: bool = False) -> "Cells":
+        """`scored` demands two classes, and leaves labels of 0 and 1 as they are."""
+        counted = self.counted()
+        labels, classing, checks = counted.compared(closed=closed, scale=scale)
+        if scored and not self.is_two_class:
+            checks = read_flags(counted.columns, None, MANY_CLASSES).checks(show=True)
+        return counted._as_cells(self.groups.check(counted.frame, checks), labels, classing)
+
+    def unchecked_cells(self, *, flagged: bool) -> "Cells":
+        """For a caller that runs the checks elsewhere in the same query."""
+        counted = self.counted()
+        labels, classing, _ = counted.compared(flagged=flagged)
+        return counted._as_cells(counted.frame, labels, classing)
+
+    def _as_cells(self, frame: pl.LazyFrame, labels: list[pl.Expr], classing: Classing) -> "Cells":
+        named = dict(zip(("truth", "predicted"), labels, strict=False))
+        return Cells(frame.with_columns(**named), self.groups, classing, tuple(self.amounts))
 
 
 def drop_missing(cells: pl.LazyFrame, *names: str) -> pl.LazyFrame:
@@ -142,6 +162,11 @@ class Cells:
     def weighted(self) -> bool:
         return "weight" in self.amounts
 
+    @property
+    def squares(self) -> pl.Expr:
+        """Each cell's sum of squared weights."""
+        return pl.col("weight_sq" if self.weighted else "count")
+
     def labelled(self, details: Sequence[str]) -> Labelled:
         """The checked truth of two classes, to be counted again."""
         truth = Column(TRUTH, pl.Boolean(), "the truth", decided=True)
@@ -154,7 +179,7 @@ class Cells:
         frame = pl.concat([self.frame, self.groups.each(self.frame, zeros)], how="diagonal")
         return replace(self, frame=frame)
 
-    def classes(self, powers: tuple[int, ...] = ()) -> pl.LazyFrame:
+    def classes(self, powers: tuple[int, ...] = (), *, squares: bool = False) -> pl.LazyFrame:
         """One row for each group and class. Missing rows are under a null label."""
         table = ClassTable(self.classing, self.weighted, powers)
         as_truth, complete = pl.col("as_truth"), TRUTH.is_not_null() & PREDICTED.is_not_null()
@@ -164,6 +189,8 @@ class Cells:
         sums = {name: amount.sum() for name, amount in entry.items()}
         sums["n"] = total(as_truth & complete, pl.col("count"))
         sums["n_missing"] = total(as_truth & ~complete, pl.col("count"))
+        if squares:
+            sums["support_sq"] = total(as_truth & complete, self.squares)
         classes = self.groups.also("label").aggregate(entries.with_columns(label=label), sums)
         for fields in table.completion(pl.col, self.groups.window):
             classes = classes.with_columns(**fields)

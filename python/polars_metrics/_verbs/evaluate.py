@@ -10,6 +10,7 @@ from polars_metrics._verbs.binned import is_binned
 from polars_metrics._verbs.metric_table import metric_table
 from polars_metrics._verbs.score_metrics import MAX_ERROR
 from polars_metrics._verbs.selection import (
+    has_interval,
     select,
 )
 from polars_metrics._verbs.signature import verb
@@ -26,6 +27,7 @@ def evaluate(
     metrics: Iterable[str] | None = None,
     score: IntoColumn | None = None,
     bins: int | None = None,
+    interval: float | None = None,
     positive: Label | None = None,
     threshold: Threshold | None = None,
     average: Average | None = None,
@@ -44,7 +46,8 @@ def evaluate(
 
     `score=` adds `n_scored` and, unless `metrics=` names a score metric, `roc_auc` and
     `average_precision`. Without it, score metrics read `predicted`. With `bins=` they stream, and
-    `roc_auc_max_error` bounds the distance to the exact AUC.
+    `roc_auc_max_error` bounds the distance to the exact AUC. `interval=0.95` adds `<metric>_low`
+    and `<metric>_high`.
 
     Examples
     --------
@@ -59,18 +62,22 @@ def evaluate(
         weight=weight,
         zero_division=zero_division,
         bins=bins,
+        interval=interval,
     )
     table = open_table(frame, truth, predicted, by, options, score)
     keywords = {"fp_cost": fp_cost, "fn_cost": fn_cost, "n_features": n_features}
     chosen = select(table, metrics, average, keywords)
     names = ["n", "n_missing"]
+    # Whether score metrics can use other rows than `n` counts.
+    own_rows = (
+        score is not None or "threshold" in table.columns or table.score_role != table.main_role
+    )
     for name, request in chosen.items():
-        if (
-            request
-            and request.reads_scores
-            and "score" in table.columns
-            and "n_scored" not in names
-        ):
+        if request and request.reads_scores and own_rows and "n_scored" not in names:
             names.append("n_scored")
-        names += [name, MAX_ERROR] if name == "roc_auc" and is_binned(table) else [name]
+        names.append(name)
+        if request and interval is not None and has_interval(table, request):
+            names += [f"{name}_low", f"{name}_high"]
+        if name == "roc_auc" and is_binned(table):
+            names.append(MAX_ERROR)
     return table.finish(metric_table(table, chosen), {name: pl.col(name) for name in names})

@@ -1,5 +1,6 @@
 """Label metrics for each group of a table."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -8,9 +9,11 @@ from polars_metrics._counts.binary import mass_name, rows_used, two_classes
 from polars_metrics._counts.classes import ClassRows, Counts
 from polars_metrics._expressions.labels import require_single_labels
 from polars_metrics._formulas.averages import label_value
+from polars_metrics._formulas.intervals import normal_quantile
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._verbs.cells import Labelled
+from polars_metrics._verbs.label_intervals import Share, with_bounds
 from polars_metrics._verbs.multilabel import multilabel_metrics
 from polars_metrics._verbs.table import Table
 
@@ -21,16 +24,44 @@ def label_metrics(table: Table, requests: list[Request], *, counts: bool = False
         return multilabel_metrics(table, requests)
     for request in requests:
         require_single_labels(request, table.columns["truth"])
-    labelled = Labelled.of(table)
+    return metrics_of(Labelled.of(table), requests, table.shared, counts=counts)
+
+
+def by_counting(
+    labelled: Labelled, requests: Sequence[Request], counts: bool = False
+) -> Iterator[tuple[bool, list[Request]]]:
+    """Split requests by whether they are computed from two-class sums, or from a class table."""
     binary = [request for request in requests if request.needs_two_classes]
-    if table.options.labels is None and (binary or counts or labelled.is_two_class):
-        return _of_two_classes(labelled, requests)
-    if not (binary or counts):
-        return _of_classes(labelled, requests)
-    counted = labelled.counted()
-    counted = replace(counted, frame=table.shared(counted.frame))
-    others = _of_classes(counted, [request for request in requests if request not in binary])
-    return table.groups.join(_of_two_classes(counted, binary), others.drop("n", "n_missing"))
+    if labelled.options.labels is None and (binary or counts or labelled.is_two_class):
+        binary = list(requests)
+    if binary or counts:
+        yield True, binary
+    if others := [request for request in requests if request not in binary]:
+        yield False, others
+
+
+def metrics_of(
+    labelled: Labelled, requests: Sequence[Request], share: Share, *, counts: bool = False
+) -> pl.LazyFrame:
+    parts, level = list(by_counting(labelled, requests, counts)), labelled.options.interval
+    if level is not None or len(parts) > 1:
+        counted = labelled.counted()
+        labelled = replace(counted, frame=share(counted.frame))
+    results = []
+    for two_class, chosen in parts:
+        values = (_of_two_classes if two_class else _of_classes)(labelled, chosen)
+        if level is not None:
+            values = with_bounds(
+                values,
+                labelled.unchecked_cells(flagged=two_class),
+                chosen,
+                normal_quantile(level),
+                share,
+            )
+        results.append(values)
+    if len(results) == 1:
+        return results[0]
+    return labelled.groups.join(results[0], results[1].drop("n", "n_missing"))
 
 
 def _of_two_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame:

@@ -7,14 +7,17 @@ import polars as pl
 
 from polars_metrics._counts.classes import ClassRows
 from polars_metrics._counts.lists import zero_cells
-from polars_metrics._formulas.reports import class_report_fields, matrix_fields
+from polars_metrics._formulas.intervals import normal_quantile
+from polars_metrics._formulas.reports import CLASS_REPORT, class_report_fields, matrix_fields
 from polars_metrics._inputs.columns import IntoColumn
 from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
+from polars_metrics._inputs.labels import Classing
 from polars_metrics._inputs.options import Label, Normalize, Options, Threshold
 from polars_metrics._verbs.cells import PREDICTED, TRUTH, Labelled, drop_missing
+from polars_metrics._verbs.label_intervals import with_class_bounds
 from polars_metrics._verbs.multilabel import multilabel_classes
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.table import By, Frame, open_table
+from polars_metrics._verbs.table import By, Frame, Table, open_table
 
 
 @verb
@@ -68,6 +71,7 @@ def per_class(
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
     zero_division: float | None = None,
+    interval: float | None = None,
 ) -> Frame:
     """One row for each group and class: the keys, then the fields of `class_report`.
 
@@ -83,20 +87,45 @@ def per_class(
         labels=labels,
         weight=weight,
         zero_division=zero_division,
+        interval=interval,
     )
     options.refuse_lone_positive("per_class")
     table = open_table(frame, truth, predicted, by, options)
-    if is_multilabel(table.columns):
-        sets = read_label_sets(table.columns, options)
-        classes, classing = multilabel_classes(table, sets, every_listed=True), sets.classing
-    else:
-        cells = Labelled.of(table).cells()
-        if options.labels is not None:
-            cells = replace(cells, frame=table.shared(cells.frame))
-            cells = cells.with_zeros(zero_cells(cells.classing, cells.weighted, diagonal=True))
-        classes, classing = cells.classes(), cells.classing
-    return table.finish(
-        classes.filter(ClassRows.of(pl.col, classing).covered),
-        class_report_fields(pl.col, options.zero_division),
-        classing.sort_keys(pl.col("label")),
+    classes, squares, classing = _class_tables(table)
+    fields = class_report_fields(pl.col, options.zero_division)
+    report = classes.filter(ClassRows.of(pl.col, classing).covered).select(
+        *table.groups.keys, **fields
     )
+    names = list(fields)
+    if options.interval is not None:
+        z = normal_quantile(options.interval)
+        report = with_class_bounds(report, squares, table.groups, z, table.shared)
+        ends = ("", "_low", "_high")
+        names = [
+            name + end for name in names for end in (ends if name in CLASS_REPORT else ends[:1])
+        ]
+    return table.finish(
+        report, {name: pl.col(name) for name in names}, classing.sort_keys(pl.col("label"))
+    )
+
+
+def _class_tables(table: Table) -> tuple[pl.LazyFrame, pl.LazyFrame | None, Classing]:
+    """The class table and, for weighted intervals, that of the squared weights."""
+    wants_squares, squares = table.options.interval is not None and "weight" in table.columns, None
+    if is_multilabel(table.columns):
+        sets = read_label_sets(table.columns, table.options)
+        if wants_squares and sets.weight is not None:
+            squares = multilabel_classes(
+                table, replace(sets, weight=sets.weight**2), every_listed=True
+            )
+        return multilabel_classes(table, sets, every_listed=True), squares, sets.classing
+    cells = Labelled.of(table).cells()
+    if wants_squares or table.options.labels is not None:
+        cells = replace(cells, frame=table.shared(cells.frame))
+    if table.options.labels is not None:
+        cells = cells.with_zeros(zero_cells(cells.classing, cells.weighted, diagonal=True))
+    if wants_squares:
+        squares = replace(
+            cells, frame=cells.frame.with_columns(weight=cells.squares.fill_null(0))
+        ).classes()
+    return cells.classes(), squares, cells.classing

@@ -8,12 +8,14 @@ from polars_metrics._counts.multilabel import (
     class_rows,
     entries,
     entry_amounts,
+    exact_match,
     true_negatives,
 )
 from polars_metrics._counts.scope import row_counts
 from polars_metrics._errors import DtypeError
 from polars_metrics._expressions.multilabel import mean_over_rows, reads_rows
 from polars_metrics._formulas.averages import label_value
+from polars_metrics._formulas.intervals import bounds_from_size, normal_quantile, share_size
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inputs.checks import for_group
 from polars_metrics._inputs.label_sets import LabelSets, read_label_sets
@@ -36,6 +38,10 @@ def multilabel_classes(
     amounts = entry_amounts(pl.col("part"), pl.col("weight") if weighted else None)
     sums = {name: pl.col(name).sum() for name in amounts}
     classes = groups.also("label").aggregate(flat.with_columns(**amounts), sums)
+    if sets.group_checks:
+        classes = groups.join(
+            groups.aggregate(table.rows, {"any": pl.lit(True)}, sets.group_checks), classes
+        ).drop("any")
     if every_listed and sets.classing.listed is not None:
         classes = table.shared(classes)
         zeros = groups.each(classes, sets.classing.listed.to_frame("label"))
@@ -48,12 +54,21 @@ def multilabel_metrics(table: Table, requests: list[Request]) -> pl.LazyFrame:
     of_rows = {r.name: mean_over_rows(r, sets, fill) for r in requests if reads_rows(r)}
     classes = class_rows(pl.col, sets.classing)
     of_classes = {r.name: label_value(r, classes, fill) for r in requests if not reads_rows(r)}
+    bounds = {}
+    for request in requests:
+        if table.options.interval is not None and request.metric.kind == "agreement":
+            squares = None if sets.weight is None else sets.weight**2
+            of_rows[f"{request.name} size"] = share_size(exact_match(sets), sets.weight, squares)
+            bounds = bounds_from_size(request, normal_quantile(table.options.interval))
     result = table.groups.aggregate(
-        table.rows, row_counts(sets.complete) | of_rows, for_group(sets.checks)
+        table.rows,
+        row_counts(sets.complete) | of_rows,
+        [*for_group(sets.checks), *sets.group_checks],
     )
+    result = result.with_columns(**bounds)
     if not of_classes:
         return result
-    unchecked = replace(sets, checks=())
+    unchecked = replace(sets, checks=(), group_checks=())
     return table.groups.join(
         result, table.groups.aggregate(multilabel_classes(table, unchecked), of_classes)
     )

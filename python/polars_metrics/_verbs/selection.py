@@ -38,12 +38,24 @@ def select(
         if output in chosen:
             raise OptionError(f"metrics= asks for {output!r} twice. List it once.")
         chosen[output] = request
+        wants_interval = request and metrics is not None and table.options.interval is not None
+        if request and wants_interval and not has_interval(table, request):
+            raise OptionError(
+                f"{output} has no interval or test for this input. Choose another metric, "
+                "or ask evaluate for it without interval=."
+            )
     adds_scores = "score" in table.columns and (metrics is None or not table.is_tally)
     if adds_scores and not any(request.reads_scores for request in requests_of(chosen)):
         added = (parse(name, None, {}) for name in _ranking_names(table, average))
         chosen |= {request.name: request for request in added}
     _refuse_unused(table, chosen, average, keywords)
     return chosen
+
+
+def has_interval(table: Table, request: Request) -> bool:
+    if is_multilabel(table.columns):
+        return request.metric.kind == "agreement"
+    return request.interval is not None
 
 
 def requests_of(chosen: Selection) -> list[Request]:
@@ -96,6 +108,7 @@ def _refuse_unused(
     used = {name: any(name in request.parameters for request in requests) for name in keywords} | {
         "average": any(r.metric.takes_average and r.average == average for r in requests),
         "labels": class_scores or any(request.uses_labels for request in of_labels),
+        "interval": any(has_interval(table, request) for request in requests),
         "threshold": counts or bool(of_labels),
         "zero_division": bool(of_labels),
         "bins": any(request.metric.kind in ("ranking", "calibration") for request in requests),

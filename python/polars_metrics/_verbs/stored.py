@@ -44,6 +44,8 @@ def tally_inputs(schema: pl.Schema, options: Options) -> dict[str, pl.Expr]:
             )
     if "weight_sq" in schema and "weight" not in schema:
         raise OptionError("the tally has weight_sq but no weight column. Keep both, or neither.")
+    if options.interval is not None and "weight" in schema and "weight_sq" not in schema:
+        raise OptionError("intervals need a weighted tally's weight_sq column: the sums of w * w.")
     names = ("truth", "predicted", "positive", *(("score", "bins") if binned else ()), *AMOUNTS)
     return {name: pl.col(name) for name in names if name in schema}
 

@@ -26,6 +26,8 @@ class Table:
     columns: dict[str, Column]
     options: Options
     eager: bool
+    extras: dict[str, str] = field(default_factory=dict)
+    """Further columns that a verb reads, such as ids or features: our name for each, and theirs."""
     amounts: dict[str, pl.Expr] = field(default_factory=dict)
     """For a tally: how many rows, and how much weight, each of its rows stands for."""
     checks: Sequence[Check] = ()
@@ -92,53 +94,61 @@ def open_table(
     by: By,
     options: Options,
     score: IntoColumn | None = None,
+    extras: By = None,
 ) -> Table:
     if not isinstance(frame, pl.DataFrame | pl.LazyFrame):
         raise OptionError(f"frame must be a DataFrame or LazyFrame, not {type(frame).__name__}.")
     if (truth is None) != (predicted is None and score is None):
         raise OptionError("name both the truth and the predictions, or neither to read a tally.")
-    lazy, keys = frame.lazy(), as_list(by, "by")
+    lazy, keys, more = frame.lazy(), as_list(by, "by"), as_list(extras, "each of features= or on=")
     schema = lazy.collect_schema()
     if truth is None:
         inputs = stored.tally_inputs(schema, options)
     else:
         inputs = options.inputs(truth=truth, predicted=predicted, score=score)
-        used = [name for expr in (*keys, *inputs.values()) for name in expr.meta.root_names()]
+        used = [
+            name for expr in (*keys, *more, *inputs.values()) for name in expr.meta.root_names()
+        ]
         stored.refuse_tally_as_rows(schema, inputs, used)
-    table = _renamed(lazy, keys, inputs, options, eager=isinstance(frame, pl.DataFrame))
+    table = _renamed(lazy, keys, more, inputs, options, eager=isinstance(frame, pl.DataFrame))
     return table if truth is not None else _as_tally(table)
 
 
 def _renamed(
     frame: pl.LazyFrame,
     by: list[pl.Expr],
+    extras: list[pl.Expr],
     inputs: dict[str, pl.Expr],
     options: Options,
     *,
     eager: bool,
 ) -> Table:
-    # An unprintable prefix keeps the inputs apart from keys of any name.
-    private = {f"\1{role}": role for role in inputs}
-    rows = frame.select(
-        *by, **{name: _in_group(inputs[role], by) for name, role in private.items()}
-    )
-    schema = rows.collect_schema()
-    names = tuple(name for name in schema if name not in private)
-    keys = {name: f"key_{place}" for place, name in enumerate(names)}
     if all(expr.meta.is_literal(allow_aliasing=True) for expr in inputs.values()):
         raise OptionError("truth and predicted are both literals. Name a column.")
+    names = [[n for e in exprs for n in frame.select(e).collect_schema()] for exprs in (by, extras)]
+    for name in (every := names[0] + names[1]):
+        if every.count(name) > 1:
+            raise OptionError(f"{name!r} is named twice among the keys. List it once, or alias it.")
+    keys = {name: f"key_{place}" for place, name in enumerate(names[0])}
+    more = {name: f"extra_{place}" for place, name in enumerate(names[1])}
+    # An unprintable prefix keeps the inputs apart from keys of any name.
+    private = {f"\1{role}": role for role in inputs}
+    read = {name: _in_group(inputs[role], by) for name, role in private.items()}
+    rows = frame.select(*by, *extras, **read).rename(keys | more | private)
+    schema = rows.collect_schema()
     columns = {
-        role: Column(pl.col(role), schema[name], describe(inputs[role], role))
-        for name, role in private.items()
+        role: Column(pl.col(role), schema[role], describe(e, role)) for role, e in inputs.items()
     }
-    return Table(
-        rows.rename(keys | private), Groups(tuple(keys.values())), names, columns, options, eager
-    )
+    theirs = {ours: name for name, ours in more.items()}
+    return Table(rows, Groups(tuple(keys.values())), tuple(keys), columns, options, eager, theirs)
 
 
 def _in_group(expr: pl.Expr, by: list[pl.Expr]) -> pl.Expr:
     """An input such as a median sees its own group alone, as it would inside `agg`."""
-    spans_rows = expr.meta.root_names() and not expr.meta.is_row_separable()
+    try:
+        spans_rows = bool(expr.meta.root_names()) and not expr.meta.is_row_separable()
+    except pl.exceptions.ColumnNotFoundError:  # It needs dtypes to tell, as our own metrics do.
+        spans_rows = True
     return expr.over(by) if by and spans_rows else expr
 
 

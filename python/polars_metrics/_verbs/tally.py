@@ -61,7 +61,7 @@ def tally(
         )
 
     recorded = {name: pl.col(name) for name in SETTINGS if name in table.columns}
-    cells = replace(labelled, details=labelled.details | recorded).cells(two_class=binned)
+    cells = replace(labelled, details=labelled.details | recorded).cells(scored=binned)
     columns = {name: pl.col(name) for name in ("truth", "predicted")[: 1 + has_labels]}
     order = cells.classing.sort_keys(*columns.values())
     if table.options.positive is not None:

@@ -1,0 +1,252 @@
+"""`compare` beside statsmodels, SciPy and DeLong's variance on every pair."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import special, stats
+from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import confint_proportions_2indep, proportions_ztest
+
+import polars_metrics as pm
+from support.delong import delong
+from support.running import assert_same
+
+ALL = ["accuracy", "precision", "f1", "mcc", "f1_macro", "roc_auc", "log_loss", "rmse"]
+
+
+def make_log(seed, size=120, models=("old", "new")):
+    random = np.random.default_rng(seed)
+    y, shared = random.random(size) < 0.4, random.normal(size=size)
+    base = pl.DataFrame(
+        {
+            "id": range(size),
+            "g": random.choice(["a", "b"], size),
+            "y": y,
+            "w": random.uniform(1, 3, size),
+        }
+    )
+    return pl.concat(
+        base.with_columns(
+            m=pl.lit(model),
+            s=special.expit((1 + n / 2) * (y - 0.5) + shared + random.normal(size=size)).round(1),
+        )
+        for n, model in enumerate(models)
+    ).with_columns(p=pl.col("s") >= 0.5)
+
+
+def compare(log, metrics, **options):
+    options = {"model": "m", "baseline": "old", "on": "id", "metrics": metrics, **options}
+    if {"roc_auc", "log_loss", "brier"} & set(metrics):
+        options["score"] = "s"
+    return pm.compare(log, "y", "p", **options)
+
+
+def sides(log, column):
+    return (log.filter(m=model)[column].to_numpy() for model in ("old", "new"))
+
+
+@pytest.mark.parametrize("size", [12, 60, 600])
+@pytest.mark.parametrize("seed", range(3))
+def test_mcnemar(seed, size):
+    log = make_log(seed, size)
+    (old, new), (y, _) = sides(log, "p"), sides(log, "y")
+    result = compare(
+        log.sample(fraction=1, shuffle=True, seed=0), ["accuracy", "recall", "specificity"]
+    )
+    for row, chosen in zip(result.to_dicts(), (y | ~y, y, ~y), strict=True):
+        a, b = (old == y)[chosen], (new == y)[chosen]
+        wins, losses = (b & ~a).sum(), (a & ~b).sum()
+        test = mcnemar([[0, wins], [losses, 0]], exact=wins + losses < 25)
+        assert row["p_value"] == pytest.approx(1 if wins == losses else test.pvalue)
+        assert_same([row["baseline_value"], row["difference"]], [a.mean(), b.mean() - a.mean()])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_delong_with_ties(seed):
+    log = make_log(seed)
+    (old, new), (y, _) = sides(log, "s"), sides(log, "y")
+    difference, parts = delong(y, new, old)
+    independent = sum(delong(y, new)[1]) + sum(delong(y, old)[1])
+    for on, variance in (("id", sum(parts)), (None, independent)):
+        error = np.sqrt(variance)
+        expected = [
+            difference,
+            *stats.norm.interval(0.95, difference, error),
+            2 * stats.norm.sf(abs(difference) / error),
+        ]
+        result = compare(log, ["roc_auc"], on=on).select(
+            "difference", "ci_low", "ci_high", "p_value"
+        )
+        assert_same(result.row(0), expected)
+
+
+def test_mean_losses_get_t_tests():
+    log = make_log(0).with_columns(loss=(pl.col("s") - pl.col("y")) ** 2)
+    old, new = sides(log, "loss")
+    for on, test in (
+        ("id", stats.ttest_rel(new, old)),
+        (None, stats.ttest_ind(new, old, equal_var=False)),
+    ):
+        result = compare(log, ["brier"], on=on).select("ci_low", "ci_high", "p_value")
+        assert result.row(0) == pytest.approx([*test.confidence_interval(), test.pvalue], rel=1e-3)
+
+
+def test_independent_proportions():
+    log = (
+        make_log(1)
+        .filter((pl.col("m") == "old") | (pl.col("id") < 50))
+        .with_columns(hit=pl.col("y") == pl.col("p"))
+    )
+    old, new = sides(log, "hit")
+    bounds = confint_proportions_2indep(new.sum(), len(new), old.sum(), len(old), method="newcomb")
+    p = proportions_ztest([new.sum(), old.sum()], [len(new), len(old)])[1]
+    result = compare(log, ["accuracy"], on=None)
+    assert_same(
+        result.select("n", "n_unpaired", "ci_low", "ci_high", "p_value").row(0),
+        [170, 0, *bounds, p],
+    )
+    stored = pm.compare(
+        pm.tally(log, "y", "p", by="m"), model="m", baseline="old", metrics=["accuracy"]
+    )
+    assert_same(stored.to_dicts(), result.to_dicts())
+
+
+@pytest.mark.large
+def test_paired_intervals_beside_the_bootstrap():
+    log, names = make_log(0, 3000), ["precision", "f1", "mcc", "f1_macro", "rmse"]
+    log, random = log.cast({"y": int, "p": int}), np.random.default_rng(0)
+    draws = pl.DataFrame(
+        {"id": random.integers(0, 3000, 3000 * 600), "draw": np.arange(600).repeat(3000)}
+    )
+    values = pm.evaluate(draws.join(log, on="id"), "y", "p", by=["m", "draw"], metrics=names)
+    for row in compare(log, names).to_dicts():
+        old, new = sides(values, row["metric"])
+        assert row["ci_high"] - row["ci_low"] == pytest.approx(
+            2 * 1.96 * (new - old).std(), rel=0.08
+        )
+
+
+@pytest.mark.parametrize("on", ["id", None])
+def test_rows_order_values_and_holm(on):
+    log = make_log(0, models=("old", "new", "alt")).with_columns(pl.col("g").replace("b", None))
+    result = compare(log.lazy(), ALL, on=on, by="g").collect()
+    assert result.columns == [
+        *("g", "model", "metric", "n", "n_unpaired", "baseline_value", "candidate_value"),
+        *("difference", "ci_low", "ci_high", "p_value", "p_adjusted"),
+    ]
+    assert result.select("g", "model", "metric").rows() == [
+        (g, m, n) for g in (None, "a") for m in ("alt", "new") for n in ALL
+    ]
+    assert_same(
+        result["p_adjusted"].to_list(), list(multipletests(result["p_value"], method="holm")[1])
+    )
+    values = pm.evaluate(log, "y", "p", score="s", by=["g", "m"], metrics=ALL).rows_by_key(
+        ["g", "m"], named=True, unique=True
+    )
+    for row in result.to_dicts():
+        expected = [values[row["g"], model][row["metric"]] for model in ("old", row["model"])]
+        assert_same([row["baseline_value"], row["candidate_value"]], expected)
+    one = (
+        compare(log.lazy(), ALL, on=on, by="g")
+        .filter(g="a", model="new")
+        .collect(engine="in-memory")
+    )
+    assert_same(one.to_dicts(), result.filter(g="a", model="new").to_dicts(), tolerance=1e-7)
+
+
+@pytest.mark.parametrize("on", ["id", None])
+def test_the_scale_of_weights_changes_nothing(on):
+    log = make_log(2)
+    expected = compare(log, ALL, on=on, weight="w").to_dicts()
+    assert_same(
+        compare(log, ALL, on=on, weight=pl.col("w") * 100).to_dicts(), expected, tolerance=1e-7
+    )
+    assert_same(
+        compare(log, ALL, on=on, weight=pl.lit(0.3)).to_dicts(),
+        compare(log, ALL, on=on).to_dicts(),
+        tolerance=1e-7,
+    )
+
+
+def test_text_labels_thresholds_and_compound_ids():
+    log = make_log(0)
+    expected = compare(log, ["recall", "f1"]).to_dicts()
+    text = log.with_columns(
+        pl.col("y", "p").cast(str), high=pl.col("id") // 10, low=pl.col("id") % 10
+    )
+    assert_same(
+        compare(text, ["recall", "f1"], positive="true", on=["high", "low"]).to_dicts(), expected
+    )
+    assert_same(
+        compare(log.with_columns(p="s", t=0.5), ["recall", "f1"], threshold="t").to_dicts(),
+        expected,
+    )
+    many = compare(text, ["mcc", "f1_macro"]).to_dicts()
+    assert_same(many, compare(log, ["mcc", "f1_macro"]).to_dicts(), tolerance=1e-7)
+
+
+def test_examples_that_one_model_scored_are_left_out():
+    log, new = make_log(0), pl.col("m") == "new"
+    gappy = log.filter(~(new & (pl.col("id") < 5)), ~(~new & (pl.col("id") == 5)))
+    gappy = gappy.with_columns(
+        pl.when(~(new & (pl.col("id") == 6))).then(pl.col("p", "s")),
+        pl.when(pl.col("id") != 7).then("id"),
+    )
+    result, expected = compare(gappy, ALL), compare(log.filter(pl.col("id") > 7), ALL)
+    assert result["n_unpaired"].to_list() == [5 + 1 + 1 + 2] * len(ALL)
+    assert_same(
+        result.drop("n_unpaired").to_dicts(), expected.drop("n_unpaired").to_dicts(), tolerance=1e-7
+    )
+
+
+@pytest.mark.parametrize("on", ["id", None])
+def test_a_group_that_one_model_lacks_has_no_result(on):
+    log = make_log(0).filter((pl.col("g") == "a") | (pl.col("m") == "new"))
+    result = compare(log, ["recall", "roc_auc", "brier"], by="g", on=on)
+    assert result["p_adjusted"].is_null().to_list() == [False] * 3 + [True] * 3
+
+
+def test_equal_models_do_not_differ():
+    old = make_log(0).filter(m="old")
+    result = compare(pl.concat([old, old.with_columns(m=pl.lit("new"))]), ALL)
+    assert_same(result.select("difference", "p_value").rows(), [(0.0, 1.0)] * len(ALL))
+
+
+NEW_FIRST = (pl.col("m") == "new") & (pl.col("id") == 0)
+
+
+@pytest.mark.parametrize("metric", ["recall", "roc_auc", "brier"])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda log: pl.concat([log, log.head(1)]), "id in 'id' is repeated"),
+        (
+            lambda log: pl.concat([log, *[log.tail(1).with_columns(pl.col("id") + 1)] * 2]),
+            "repeated",
+        ),
+        (lambda log: log.with_columns(y=pl.col("y") ^ NEW_FIRST), "'y' differs between the models"),
+        (
+            lambda log: log.with_columns(pl.col("m").str.to_uppercase()),
+            "baseline='old' is not a value.*NEW, OLD",
+        ),
+        (lambda log: log.filter(m="old"), "no model to compare"),
+        (lambda log: log.with_columns(m=pl.when(~NEW_FIRST).then("m")), "'m' holds a null"),
+    ],
+)
+def test_bad_logs(metric, change, message):
+    log = change(make_log(0, 20))
+    with pytest.raises(pm.DataError, match=message):
+        compare(log, [metric], by="g")
+    with pytest.raises(pl.exceptions.InvalidOperationError, match=message):
+        compare(log.lazy(), [metric], by="g").select("g").collect()
+
+
+def test_bad_options():
+    log = make_log(0, 20)
+    with pytest.raises(pm.DtypeError, match="baseline=1"):
+        compare(log, ["recall"], baseline=1)
+    with pytest.raises(pm.OptionError, match="no interval or test"):
+        compare(log, ["r2"])
+    with pytest.raises(pm.OptionError, match="named twice"):
+        compare(log, ["recall"], by="m")

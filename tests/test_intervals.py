@@ -1,0 +1,204 @@
+"""Confidence intervals from `evaluate` and `per_class`."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import special, stats
+from statsmodels.stats.proportion import proportion_confint
+
+import polars_metrics as pm
+from polars_metrics._formulas.registry import LABEL_KINDS, METRICS, parse
+from support.delong import delong
+from support.running import assert_same
+from support.tables import amount_tables, label_tables, score_tables
+
+NAMED = {"fbeta": "fbeta_2", "pinball": "pinball_0.9"}
+WITH_INTERVAL = [metric for metric in METRICS.values() if metric.interval]
+TWO = [NAMED.get(m.name, m.name) for m in WITH_INTERVAL if m.kind in LABEL_KINDS]
+MANY = ["accuracy", "balanced_accuracy", "mcc", "kappa", "f1_macro", "recall_weighted", "npv_micro"]
+FAMILIES = {
+    "two classes": (label_tables(2), TWO + MANY[4:]),
+    "many classes": (label_tables(4), MANY),
+    "scores": (score_tables(), ["roc_auc", "log_loss", "brier"]),
+    "amounts": (
+        amount_tables(),
+        [NAMED.get(m.name, m.name) for m in WITH_INTERVAL if m.kind == "regression"],
+    ),
+}
+WEIGHT = st.sampled_from([None, "w"])
+
+
+def bounded(frame, names, **options):
+    return pm.evaluate(frame, "y", "p", by="g", metrics=names, **{"interval": 0.95, **options})
+
+
+@given(label_tables(2), st.sampled_from([0.8, 0.95, 0.999]))
+def test_proportions_get_wilsons_interval(frame, level):
+    names = ["accuracy", "precision", "recall", "fpr", "npv", "jaccard", "prevalence"]
+    for row in bounded(frame, ["tp", "fp", "fn", "tn", *names], interval=level).to_dicts():
+        tp, fp, fn, tn = (row[cell] for cell in ("tp", "fp", "fn", "tn"))
+        shares = [
+            (tp + tn, fp + fn),
+            (tp, fp),
+            (tp, fn),
+            (fp, tn),
+            (tn, fn),
+            (tp, fp + fn),
+            (tp + fn, fp + tn),
+        ]
+        for name, (hits, misses) in zip(names, shares, strict=True):
+            expected = (None, None)
+            if hits + misses:
+                expected = proportion_confint(hits, hits + misses, 1 - level, "wilson")
+            assert_same((row[f"{name}_low"], row[f"{name}_high"]), expected, name)
+
+
+def test_three_of_three():
+    frame = pl.DataFrame({"g": 1, "y": [1, 1, 1], "p": [1, 1, 1]})
+    assert bounded(frame, ["recall"]).row(0)[3:] == (1, pytest.approx(0.4385, abs=1e-4), 1)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@given(st.data(), WEIGHT)
+def test_bounds_hold_the_value_stay_in_range_and_have_width(family, choices, weight):
+    tables, names = FAMILIES[family]
+    for row in bounded(choices.draw(tables), names, weight=weight).to_dicts():
+        for name in names:
+            low, value, high = (row[name + end] for end in ("_low", "", "_high"))
+            if value is None:
+                assert low is high is None, name
+            else:
+                least, most = parse(name, None, {}).metric.range
+                assert least <= low <= value + 1e-12, name
+                assert value - 1e-12 <= high <= most, name
+                assert low < high, name
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@given(st.data())
+def test_the_scale_of_weights_changes_nothing(family, choices):
+    tables, names = FAMILIES[family]
+    frame = choices.draw(tables)
+    expected = bounded(frame, names, weight="w").to_dicts()
+    assert_same(
+        bounded(frame.reverse(), names, weight=pl.col("w") * 100).to_dicts(),
+        expected,
+        tolerance=1e-7,
+    )
+    assert_same(
+        bounded(frame, names, weight=pl.lit(0.37)).to_dicts(),
+        bounded(frame, names).to_dicts(),
+        tolerance=1e-7,
+    )
+
+
+@pytest.mark.parametrize("family", ["two classes", "many classes"])
+@given(st.data(), WEIGHT)
+def test_intervals_from_a_stored_tally(family, choices, weight):
+    tables, names = FAMILIES[family]
+    frame = choices.draw(tables)
+    stored = pl.concat(
+        pm.tally(part, "y", "p", by="g", weight=weight) for part in frame.iter_slices(5)
+    )
+    result = pm.evaluate(stored.lazy(), by="g", metrics=names, interval=0.95).collect()
+    assert_same(result.to_dicts(), bounded(frame, names, weight=weight).to_dicts(), tolerance=1e-7)
+
+
+@given(label_tables(3), WEIGHT, st.booleans())
+def test_each_class_gets_the_interval_of_its_two_class_problem(frame, weight, as_lists):
+    frame = frame.drop_nulls(["y", "p"])
+    rows = frame.with_columns(y=pl.list("y"), p=pl.list("p")) if as_lists else frame
+    for row in pm.per_class(rows, "y", "p", weight=weight, interval=0.9).to_dicts():
+        names = ["precision", "recall", "specificity", "f1"]
+        flags = pl.col("y") == row["label"], pl.col("p") == row["label"]
+        alone = pm.evaluate(frame, *flags, metrics=names, weight=weight, interval=0.9).drop(
+            "n", "n_missing"
+        )
+        assert_same(
+            {name: row[name] for name in alone.columns}, alone.row(0, named=True), tolerance=1e-7
+        )
+
+
+def test_the_dtype_of_two_labels_changes_nothing():
+    frame = pl.DataFrame({"g": 1, "y": [0] * 30 + [1] * 9, "p": [0] * 25 + [1] * 12 + [0] * 2})
+    names = ["mcc", "kappa", "balanced_accuracy", "f1_macro"]
+    expected = bounded(frame, names).to_dicts()
+    for dtype in (pl.Boolean, pl.String):
+        assert_same(
+            bounded(frame.cast({"y": dtype, "p": dtype}), names).to_dicts(),
+            expected,
+            tolerance=1e-7,
+        )
+
+
+@pytest.mark.large
+def test_delta_intervals_beside_the_bootstrap():
+    random = np.random.default_rng(0)
+    y = random.choice(3, 20_000, p=[0.6, 0.3, 0.1])
+    frame = pl.DataFrame(
+        {
+            "g": 1,
+            "y": y,
+            "p": np.where(random.random(len(y)) < 0.6, y, random.integers(0, 3, len(y))),
+        }
+    )
+    cells = pm.tally(frame, "y", "p")
+    draws = random.multinomial(len(y), cells["count"] / len(y), 4000)
+    resampled = pl.concat(cells.with_columns(count=draw, g=n) for n, draw in enumerate(draws))
+    spread, row = (
+        pm.evaluate(resampled, by="g", metrics=MANY),
+        bounded(frame, MANY).row(0, named=True),
+    )
+    for name in MANY:
+        width = row[f"{name}_high"] - row[f"{name}_low"]
+        assert width == pytest.approx(2 * 1.96 * spread[name].std(), rel=0.04), name
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_auc_beside_delong_on_every_pair(seed):
+    random = np.random.default_rng(seed)
+    y = random.random(150) < 0.3
+    s = np.round(special.expit(y + random.normal(size=150)), 1).clip(0, 0.9)
+    auc, parts = delong(y, s)
+    freedom = sum(parts) ** 2 / (parts[0] ** 2 / (y.sum() - 1) + parts[1] ** 2 / ((~y).sum() - 1))
+    margin = stats.t.ppf(0.975, freedom) * np.sqrt(sum(parts)) / (auc * (1 - auc))
+    expected = [auc, *special.expit(special.logit(auc) + np.array([-margin, margin]))]
+    frame = pl.DataFrame({"g": 1, "y": y, "p": s})
+    assert_same(bounded(frame, ["roc_auc"]).row(0)[3:], expected, tolerance=1e-5)
+    *binned, slack = bounded(frame, ["roc_auc"], bins=100).row(0)[3:]
+    assert_same(binned, [auc, expected[1] - slack, expected[2] + slack], tolerance=1e-5)
+
+
+def test_a_mean_error_gets_students_interval():
+    error = np.random.default_rng(0).normal(size=40)
+    expected = stats.ttest_1samp(error, 0).confidence_interval()
+    result = bounded(pl.DataFrame({"g": 1, "y": 0.0, "p": error}), ["mean_error"])
+    assert_same(result.row(0)[4:], expected, tolerance=1e-2)
+
+
+def test_large_weights_on_errors_widen_an_interval():
+    # Negatives were kept at 1 in 100. Ten of them decide the precision, not 9,010 rows.
+    frame = pl.DataFrame({"g": 1, "y": [1] * 9000 + [0] * 10, "p": 1, "w": [1] * 9000 + [100] * 10})
+    _, low, high = bounded(frame, ["precision"], weight="w").row(0)[3:]
+    assert (low, high) == pytest.approx((0.9 * 10 / 10.84, 0.9 * 10 / 9.54), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "name", ["f1_worst", "kappa_linear", "average_precision", "r2", "diagnostic_odds_ratio"]
+)
+def test_a_metric_without_a_method_is_an_error(name):
+    with pytest.raises(pm.OptionError, match=f"{name} has no interval"):
+        bounded(pl.DataFrame({"g": 1, "y": [1], "p": [1]}), ["recall", name])
+
+
+def test_default_metrics_never_raise():
+    frame = pl.DataFrame({"y": [1, 0], "p": [1, 0], "s": [0.8, 0.1]})
+    result = pm.evaluate(frame, "y", "p", score="s", interval=0.95)
+    assert result.columns[6:9] == ["accuracy", "accuracy_low", "accuracy_high"]
+    assert result.columns[-4:] == ["roc_auc", "roc_auc_low", "roc_auc_high", "average_precision"]
+    assert "mcc_low" in pm.evaluate(frame, "y", "p", average="worst", interval=0.95)
+    assert "accuracy_low" in pm.evaluate(frame, pl.list("y"), pl.list("p"), interval=0.95)
+    with pytest.raises(pm.OptionError, match="between 0 and 1"):
+        pm.evaluate(frame, "y", "p", interval=95)
