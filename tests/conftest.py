@@ -2,17 +2,12 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, settings
 
 settings.register_profile(
     "quick",
     max_examples=int(os.environ.get("POLARS_METRICS_EXAMPLES", "12")),
     derandomize=True,
-    phases=[
-        Phase.explicit,
-        Phase.generate,
-        *([] if os.environ.get("NOSHRINK") else [Phase.shrink]),
-    ],
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),

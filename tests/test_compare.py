@@ -250,3 +250,50 @@ def test_bad_options():
         compare(log, ["r2"])
     with pytest.raises(pm.OptionError, match="named twice"):
         compare(log, ["recall"], by="m")
+
+
+@pytest.mark.parametrize("differing", [1, 2, 5])
+def test_a_few_differing_pairs_are_weak_evidence(differing):
+    old = pl.DataFrame({"id": range(300)}).with_columns(
+        y=pl.col("id") < differing + 1, m=pl.lit("old")
+    )
+    old = old.with_columns(p=pl.col("id") == 0)
+    log = pl.concat([old, old.with_columns(p="y", m=pl.lit("new"))])
+    result = compare(log, ["recall", "f1", "balanced_accuracy", "mcc", "mae"])
+    assert result["p_value"].min() >= stats.binomtest(0, differing).pvalue - 1e-12
+    assert result.select(pl.lit(0).is_between("ci_low", "ci_high").all()).item()
+
+
+@pytest.mark.parametrize("on", ["id", None])
+def test_equal_losses_have_no_interval(on):
+    log = pl.DataFrame(
+        {"m": ["old"] * 3 + ["new"] * 3, "id": [0, 1, 2] * 2, "y": 0, "p": [1] * 3 + [2] * 3}
+    )
+    result = compare(log, ["mae", "rmse"], on=on)
+    assert result.select("ci_low", "ci_high", "p_value").rows() == [(None, None, 0.25)] * 2
+
+
+@pytest.mark.parametrize("on", ["id", None])
+def test_a_filled_in_value_has_no_interval_or_test(on):
+    log = make_log(0).with_columns(p=pl.col("p") & (pl.col("m") == "new"))
+    result = compare(log, ["precision", "mcc"], on=on, zero_division=0.0)
+    assert result.select("baseline_value", "ci_low", "p_value").rows() == [(0, None, None)] * 2
+    alone = pm.evaluate(log.filter(m="old"), "y", "p", zero_division=0.0, interval=0.95)
+    assert alone.select("mcc", "mcc_low", "mcc_high").row(0) == (0, None, None)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("metric", ["f1_macro", "precision_weighted", "balanced_accuracy"])
+def test_thin_classes_do_not_make_equal_samples_differ(metric):
+    random, rows = np.random.default_rng(0), 20_000
+    y = random.integers(0, 1000, rows)
+    log = pl.DataFrame(
+        {"y": y, "p": np.where(random.random(rows) < 0.75, y, random.permutation(y))}
+    )
+    log = log.with_columns(
+        m=random.choice(["old", "new"], rows, p=[0.95, 0.05]), f=random.integers(0, 20, rows)
+    )
+    assert compare(log, [metric], on=None)["p_value"].item() > 0.05
+    assert not (
+        pm.worst_slices(log, "y", "p", features="f", metric=metric)["p_adjusted"] < 0.05
+    ).any()

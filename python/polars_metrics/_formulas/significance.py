@@ -49,6 +49,11 @@ def mcnemar_p(wins: pl.Expr, losses: pl.Expr) -> pl.Expr:
     return pl.when(pairs < _EXACT_BELOW).then(looked_up).otherwise(corrected)
 
 
+def least_p(differing: pl.Expr) -> pl.Expr:
+    """The chance that so many pairs all favour one side: no exact test can give less."""
+    return (2.0 ** (1.0 - differing)).clip(upper_bound=1)
+
+
 def two_shares_z(a: pl.Expr, size_a: pl.Expr, b: pl.Expr, size_b: pl.Expr) -> pl.Expr:
     """The score test of two independent proportions."""
     pooled = (a * size_a + b * size_b) / (size_a + size_b)

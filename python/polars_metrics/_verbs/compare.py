@@ -80,12 +80,14 @@ def compare(
     )
     if options.interval is None or baseline is None:
         raise OptionError("compare needs a baseline= and an interval= that are not None.")
+    if on is not None and not (on := as_list(on, "on")):
+        raise OptionError("on= is empty. Name the id, or leave on= out for independent samples.")
+    if on is not None and truth is None:
+        raise OptionError("on= pairs rows, which a tally lacks. Pass the rows, or leave on= out.")
     keys = [*as_list(by, "by"), to_expr(model, "model")]
     table = open_table(frame, truth, predicted, keys, options, score, extras=on)
     if is_multilabel(table.columns):
         raise DtypeError("compare has no test for lists of labels. Compare one label at a time.")
-    if on is not None and table.is_tally:
-        raise OptionError("on= pairs rows, which a tally lacks. Pass the rows, or leave on= out.")
     requests = [
         r for r in requests_of(select(table, metrics, average, {})) if has_interval(table, r)
     ]

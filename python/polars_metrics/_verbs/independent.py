@@ -7,6 +7,8 @@ from polars_metrics._formulas.registry import Request
 from polars_metrics._formulas.significance import (
     SIDES,
     Test,
+    least_p,
+    likelihood_z,
     normal_p,
     standardized,
     student_to_normal,
@@ -32,7 +34,9 @@ def independent_test(request: Request, z: float) -> Test:
         lows, highs = both(f"{name}_low"), both(f"{name}_high")
         below = ((other - lows[1]) ** 2 + (highs[0] - base) ** 2).sqrt()
         above = ((highs[1] - other) ** 2 + (base - lows[0]) ** 2).sqrt()
-        score = two_shares_z(to_unit(request, other), sizes[1], to_unit(request, base), sizes[0])
+        # An estimated size can be too large on a few rows, so it gets the more cautious test.
+        test = two_shares_z if request.interval == "wilson" else likelihood_z
+        score = test(to_unit(request, other), sizes[1], to_unit(request, base), sizes[0])
         usable = pl.when((sizes[0] > 0) & (sizes[1] > 0))
         return Test(*counts, below, above, usable.then(normal_p(score)))
     variances = both(f"{name} variance")
@@ -45,7 +49,7 @@ def independent_test(request: Request, z: float) -> Test:
             ),
             ignore_nulls=False,
         )
-        margin, score = z * variance.sqrt(), standardized(other - base, variance)
+        margin, p = z * variance.sqrt(), normal_p(standardized(other - base, variance))
     else:
         # Welch's test.
         v, w = (
@@ -54,6 +58,9 @@ def independent_test(request: Request, z: float) -> Test:
         )
         freedom = satterthwaite(v, sizes[0], w, sizes[1]).fill_nan(sizes[0] - 1)
         freedom = pl.when(freedom >= 1).then(freedom)
-        margin = student_quantile(z, freedom) * (v + w).sqrt()
-        score = student_to_normal(standardized(other - base, v + w), freedom)
-    return Test(*counts, margin, margin, normal_p(score))
+        # Equal losses show nothing of how far another could lie.
+        margin = pl.when(v + w > 0).then(student_quantile(z, freedom) * (v + w).sqrt())
+        p = normal_p(student_to_normal(standardized(other - base, v + w), freedom))
+        least = pl.when(v + w == 0).then(least_p(pl.min_horizontal(sizes))).otherwise(0.0)
+        p = p.clip(lower_bound=least)
+    return Test(*counts, margin, margin, p)

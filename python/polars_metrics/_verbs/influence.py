@@ -85,6 +85,7 @@ def class_slopes(cells: Cells, requests: Sequence[Request]) -> pl.LazyFrame:
       predicted class's `taken`.
     - `prior`: this class's part of the variance that the imaginary rows add.
     - `smoothed`: the metric with those rows.
+    - `covered`: whether the metric reads this class.
     """
     window, counts = cells.groups.window, Counts.read(pl.col)
     terms: list[pl.Expr] = []
@@ -95,6 +96,7 @@ def class_slopes(cells: Cells, requests: Sequence[Request]) -> pl.LazyFrame:
             listed = cells.classing.listed is not None
             covered = cells.classing.is_listed(pl.col("label")) if listed else pl.col("seen")
         nudged = _Nudged(covered, None, terms)
+        values[f"{request.name} covered"] = covered
         values[f"{request.name} smoothed"] = nudged.value(request)
         for cell, count in counts._asdict().items():
             moved = counts._replace(**{cell: count * (1 + _STEP)})
@@ -116,7 +118,9 @@ def class_slopes(cells: Cells, requests: Sequence[Request]) -> pl.LazyFrame:
         .with_columns(**slopes)
         .with_columns(**{k: v for name in names for k, v in _by_role(name, window).items()})
         .with_columns(**{f"{name} prior": _prior_variance(name, window) for name in names})
-        .select(*cells.groups.keys, "label", pl.col(r"^.* (right|missed|taken|prior|smoothed)$"))
+        .select(
+            *cells.groups.keys, "label", pl.col(r"^.* (right|missed|taken|prior|smoothed|covered)$")
+        )
     )
 
 

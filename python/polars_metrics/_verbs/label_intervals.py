@@ -37,7 +37,10 @@ def hit(request: Request, truth: pl.Expr, predicted: pl.Expr) -> pl.Expr:
 def with_bounds(
     values: pl.LazyFrame, cells: Cells, requests: Sequence[Request], z: float, share: Share
 ) -> pl.LazyFrame:
-    """Add `<name> size` and the bounds to a table of values. The cells must be shared already."""
+    """Add `<name> size` and the bounds to a table of values. The cells must be shared already.
+
+    A value that `zero_division=` filled in, as `<name> filled` says, is no estimate and gets none.
+    """
     groups, squares = cells.groups, cells.squares
     mass = pl.col("weight" if cells.weighted else "count")
     shares = {
@@ -59,6 +62,9 @@ def with_bounds(
         observed = by_class.aggregate(moved.with_columns(label=TRUTH), sums)
         sizes = {f"{request.name} size": _size_from_variance(request) for request in others}
         values = groups.join(values, groups.aggregate(by_class.join(slopes, observed), sizes))
+        values = values.with_columns(
+            pl.when(~pl.col(f"{n} filled")).then(f"{n} size") for n in names
+        )
     return values.with_columns(
         **{
             name: bound
@@ -79,7 +85,22 @@ def _size_from_variance(request: Request) -> pl.Expr:
     rows = pl.col("rows").fill_nan(0).fill_null(0) + 2
     freedom = (parts.sum() ** 2 / (parts**2 / rows).sum()).clip(lower_bound=FEWEST_DEGREES)
     variance = parts.sum() / (high - low) ** 2 * (student_quantile(1.96, freedom) / 1.96) ** 2
-    return defined(share * (1 - share) / variance)
+    bias = share * (1 - share) * _thinness(request, rows - 2)
+    return defined(share * (1 - share) / (variance + bias**2))
+
+
+def _thinness(request: Request, rows: pl.Expr) -> pl.Expr:
+    """The mean of 1 / rows over the classes, for a metric that averages their ratios.
+
+    A ratio's bias is of that order. Unlike its noise, it does not average out over many classes.
+    """
+    if request.average == "weighted":
+        return (rows > 0).sum() / rows.sum()
+    if request.average == "macro":
+        return pl.when(f"{request.name} covered").then(1 / rows.clip(lower_bound=0.5)).mean()
+    if request.metric.name == "balanced_accuracy":
+        return pl.when(rows > 0).then(1 / rows).mean()
+    return pl.lit(0.0)
 
 
 def with_class_bounds(
@@ -116,5 +137,7 @@ def with_class_bounds(
     )
     cells = Cells(share(frame), inner, Classing(pl.Boolean()), tuple(amounts))
     requests = [Request(METRICS[name]) for name in CLASS_REPORT]
-    bounded = with_bounds(report.rename({"label": "class"}), cells, requests, z, share)
+    filled = {f"{r.name} filled": defined(r.apply(Counts.read(pl.col))).is_null() for r in requests}
+    report = report.rename({"label": "class"}).with_columns(**filled)
+    bounded = with_bounds(report, cells, requests, z, share)
     return bounded.rename({"class": "label"})

@@ -6,7 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from polars_metrics._counts.binary import mass_name, rows_used, two_classes
-from polars_metrics._counts.classes import ClassRows, Counts
+from polars_metrics._counts.classes import Classes, ClassRows, Counts
+from polars_metrics._counts.scope import Fields
 from polars_metrics._expressions.labels import require_single_labels
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.intervals import normal_quantile
@@ -64,6 +65,11 @@ def metrics_of(
     return labelled.groups.join(results[0], results[1].drop("n", "n_missing"))
 
 
+def _value(request: Request, classes: Classes, fill: float | None) -> Fields:
+    filled = pl.lit(False) if fill is None else label_value(request, classes, None).is_null()
+    return {request.name: label_value(request, classes, fill), f"{request.name} filled": filled}
+
+
 def _of_two_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame:
     classes, fill = two_classes(pl.col, labelled.weighted), labelled.options.zero_division
     return labelled.binary_sums().select(
@@ -71,7 +77,7 @@ def _of_two_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame
         n=rows_used(pl.col),
         n_missing="n_missing",
         **{cell: f"{mass_name(labelled.weighted)}_{cell}" for cell in Counts._fields},
-        **{request.name: label_value(request, classes, fill) for request in requests},
+        **{k: v for request in requests for k, v in _value(request, classes, fill).items()},
     )
 
 
@@ -84,5 +90,5 @@ def _of_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame:
         # `labels=` narrows averages. Any other metric reads every class.
         averaged = request.average != "binary"
         classes = ClassRows.of(pl.col, cells.classing if averaged else None)
-        fields[request.name] = label_value(request, classes, labelled.options.zero_division)
+        fields |= _value(request, classes, labelled.options.zero_division)
     return cells.groups.aggregate(cells.classes(powers), fields)

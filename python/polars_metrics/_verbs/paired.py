@@ -17,6 +17,7 @@ from polars_metrics._formulas.registry import Request
 from polars_metrics._formulas.significance import (
     SIDES,
     Test,
+    least_p,
     mcnemar_p,
     normal_p,
     standardized,
@@ -61,8 +62,14 @@ def paired_tests(
     return wide, tests
 
 
-def _result(name: str, margin: pl.Expr, p: pl.Expr) -> Fields:
-    return {f"{name} margin": margin, f"{name} p": p}
+def _result(name: str, z: float, margin: pl.Expr, p: pl.Expr, differing: pl.Expr) -> Fields:
+    """A few differing pairs are weak evidence, whatever a large-sample formula makes of them."""
+    least = least_p(differing)
+    to_zero = pl.when(least > normal_p(pl.lit(z))).then(_difference(name).abs()).otherwise(0.0)
+    return {
+        f"{name} margin": margin.clip(lower_bound=to_zero),
+        f"{name} p": p.clip(lower_bound=least),
+    }
 
 
 def _difference(name: str) -> pl.Expr:
@@ -84,7 +91,9 @@ def _of_labels(pairs: Pairs, requests: Sequence[Request], z: float) -> pl.LazyFr
         options = replace(table.options, interval=None)
         return Labelled(joint, groups, columns, options, {name: pl.col(name) for name in amounts})
 
-    result = groups.aggregate(joint, {"n": total(TRUTH.is_not_null(), pl.col("count"))})
+    paired, count = TRUTH.is_not_null(), pl.col("count")
+    differing = total(paired & (pl.col("baseline") != pl.col("candidate")), count)
+    result = groups.aggregate(joint, {"n": total(paired, count), "differing": differing})
     for two_class, chosen in by_counting(labelled("candidate"), requests):
         names = [request.name for request in chosen]
         # The joint cells, with the labels as each side's own cells have them.
@@ -98,9 +107,8 @@ def _of_labels(pairs: Pairs, requests: Sequence[Request], z: float) -> pl.LazyFr
                 class_slopes(labelled(side).unchecked_cells(flagged=two_class), chosen)
             )
             priors = {f"{n} {side} prior": pl.col(f"{n} prior").sum() for n in names}
-            result = groups.join(
-                result, values.select(*groups.keys, pl.col(names).name.suffix(f" {side}"))
-            )
+            own = pl.col(*names, *(f"{n} filled" for n in names)).name.suffix(f" {side}")
+            result = groups.join(result, values.select(*groups.keys, own))
             result = groups.join(result, groups.aggregate(slopes, priors))
             cells = with_influence(cells, slopes, groups, names, side)
         mass, squares = ("weight", "weight_sq") if "weight" in amounts else ("count", "count")
@@ -115,10 +123,13 @@ def _of_labels(pairs: Pairs, requests: Sequence[Request], z: float) -> pl.LazyFr
             name = request.name
             parts = ("observed", "baseline prior", "candidate prior")
             variance = pl.sum_horizontal(f"{name} {part}" for part in parts)
-            p = normal_p(standardized(_difference(name), variance))
+            p, differing = normal_p(standardized(_difference(name), variance)), pl.col("differing")
             if request.by_mcnemar:
-                p = mcnemar_p(pl.col(f"{name} wins"), pl.col(f"{name} losses"))
-            result = result.with_columns(**_result(name, z * variance.sqrt(), p))
+                wins, losses = pl.col(f"{name} wins"), pl.col(f"{name} losses")
+                p, differing = mcnemar_p(wins, losses), (wins + losses).round()
+            estimated = pl.when(~pl.any_horizontal(f"{name} filled {side}" for side in SIDES))
+            margin, p = estimated.then(z * variance.sqrt()), estimated.then(p)
+            result = result.with_columns(**_result(name, z, margin, p, differing))
     return result
 
 
@@ -170,7 +181,8 @@ def _of_auc(pairs: Pairs, requests: Sequence[Request], z: float) -> pl.LazyFrame
         .then(2 / pl.min_horizontal(one.size, two.size) ** 2)
         .otherwise(variance)
     )
-    result = _result(name, z * variance.sqrt(), normal_p(standardized(_difference(name), variance)))
+    p = normal_p(standardized(_difference(name), variance))
+    result = _result(name, z, z * variance.sqrt(), p, pl.col("n"))
     return table.groups.aggregate(pairs.rows, fields, for_group(pairs.checks)).with_columns(
         **result
     )
@@ -192,6 +204,7 @@ def _of_means(pairs: Pairs, requests: Sequence[Request], z: float) -> pl.LazyFra
             fields |= moments_of(rows, loss_of(request, rows)).named(f"{name} {side}")
         gap = loss_of(request, other) - loss_of(request, base)
         fields |= moments_of(other, gap).named(f"{name} gap")
+        fields[f"{name} differing"] = total(other.kept(gap) != 0)
 
         b, c, gaps = (Moments.read(pl.col, f"{name} {part}") for part in (*SIDES, "gap"))
         slope_b, slope_c = slope_of(request, b.mean), slope_of(request, c.mean)
@@ -202,8 +215,10 @@ def _of_means(pairs: Pairs, requests: Sequence[Request], z: float) -> pl.LazyFra
             pl.when(gaps.size >= 2).then(gaps.size - 1),
         )
         t = standardized(_difference(name), variance)
-        margin = student_quantile(z, freedom) * variance.sqrt()
-        results |= _result(name, margin, normal_p(student_to_normal(t, freedom)))
+        # Equal gaps show nothing of how far another could lie.
+        margin = pl.when(gaps.variance > 0).then(student_quantile(z, freedom) * variance.sqrt())
+        p = normal_p(student_to_normal(t, freedom))
+        results |= _result(name, z, margin, p, pl.col(f"{name} differing"))
     return table.groups.aggregate(pairs.rows, fields, for_group(pairs.checks)).with_columns(
         **results
     )

@@ -6,10 +6,11 @@ from itertools import combinations
 
 import polars as pl
 
+from polars_metrics._counts.classes import Counts
 from polars_metrics._counts.scope import field
 from polars_metrics._errors import DtypeError, OptionError
 from polars_metrics._formulas.intervals import to_unit
-from polars_metrics._formulas.registry import Request
+from polars_metrics._formulas.registry import Request, parse
 from polars_metrics._formulas.significance import likelihood_z, normal_p, with_holm
 from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import IntoColumn
@@ -17,7 +18,7 @@ from polars_metrics._inputs.options import Label, Options, Threshold, whole
 from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.label_metrics import metrics_of
-from polars_metrics._verbs.selection import requests_of, select
+from polars_metrics._verbs.selection import has_interval, requests_of, select
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.table import By, Frame, Table, open_table
 
@@ -86,12 +87,22 @@ def worst_slices(
 
 
 def _request(table: Table, metric: str) -> Request:
-    requests = requests_of(select(table, [metric], None, {}))
-    if not requests or not requests[0].reads_labels or requests[0].metric.higher_is_better is None:
+    request = (
+        None
+        if metric in Counts._fields
+        else parse(metric, None, {"fp_cost": 1, "fn_cost": 1, "n_features": 1})
+    )
+    if (
+        not request
+        or not request.reads_labels
+        or not has_interval(table, request)
+        or request.metric.higher_is_better is None
+    ):
         raise OptionError(
-            f"metric={metric!r} must be a metric of labels that has a better direction, "
-            'such as "recall", "fpr" or "f1_macro".'
+            f"metric={metric!r} must be a metric of labels that has an interval and a better "
+            'direction, such as "recall", "fpr" or "f1_macro".'
         )
+    requests = requests_of(select(table, [metric], None, {}))
     return requests[0]
 
 
@@ -118,7 +129,7 @@ def _slice_cells(table: Table, tally: Labelled, chosen: Sequence[int], depth: in
     if len(chosen) == 1:
         message = (
             f"the feature {table.extras[features[0]]!r} has over {MOST_VALUES} distinct values. "
-            "Bin it, as with pl.col(name).qcut(10), or keep only its commonest values."
+            "Bin it, as with pl.col(name) // 10, or keep only its commonest values."
         )
         cells = Groups(()).check(
             cells, [Check(pl.col(features[0]).n_unique() > MOST_VALUES, message)]
