@@ -1,5 +1,6 @@
 """How our own cost grows: with rows, groups and declared classes, and at import."""
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -86,6 +87,7 @@ def in_new_process(code: str) -> list[float]:
 
 
 def print_footprint() -> None:
+    compileall.compile_dir(Path(pm.__file__).parent, quiet=1)  # As pip does, unless editable.
     timing = (
         "from time import perf_counter as t; a = t(); import polars; b = t();"
         "import polars_metrics; print(b - a, t() - b)"
@@ -93,8 +95,8 @@ def print_footprint() -> None:
     polars, ours = map(min, zip(*(in_new_process(timing) for _ in range(7)), strict=True))
     print(f"\nImport: {ours * 1000:.0f} ms, or {ours / polars:.2f} of Polars' own (target: 0.5).")
     (peak,) = in_new_process(
-        "import growth, harness; frame = growth.thousand_classes(1_000_000, 1000)[1]\n"
+        "import growth, memory; frame = growth.thousand_classes(1_000_000, 1000)[1]\n"
         "for e in growth.MANY_CLASSES.values(): frame.lazy().group_by('g').agg(e).collect()\n"
-        "print(harness.peak_megabytes())"
+        "print(memory.peak_megabytes())"
     )
     print(f"1,000-class Enum, 1M rows: the process peaks at {peak:,.0f} MB (target: 1,000 MB).")

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -137,9 +136,3 @@ def report(race: Race, groups: int, repeats: int) -> None:
             f"| {times[peer] * 1000:,.0f} ms | {describe(ratio)} | {verdict} |",
             flush=True,
         )
-
-
-def peak_megabytes() -> float:
-    """This process's peak resident memory, on Linux. Unlike getrusage, it omits the parent's."""
-    status = Path("/proc/self/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6

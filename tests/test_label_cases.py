@@ -176,3 +176,18 @@ def test_a_tally_remembers_its_positive_label():
         pm.evaluate(stored, positive=1)
     with pytest.raises(pm.DataError, match="different positive="):
         pm.evaluate(pl.concat([stored, pm.tally(frame, "y", "p", positive=1)]))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("extreme", [127, 128, -129, 2**15, -(2**15) - 1, 2**31, -(2**63)])
+def test_a_late_extreme_key_is_not_wrapped(extreme):
+    """Rows in memory with many cells are counted under narrower keys."""
+    rows = pl.select(
+        g=pl.int_range(20_000) % 101, y=pl.int_range(20_000) % 103, p=pl.lit(0, pl.Int64)
+    )
+    rows = pl.concat(
+        [rows, pl.DataFrame({"g": [extreme, None], "y": [0, extreme], "p": [0, None]})]
+    )
+    expected = pm.tally(rows.lazy(), "y", "p", by="g").collect()
+    assert pm.tally(rows, "y", "p", by="g").equals(expected)
+    assert extreme in expected["g"]

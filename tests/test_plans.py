@@ -119,6 +119,23 @@ def test_verbs(make, weight, by, monkeypatch):
     assert query.collect_schema() == query.collect().schema
 
 
+@pytest.mark.parametrize(
+    ("make", "scans"),
+    [
+        (lambda f: pm.evaluate(f, "i", "i2", score="s", bins=8, by="g", interval=0.95), 2),
+        (lambda f: pm.evaluate(f, "i", "i2", score="s", by="g", metrics=["f1", "brier", "mae"]), 3),
+        (lambda f: pm.evaluate(f, pl.list("t"), pl.list("t2"), by="g"), 2),
+        (lambda f: pm.evaluate(f, "t", "t2", by="g", interval=0.95), 1),
+        (lambda f: pm.worst_slices(f, "i", "i2", features=["t", "b"], by="g"), 1),
+    ],
+)
+def test_each_aggregation_of_rows_has_its_own_scan(make, scans, tmp_path):
+    """A shared scan would keep every row for the aggregation that runs last."""
+    ROWS.sink_parquet(tmp_path / "rows.parquet")
+    query = make(pl.scan_parquet(tmp_path / "rows.parquet"))
+    assert physical_plan(query).count("multi-scan") == scans
+
+
 def never_collect(collect):
     def watched(frame, *args, **options):
         assert '"b", "i"' not in frame.explain(optimized=False), "the user's frame was collected"

@@ -32,6 +32,21 @@ def binary_sums(
     return sums
 
 
+def sums_of_complete_rows(truth: pl.Expr, predicted: pl.Expr) -> Fields:
+    """The fastest sums that fix the cells. They wrap at 2**32 rows, and know nothing of nulls."""
+    both = truth & predicted
+    return {"rows": pl.len(), "true": truth.sum(), "flagged": predicted.sum(), "both": both.sum()}
+
+
+def cells_from_sums() -> Fields:
+    """The fields of `binary_sums`, from those of `sums_of_complete_rows`."""
+    rows, true, flagged, tp = (
+        pl.col(n).cast(pl.Int64) for n in ("rows", "true", "flagged", "both")
+    )
+    cells = {"tp": tp, "fp": flagged - tp, "fn": true - tp, "tn": rows - true - flagged + tp}
+    return {f"count_{name}": cell for name, cell in cells.items()} | {"n_missing": rows * 0}
+
+
 def mass_name(weighted: bool) -> str:
     """The amount that metrics are made of."""
     return "weight" if weighted else "count"

@@ -184,6 +184,15 @@ def parse(name: str, average: str | None, keywords: Mapping[str, object]) -> Req
     return Request.of(metric, chosen, **keywords, **named)
 
 
+def metric_named(name: str) -> Metric | None:
+    """The metric behind an output name, if there is one."""
+    stem, _, suffix = name.rpartition("_")
+    try:
+        return _find(stem if suffix in AVERAGES else name, name)[0]
+    except OptionError:
+        return None
+
+
 def _find(stem: str, name: str) -> tuple[Metric, dict[str, object]]:
     if stem in METRICS:
         metric = METRICS[stem]

@@ -15,7 +15,8 @@ from polars_metrics._inputs.numbers import read_probability
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
 from polars_metrics._inputs.scores import MANY_CLASSES, has_class_scores
 from polars_metrics._inputs.two_class import read_flags
-from polars_metrics._verbs.cells import Labelled, count_by, row_amounts
+from polars_metrics._verbs.cells import Labelled, row_amounts
+from polars_metrics._verbs.counting import count_by
 from polars_metrics._verbs.stored import stored_bin
 from polars_metrics._verbs.table import Table
 
@@ -23,7 +24,7 @@ _SIDES = ("tp", "fp")
 
 
 def is_binned(table: Table) -> bool:
-    return table.is_tally or table.options.bins is not None
+    return table.is_counted or table.options.bins is not None
 
 
 def binned_labels(table: Table) -> Labelled:
@@ -51,11 +52,18 @@ def probability_labels(
 
 def _with_bin(table: Table, index: pl.Expr, score_checks: list[Check]) -> Labelled:
     truth, truth_checks = read_label(table.columns["truth"])
-    weight, weight_checks = read_optional_weight({} if table.is_tally else table.columns)
+    weight, weight_checks = read_optional_weight(table.columns)
     checks = [*table.checks, *truth_checks, *score_checks, *weight_checks]
     columns, amounts = [where_weighted(truth, weight)], row_amounts(table, weight)
     return Labelled(
-        table.rows, table.groups, columns, table.options, amounts, checks, {"bin": index}
+        table.rows,
+        table.groups,
+        columns,
+        table.options,
+        amounts,
+        checks,
+        {"bin": index},
+        in_memory=table.in_memory and not table.is_counted,
     )
 
 
@@ -84,7 +92,9 @@ def bin_steps(table: Table) -> tuple[pl.LazyFrame, list[Check]]:
             amounts[f"tp_{name}"] = pl.when(positive).then(one).otherwise(0)
             amounts[f"fp_{name}"] = pl.when(~positive).then(one).otherwise(0)
     amounts.pop("fp_count", None)  # It follows from the other two.
-    steps = count_by(labelled.frame, groups, {"bin": index, **stored}, amounts, ())
+    steps = count_by(
+        labelled.frame, groups, {"bin": index, **stored}, amounts, (), in_memory=labelled.in_memory
+    )
     if not labelled.weighted:
         steps = steps.with_columns(fp_count=pl.col("count") - pl.col("tp_count"))
 

@@ -8,17 +8,18 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from polars_metrics._counts.binary import binary_sums
+from polars_metrics._counts.binary import binary_sums, cells_from_sums, sums_of_complete_rows
 from polars_metrics._counts.class_table import ClassTable
 from polars_metrics._counts.scope import Fields, total
 from polars_metrics._errors import OptionError
-from polars_metrics._inputs.checks import Check, for_group
+from polars_metrics._inputs.checks import Check, collect, for_group
 from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.labels import Classing, read_classing
 from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label_rows
 from polars_metrics._inputs.scores import MANY_CLASSES
 from polars_metrics._inputs.two_class import is_two_class, read_flags
+from polars_metrics._verbs.counting import count_by
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.table import Table
 
@@ -40,6 +41,8 @@ class Labelled:
     details: Fields = field(default_factory=dict)
     """What else tells cells apart, such as a score's bin."""
     is_counted: bool = False
+    in_memory: bool = False
+    """Single rows that are cheap to look at twice, and fewer than 2**32."""
 
     @classmethod
     def of(cls, table: Table) -> "Labelled":
@@ -51,7 +54,15 @@ class Labelled:
         rows = read_label_rows(table.columns, table.options)
         amounts = row_amounts(table, rows.weight)
         columns, checks = [rows.truth, rows.predicted], [*table.checks, *rows.checks]
-        return cls(table.rows, table.groups, columns, table.options, amounts, checks)
+        return cls(
+            table.rows,
+            table.groups,
+            columns,
+            table.options,
+            amounts,
+            checks,
+            in_memory=table.in_memory and not table.is_counted,
+        )
 
     @property
     def weighted(self) -> bool:
@@ -67,7 +78,14 @@ class Labelled:
             return self
         names = ("truth", "predicted")[: len(self.columns)]
         labels = {name: column.expr for name, column in zip(names, self.columns, strict=True)}
-        frame = count_by(self.frame, self.groups, labels | self.details, self.amounts, self.checks)
+        frame = count_by(
+            self.frame,
+            self.groups,
+            labels | self.details,
+            self.amounts,
+            self.checks,
+            in_memory=self.in_memory,
+        )
         columns = [replace(c, expr=pl.col(n)) for n, c in zip(names, self.columns, strict=True)]
         amounts: dict[str, pl.Expr | None] = {name: pl.col(name) for name in self.amounts}
         details = {name: pl.col(name) for name in self.details}
@@ -80,7 +98,13 @@ class Labelled:
         flags = read_flags(cells.columns, self.options.positive)
         sums = binary_sums(flags.columns[0].expr, flags.columns[1].expr, cells.amounts)
         checks = [*for_group(cells.checks), *flags.checks(show=True)]
+        if cells.in_memory and not self.weighted and not checks and not cells.has_nulls():
+            sums = sums_of_complete_rows(flags.columns[0].expr, flags.columns[1].expr)
+            return self.groups.aggregate(cells.frame, sums).with_columns(**cells_from_sums())
         return self.groups.aggregate(cells.frame, sums, checks)
+
+    def has_nulls(self) -> bool:
+        return any(collect(self.frame.select(c.expr.null_count() for c in self.columns)).row(0))
 
     def compared(
         self, *, flagged: bool = False, closed: bool = False, scale: bool = False
@@ -126,27 +150,11 @@ def drop_missing(cells: pl.LazyFrame, *names: str) -> pl.LazyFrame:
 
 
 def row_amounts(table: Table, weight: pl.Expr | None) -> dict[str, pl.Expr | None]:
-    if table.is_tally:
+    if table.is_counted:
         return dict(table.amounts)
     if weight is None:
         return {"count": None}
     return {"count": None, "weight": weight, "weight_sq": weight * weight}
-
-
-def count_by(
-    frame: pl.LazyFrame,
-    groups: Groups,
-    by: Fields,
-    amounts: dict[str, pl.Expr | None],
-    checks: Sequence[Check],
-) -> pl.LazyFrame:
-    """The one pass over the rows: sum the amounts for each group and value of `by`."""
-    # `pl.len()` fails beyond 2**32 rows, so rows are counted as a sum of ones.
-    summed = {name: pl.lit(1, pl.Int8) if a is None else a for name, a in amounts.items()}
-    faults = {f"fault_{place}": check.bad for place, check in enumerate(checks)}
-    rows = frame.with_columns(**by, **summed, **faults)
-    pending = [Check(pl.col(name).any(), c.message) for name, c in zip(faults, checks, strict=True)]
-    return groups.also(*by).aggregate(rows, {name: pl.col(name).sum() for name in amounts}, pending)
 
 
 @dataclass(frozen=True, eq=False)

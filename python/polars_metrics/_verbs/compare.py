@@ -24,11 +24,13 @@ from polars_metrics._inputs.options import Average, Label, Options, Threshold
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.independent import independent_test
 from polars_metrics._verbs.metric_table import metric_table
+from polars_metrics._verbs.opening import By, as_list, open_table
 from polars_metrics._verbs.paired import paired_tests
 from polars_metrics._verbs.pairs import Pairs, rows_by_model
-from polars_metrics._verbs.selection import has_interval, requests_of, select
+from polars_metrics._verbs.pushdown import refuse_engine
+from polars_metrics._verbs.selection import has_interval, names_of, requests_of, select
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.table import By, Frame, Table, as_list, open_table
+from polars_metrics._verbs.table import Frame, Source, Table
 
 _COLUMNS = (
     *("metric", "n", "n_unpaired", "baseline_value", "candidate_value", "difference"),
@@ -38,7 +40,7 @@ _COLUMNS = (
 
 @verb
 def compare(
-    frame: Frame,
+    frame: Source,
     truth: IntoColumn | None = None,
     predicted: IntoColumn | None = None,
     *,
@@ -85,7 +87,10 @@ def compare(
     if on is not None and truth is None:
         raise OptionError("on= pairs rows, which a tally lacks. Pass the rows, or leave on= out.")
     keys = [*as_list(by, "by"), to_expr(model, "model")]
-    table = open_table(frame, truth, predicted, keys, options, score, extras=on)
+    if on is not None:
+        refuse_engine(frame, "pairing rows with on=")
+    metrics = names_of(metrics)
+    table = open_table(frame, truth, predicted, keys, options, score, on, metrics)
     if is_multilabel(table.columns):
         raise DtypeError("compare has no test for lists of labels. Compare one label at a time.")
     requests = [
@@ -96,6 +101,8 @@ def compare(
 
     is_baseline, z = _is_baseline(table, baseline), normal_quantile(options.interval)
     if table.extras:
+        if table.kind == "reader":  # Pairs hold their rows anyway.
+            table = replace(table, rows=table.shared(table.rows))
         by_model = table.shared(rows_by_model(table, requests))
         wide = _side_by_side(table, by_model, is_baseline, baseline)
         wide, tests = paired_tests(table, requests, wide, Pairs.of(table, is_baseline, by_model), z)

@@ -14,14 +14,16 @@ from polars_metrics._inputs.options import Label, Options
 from polars_metrics._inputs.scores import read_scored
 from polars_metrics._verbs.binned import bin_steps, is_binned
 from polars_metrics._verbs.cells import drop_missing
+from polars_metrics._verbs.opening import By, open_table
+from polars_metrics._verbs.pushdown import refuse_engine
 from polars_metrics._verbs.score_metrics import calibration_bins
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.table import By, Frame, open_table
+from polars_metrics._verbs.table import Frame, Source
 
 
 @verb
 def curve(
-    frame: Frame,
+    frame: Source,
     truth: IntoColumn | None = None,
     score: IntoColumn | None = None,
     *,
@@ -42,7 +44,7 @@ def curve(
     [(0.9, 0.5, 0.0), (0.6, 1.0, 1.0)]
     """
     options = Options.of(positive=positive, weight=weight, bins=bins)
-    table = open_table(frame, truth, score, by, options)
+    table = open_table(frame, truth, score, by, options, metrics=["roc_auc"])
     columns = {name: pl.col(name) for name in ("threshold", *Counts._fields)}
     for name in ("precision", "recall", "fpr"):
         columns[name] = defined(METRICS[name].formula(Counts.read(pl.col)))
@@ -62,7 +64,7 @@ def curve(
 
 @verb
 def calibration(
-    frame: Frame,
+    frame: Source,
     truth: IntoColumn,
     score: IntoColumn,
     *,
@@ -83,6 +85,7 @@ def calibration(
     [(0.0, 0.5, 1, 0.25, 0.0), (0.5, 1.0, 2, 0.75, 0.5)]
     """
     options = Options.of(positive=positive, weight=weight, bins=bins)
+    refuse_engine(frame, "calibration")
     table, index = open_table(frame, truth, score, by, options), pl.col("bin")
     bins = options.bins or CALIBRATION_BINS
     columns = {

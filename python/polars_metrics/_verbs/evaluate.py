@@ -8,18 +8,20 @@ from polars_metrics._inputs.columns import IntoColumn
 from polars_metrics._inputs.options import Average, Label, Options, Threshold
 from polars_metrics._verbs.binned import is_binned
 from polars_metrics._verbs.metric_table import metric_table
+from polars_metrics._verbs.opening import By, open_table
 from polars_metrics._verbs.score_metrics import MAX_ERROR
 from polars_metrics._verbs.selection import (
     has_interval,
+    names_of,
     select,
 )
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.table import By, Frame, open_table
+from polars_metrics._verbs.table import Frame, Source
 
 
 @verb
 def evaluate(
-    frame: Frame,
+    frame: Source,
     truth: IntoColumn | None = None,
     predicted: IntoColumn | None = None,
     *,
@@ -64,13 +66,16 @@ def evaluate(
         bins=bins,
         interval=interval,
     )
-    table = open_table(frame, truth, predicted, by, options, score)
+    metrics = names_of(metrics)
+    table = open_table(frame, truth, predicted, by, options, score, metrics=metrics)
     keywords = {"fp_cost": fp_cost, "fn_cost": fn_cost, "n_features": n_features}
     chosen = select(table, metrics, average, keywords)
     names = ["n", "n_missing"]
     # Whether score metrics can use other rows than `n` counts.
     own_rows = (
-        score is not None or "threshold" in table.columns or table.score_role != table.main_role
+        isinstance(options.threshold, pl.Expr)
+        or score is not None
+        or table.score_role != table.main_role
     )
     for name, request in chosen.items():
         if request and request.reads_scores and own_rows and "n_scored" not in names:

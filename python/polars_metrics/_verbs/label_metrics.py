@@ -15,6 +15,7 @@ from polars_metrics._formulas.registry import Request
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.label_intervals import Share, with_bounds
+from polars_metrics._verbs.margins import class_margins, has_margins
 from polars_metrics._verbs.multilabel import multilabel_metrics
 from polars_metrics._verbs.table import Table
 
@@ -51,6 +52,8 @@ def metrics_of(
     results = []
     for two_class, chosen in parts:
         values = (_of_two_classes if two_class else _of_classes)(labelled, chosen)
+        if labelled.options.zero_division is None:
+            values = values.with_columns(**{f"{r.name} filled": False for r in chosen})
         if level is not None:
             values = with_bounds(
                 values,
@@ -66,8 +69,10 @@ def metrics_of(
 
 
 def _value(request: Request, classes: Classes, fill: float | None) -> Fields:
-    filled = pl.lit(False) if fill is None else label_value(request, classes, None).is_null()
-    return {request.name: label_value(request, classes, fill), f"{request.name} filled": filled}
+    fields = {request.name: label_value(request, classes, fill)}
+    if fill is not None:
+        fields[f"{request.name} filled"] = label_value(request, classes, None).is_null()
+    return fields
 
 
 def _of_two_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame:
@@ -84,11 +89,15 @@ def _of_two_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame
 def _of_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame:
     powers = tuple({power for request in requests for power in request.distance_powers})
     closed = any(request.metric.takes_labels for request in requests)
-    cells = labelled.cells(closed=closed, scale=bool(powers))
+    if has_margins(labelled) and not powers:
+        table, classing = class_margins(labelled), None
+    else:
+        cells = labelled.cells(closed=closed, scale=bool(powers))
+        table, classing = cells.classes(powers), cells.classing
     fields = {name: pl.col(name).sum() for name in ("n", "n_missing")}
     for request in requests:
         # `labels=` narrows averages. Any other metric reads every class.
         averaged = request.average != "binary"
-        classes = ClassRows.of(pl.col, cells.classing if averaged else None)
+        classes = ClassRows.of(pl.col, classing if averaged else None)
         fields |= _value(request, classes, labelled.options.zero_division)
-    return cells.groups.aggregate(cells.classes(powers), fields)
+    return labelled.groups.aggregate(table, fields)

@@ -16,13 +16,14 @@ from polars_metrics._inputs.options import Label, Normalize, Options, Threshold
 from polars_metrics._verbs.cells import PREDICTED, TRUTH, Labelled, drop_missing
 from polars_metrics._verbs.label_intervals import with_class_bounds
 from polars_metrics._verbs.multilabel import multilabel_classes
+from polars_metrics._verbs.opening import By, open_table
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.table import By, Frame, Table, open_table
+from polars_metrics._verbs.table import Frame, Source, Table
 
 
 @verb
 def confusion(
-    frame: Frame,
+    frame: Source,
     truth: IntoColumn | None = None,
     predicted: IntoColumn | None = None,
     *,
@@ -61,7 +62,7 @@ def confusion(
 
 @verb
 def per_class(
-    frame: Frame,
+    frame: Source,
     truth: IntoColumn | None = None,
     predicted: IntoColumn | None = None,
     *,
@@ -115,8 +116,9 @@ def _class_tables(table: Table) -> tuple[pl.LazyFrame, pl.LazyFrame | None, Clas
     if is_multilabel(table.columns):
         sets = read_label_sets(table.columns, table.options)
         if wants_squares and sets.weight is not None:
+            table, again = table.passes(2)
             squares = multilabel_classes(
-                table, replace(sets, weight=sets.weight**2), every_listed=True
+                again, replace(sets, weight=sets.weight**2), every_listed=True
             )
         return multilabel_classes(table, sets, every_listed=True), squares, sets.classing
     cells = Labelled.of(table).cells()

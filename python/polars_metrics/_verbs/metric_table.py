@@ -1,6 +1,9 @@
 """Computes each family of metrics from its own inputs, and joins the families by group."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
 import polars as pl
 
@@ -14,6 +17,8 @@ from polars_metrics._verbs.score_metrics import calibration_metrics, mean_metric
 from polars_metrics._verbs.selection import Selection, requests_of
 from polars_metrics._verbs.table import Table
 
+Family: TypeAlias = Callable[[Table], pl.LazyFrame]
+
 
 def metric_table(table: Table, chosen: Selection) -> pl.LazyFrame:
     """The keys, `n`, `n_missing` and the chosen columns; with a score metric, `n_scored`."""
@@ -25,23 +30,26 @@ def metric_table(table: Table, chosen: Selection) -> pl.LazyFrame:
     if kinds["regression"] and "predicted" not in table.columns:
         raise OptionError(f"{kinds['regression'][0].name} reads predicted, not score=. Name it.")
 
-    of_predictions, of_scores = [], []
+    of_predictions: list[Family] = []
+    of_scores: list[Family] = []
     if kinds["labels"] or counts:
-        of_predictions.append(label_metrics(table, kinds["labels"], counts=counts))
+        of_predictions.append(partial(label_metrics, requests=kinds["labels"], counts=counts))
     if kinds["regression"]:
-        of_predictions.append(mean_metrics(table, kinds["regression"]))
+        of_predictions.append(partial(mean_metrics, requests=kinds["regression"]))
     if kinds["ranking"]:
-        of_scores.append(ranking_metrics(table, kinds["ranking"]))
+        of_scores.append(partial(ranking_metrics, requests=kinds["ranking"]))
     if means := kinds["probability"] + kinds["class scores"]:
-        of_scores.append(mean_metrics(table, means))
+        of_scores.append(partial(mean_metrics, requests=means))
     if kinds["calibration"]:
-        of_scores.append(calibration_metrics(table, kinds["calibration"]))
-    if of_scores:
-        of_scores[0] = of_scores[0].with_columns(n_scored="n")
+        of_scores.append(partial(calibration_metrics, requests=kinds["calibration"]))
     if not of_predictions and table.score_role != table.main_role:
-        of_predictions.append(_rows_predicted(table))
+        of_predictions.append(_rows_predicted)
 
-    result, *others = of_predictions + of_scores
+    families = of_predictions + of_scores
+    parts = [run(own) for run, own in zip(families, table.passes(len(families)), strict=True)]
+    if of_scores:
+        parts[len(of_predictions)] = parts[len(of_predictions)].with_columns(n_scored="n")
+    result, *others = parts
     for other in others:
         result = table.groups.join(result, other.drop("n", "n_missing"))
     return result

@@ -26,10 +26,11 @@ def multilabel_classes(
     table: Table, sets: LabelSets, *, every_listed: bool = False
 ) -> pl.LazyFrame:
     """One row for each group and label, and one with a null label for each group."""
-    if table.is_tally:
+    if table.is_counted:
         raise DtypeError("a tally holds one label on each side, not lists. Evaluate the rows.")
     groups, weighted = table.groups, sets.weight is not None
     weight = {} if sets.weight is None else {"weight": sets.weight}
+    table, *to_check = table.passes(1 + bool(sets.group_checks))
     # As columns first, because each is read three times.
     rows = table.rows.with_columns(true_set=sets.truth, predicted_set=sets.predicted)
     sets = replace(sets, truth=pl.col("true_set"), predicted=pl.col("predicted_set"))
@@ -38,10 +39,9 @@ def multilabel_classes(
     amounts = entry_amounts(pl.col("part"), pl.col("weight") if weighted else None)
     sums = {name: pl.col(name).sum() for name in amounts}
     classes = groups.also("label").aggregate(flat.with_columns(**amounts), sums)
-    if sets.group_checks:
-        classes = groups.join(
-            groups.aggregate(table.rows, {"any": pl.lit(True)}, sets.group_checks), classes
-        ).drop("any")
+    for other in to_check:
+        checked = groups.aggregate(other.rows, {"any": pl.lit(True)}, sets.group_checks)
+        classes = groups.join(checked, classes).drop("any")
     if every_listed and sets.classing.listed is not None:
         classes = table.shared(classes)
         zeros = groups.each(classes, sets.classing.listed.to_frame("label"))
@@ -60,6 +60,7 @@ def multilabel_metrics(table: Table, requests: list[Request]) -> pl.LazyFrame:
             squares = None if sets.weight is None else sets.weight**2
             of_rows[f"{request.name} size"] = share_size(exact_match(sets), sets.weight, squares)
             bounds = bounds_from_size(request, normal_quantile(table.options.interval))
+    table, *again = table.passes(1 + bool(of_classes))
     result = table.groups.aggregate(
         table.rows,
         row_counts(sets.complete) | of_rows,
@@ -70,5 +71,5 @@ def multilabel_metrics(table: Table, requests: list[Request]) -> pl.LazyFrame:
         return result
     unchecked = replace(sets, checks=(), group_checks=())
     return table.groups.join(
-        result, table.groups.aggregate(multilabel_classes(table, unchecked), of_classes)
+        result, table.groups.aggregate(multilabel_classes(again[0], unchecked), of_classes)
     )

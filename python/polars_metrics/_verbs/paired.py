@@ -26,7 +26,8 @@ from polars_metrics._formulas.significance import (
 from polars_metrics._inputs.checks import for_group
 from polars_metrics._inputs.rows import read_label_rows
 from polars_metrics._inputs.scores import Scored, read_scored
-from polars_metrics._verbs.cells import TRUTH, Labelled, count_by, row_amounts
+from polars_metrics._verbs.cells import TRUTH, Labelled, row_amounts
+from polars_metrics._verbs.counting import count_by
 from polars_metrics._verbs.influence import class_slopes, with_influence
 from polars_metrics._verbs.label_intervals import hit
 from polars_metrics._verbs.label_metrics import by_counting, metrics_of

@@ -36,7 +36,7 @@ MAX_ERROR = "roc_auc_max_error"
 
 
 def require_rows(table: Table, what: str) -> None:
-    if table.is_tally:
+    if table.is_counted:
         raise OptionError(f"{what} needs each row's own value, which a tally lacks. Pass the rows.")
 
 

@@ -16,21 +16,23 @@ Selection = dict[str, Request | None]
 """The output columns in order. `tp`, `fp`, `fn` and `tn` are no metrics, and have no request."""
 
 
+def names_of(metrics: str | Iterable[str] | None) -> list[str] | None:
+    if metrics is None:
+        return None
+    names = [metrics] if isinstance(metrics, str) else list(metrics)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise OptionError('metrics= must list one or more names, such as ["recall", "f1_macro"].')
+    return names
+
+
 def select(
     table: Table,
-    metrics: str | Iterable[str] | None,
+    metrics: list[str] | None,
     average: str | None,
     keywords: Mapping[str, object],
 ) -> Selection:
     one_of("average", average, (None, *AVERAGES))
-    if metrics is None:
-        names = _default_names(table, average)
-    else:
-        names = [metrics] if isinstance(metrics, str) else list(metrics)
-        if not names or not all(isinstance(name, str) for name in names):
-            raise OptionError(
-                'metrics= must list one or more names, such as ["recall", "f1_macro"].'
-            )
+    names = _default_names(table, average) if metrics is None else metrics
     chosen: Selection = {}
     for name in names:
         request = None if name in Counts._fields else parse(name, average, keywords)

@@ -6,7 +6,7 @@ from typing import Concatenate, ParamSpec, Protocol, cast, overload
 import polars as pl
 
 from polars_metrics._expressions.docstrings import documented
-from polars_metrics._verbs.table import Frame
+from polars_metrics._verbs.table import Frame, Source
 
 P = ParamSpec("P")
 
@@ -15,12 +15,12 @@ VERBS: dict[str, Callable[..., Frame]] = {}
 
 class Verb(Protocol[P]):
     @overload
-    def __call__(self, frame: pl.LazyFrame, *args: P.args, **kwargs: P.kwargs) -> pl.LazyFrame: ...
+    def __call__(self, frame: pl.LazyFrame, *args: P.args, **kwargs: P.kwargs) -> pl.LazyFrame: ...  # type: ignore[overload-overlap]
 
     @overload
-    def __call__(self, frame: pl.DataFrame, *args: P.args, **kwargs: P.kwargs) -> pl.DataFrame: ...
+    def __call__(self, frame: Source, *args: P.args, **kwargs: P.kwargs) -> pl.DataFrame: ...
 
 
-def verb(function: Callable[Concatenate[Frame, P], Frame]) -> Verb[P]:
+def verb(function: Callable[Concatenate[Source, P], Frame]) -> Verb[P]:
     VERBS[function.__name__] = documented()(function)
     return cast(Verb[P], function)

@@ -18,9 +18,10 @@ from polars_metrics._inputs.options import Label, Options, Threshold, whole
 from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.label_metrics import metrics_of
+from polars_metrics._verbs.opening import By, open_table
 from polars_metrics._verbs.selection import has_interval, requests_of, select
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.table import By, Frame, Table, open_table
+from polars_metrics._verbs.table import Frame, Source, Table
 
 MOST_VALUES = 256
 _LEVEL = 0.05
@@ -28,7 +29,7 @@ _LEVEL = 0.05
 
 @verb
 def worst_slices(
-    frame: Frame,
+    frame: Source,
     truth: IntoColumn | None = None,
     predicted: IntoColumn | None = None,
     *,

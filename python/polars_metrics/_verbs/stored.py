@@ -12,10 +12,11 @@ from polars_metrics._inputs.options import Options
 
 AMOUNTS = ("count", "weight", "weight_sq")
 SETTINGS = ("positive", "bins")
+COLUMNS = ("truth", "predicted", "score", *AMOUNTS, *SETTINGS)
 
 
 def refuse_tally_as_rows(
-    schema: pl.Schema, inputs: dict[str, pl.Expr], used: Collection[str]
+    schema: Collection[str], inputs: dict[str, pl.Expr], used: Collection[str]
 ) -> None:
     read = {name for expr in inputs.values() for name in expr.meta.root_names()}
     cells = read >= {"truth", "predicted"} or (read >= {"truth", "score"} and "bins" in schema)
@@ -27,7 +28,7 @@ def refuse_tally_as_rows(
         )
 
 
-def tally_inputs(schema: pl.Schema, options: Options) -> dict[str, pl.Expr]:
+def tally_inputs(schema: Collection[str], options: Options) -> dict[str, pl.Expr]:
     """The columns of a tally, by their role."""
     binned = "bins" in schema
     needed = ("truth", "score" if binned else "predicted", "count")

@@ -10,14 +10,15 @@ from polars_metrics._inputs.columns import IntoColumn
 from polars_metrics._inputs.options import Label, Options, Threshold
 from polars_metrics._verbs.binned import binned_labels
 from polars_metrics._verbs.cells import Labelled
+from polars_metrics._verbs.opening import By, open_table
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.stored import SETTINGS
-from polars_metrics._verbs.table import By, Frame, open_table
+from polars_metrics._verbs.table import Frame, Source
 
 
 @verb
 def tally(
-    frame: Frame,
+    frame: Source,
     truth: IntoColumn | None = None,
     predicted: IntoColumn | None = None,
     *,

@@ -1,0 +1,1 @@
+"""Frames that are not Polars frames: Arrow data, pandas, Spark and DuckDB."""

@@ -1,0 +1,120 @@
+"""Reads Arrow data and pandas frames as Polars frames. Only the columns in use are converted."""
+
+import tempfile
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from polars_metrics._errors import DtypeError, OptionError
+from polars_metrics._sources.names import require_columns
+
+
+class Wanted(NamedTuple):
+    """The columns that a call reads."""
+
+    named: Collection[str]
+    optional: Collection[str] | None
+    """Those to read if they are there. None if a selector could match any."""
+
+    def among(self, present: Sequence[str]) -> list[str]:
+        if self.optional is None:
+            return list(present)
+        kept = [name for name in present if name in self.named or name in self.optional]
+        require_columns(present, [*self.named, *kept])
+        return kept
+
+
+_consumed: "weakref.WeakSet[Any]" = weakref.WeakSet()
+_READ_ALREADY = (
+    "this RecordBatchReader was read already, and a reader gives its rows only once. "
+    "Open a new one, or make a tally and evaluate that as often as you like."
+)
+
+
+def from_table(table: Any, wanted: Wanted) -> pl.DataFrame:
+    return pl.DataFrame(table.select(wanted.among(table.schema.names)))
+
+
+def from_pandas(frame: Any, wanted: Wanted) -> pl.DataFrame:
+    """NaN means missing. A named index level is a column, and an ordered category an Enum."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    found = [*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)]
+    kept = wanted.among([str(name) for name, _ in found])
+    return pl.DataFrame([_series(str(name), v) for name, v in found if str(name) in kept])
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    import pyarrow as pa
+
+    try:
+        series = pl.Series(name, pa.array(values, from_pandas=True))
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise DtypeError(
+            f"column {name!r} mixes types ({error}). Give it one, as with astype."
+        ) from None
+    if series.dtype == pl.Categorical and getattr(values.dtype, "ordered", False):
+        return series.cast(pl.Enum(list(values.dtype.categories)))
+    return series.fill_nan(None) if series.dtype.is_float() else series
+
+
+def scan_dataset(dataset: Any, wanted: Wanted, tally_columns: Collection[str]) -> pl.LazyFrame:
+    if tally_columns:
+        _require_same_columns(dataset, tally_columns)
+    # With its default read-ahead, Arrow runs gigabytes ahead of the counting.
+    return _scan(
+        dataset.schema,
+        wanted,
+        lambda names: dataset.to_batches(columns=names, batch_readahead=4, fragment_readahead=1),
+    )
+
+
+def _require_same_columns(dataset: Any, watched: Collection[str]) -> None:
+    """A dataset has the columns of its first file, and hides any more that the others have."""
+    for path in getattr(dataset, "files", ()):
+        names = dataset.format.inspect(path, filesystem=dataset.filesystem).names
+        if hidden := [n for n in names if n in watched and n not in dataset.schema.names]:
+            raise OptionError(
+                f"the tally in {path} has a column {hidden[0]!r} that the dataset lacks. "
+                "Tallies made with different options cannot be merged."
+            )
+
+
+def scan_reader(reader: Any, wanted: Wanted) -> pl.LazyFrame:
+    if reader in _consumed:
+        raise OptionError(_READ_ALREADY)
+
+    def batches(names: list[str]) -> Iterator[Any]:
+        if reader in _consumed:
+            raise OptionError(_READ_ALREADY)
+        _consumed.add(reader)
+        return (batch.select(names) for batch in reader)
+
+    return _scan(reader.schema, wanted, batches)
+
+
+def _scan(
+    schema: Any, wanted: Wanted, batches: Callable[[list[str]], Iterable[Any]]
+) -> pl.LazyFrame:
+    dtypes = from_table(schema.empty_table(), wanted).schema
+
+    def frames(
+        names: Sequence[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for batch in batches(list(names or dtypes)):
+            frame = pl.DataFrame(batch)
+            if limit is not None:
+                frame, limit = frame.head(limit), max(0, limit - len(frame))
+            yield frame if predicate is None else frame.filter(predicate)
+
+    return register_io_source(frames, schema=dtypes)
+
+
+def spooled(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Rows that can be read once, as rows that can be read again. The file has no name."""
+    with tempfile.TemporaryFile() as file:
+        rows.sink_parquet(file, compression="lz4")
+        file.seek(0)
+        return pl.scan_parquet(file)

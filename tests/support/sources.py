@@ -1,0 +1,58 @@
+"""A table of predictions with every awkward kind of value, and calls that read it."""
+
+import numpy as np
+import polars as pl
+
+import polars_metrics as pm
+
+ODD = 'a.b `c` "d" *'
+
+
+def make_rows(size=600):
+    random = np.random.default_rng(0)
+    score = random.integers(0, 21, size) / 20
+    topic = random.choice(["cat", "Cat", "dog's", ""], size)
+    rows = pl.DataFrame(
+        {
+            "g": random.choice(["a", "b", "NA"], size),
+            "m": random.choice(["old", "new"], size),
+            ODD: random.integers(0, 3, size),
+            "y": random.random(size) < score,
+            "s": score,
+            "cut": random.choice([0.3, 0.5], size),
+            "rank": random.integers(-5, 5, size),
+            "topic": topic,
+            "guess": np.where(random.random(size) < 0.7, topic, random.permutation(topic)),
+            "w": random.integers(0, 8, size) / 3,
+        }
+    )
+    rows = rows.with_columns(
+        pl.when(pl.Series(random.random(size) > 0.05)).then(name)
+        for name in ("g", "y", "s", "cut", "guess", "w")
+    )
+    return rows.with_columns(
+        p=pl.col("s") > 0.6,
+        s32=pl.col("s").cast(pl.Float32),
+        y_float=pl.col("y").cast(pl.Float64),
+        y_decimal=pl.col("y").cast(pl.Int32).cast(pl.Decimal(5, 2)),
+        y_text=pl.col("y").cast(pl.String),
+    )
+
+
+COUNTING_CALLS = {
+    "two classes": lambda f: pm.evaluate(f, "y", "p", by=["g", ODD]),
+    "no keys": lambda f: pm.evaluate(f, "y_float", "y_decimal"),
+    "a key is an input": lambda f: pm.evaluate(f, "y", "p", by=pl.col("y").alias("kind")),
+    "weights": lambda f: pm.evaluate(f, "topic", "guess", by="g", weight="w", interval=0.95),
+    "a Float32 threshold": lambda f: pm.evaluate(f, "y", "s32", threshold=0.7, by="g"),
+    "an integer threshold": lambda f: pm.tally(f, "y", "rank", threshold=0.5),
+    "a threshold column": lambda f: pm.evaluate(f, "y_text", "s", threshold="cut", positive="true"),
+    "bins": lambda f: pm.evaluate(f, "y", "p", score="s", bins=10, by="g", weight="w"),
+    "bins and a threshold": lambda f: pm.evaluate(f, "y", "s", threshold=0.35, bins=8, by="g"),
+    "a tally": lambda f: pm.tally(f, "y", "p", score="s32", bins=20, by=ODD, weight="w"),
+    "a curve": lambda f: pm.curve(f, "y", "s", bins=100, by="m"),
+    "a matrix": lambda f: pm.confusion(f, "topic", "guess", by="g", normalize="truth"),
+    "classes": lambda f: pm.per_class(f, "topic", "guess", labels=["dog's", "bird"], weight="w"),
+    "an A/B test": lambda f: pm.compare(f, "y", "p", model="m", baseline="old", metrics=["f1"]),
+    "slices": lambda f: pm.worst_slices(f, "y", "p", features=["g", ODD], min_rows=5),
+}
