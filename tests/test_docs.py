@@ -32,10 +32,20 @@ STYLE = {
 }
 
 
+SPARK = [pytest.mark.large, pytest.mark.xdist_group("spark")]
+
+
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda p: p.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=SPARK * ("import SparkSession" in text))
+        for page in PAGES
+        if "```python" in (text := page.read_text("utf-8"))
+    ],
 )
-def test_examples_print_what_the_page_shows(page, capsys, tmp_path, monkeypatch):
+def test_examples_print_what_the_page_shows(page, capsys, tmp_path, monkeypatch, request):
+    if request.node.get_closest_marker("xdist_group"):
+        request.getfixturevalue("spark")
     monkeypatch.chdir(tmp_path)
     text, scope = page.read_text("utf-8"), {}
 

@@ -63,12 +63,9 @@ def _series(name: str, values: Any) -> pl.Series:
 def scan_dataset(dataset: Any, wanted: Wanted, tally_columns: Collection[str]) -> pl.LazyFrame:
     if tally_columns:
         _require_same_columns(dataset, tally_columns)
-    # With its default read-ahead, Arrow runs gigabytes ahead of the counting.
-    return _scan(
-        dataset.schema,
-        wanted,
-        lambda names: dataset.to_batches(columns=names, batch_readahead=4, fragment_readahead=1),
-    )
+    # Left to its threads, Arrow reads gigabytes ahead of the counting.
+    in_step = {"use_threads": False, "batch_readahead": 0, "fragment_readahead": 0}
+    return _scan(dataset.schema, wanted, lambda names: dataset.to_batches(columns=names, **in_step))
 
 
 def _require_same_columns(dataset: Any, watched: Collection[str]) -> None:
