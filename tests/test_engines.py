@@ -142,7 +142,7 @@ def test_what_cannot_be_pushed_down_is_refused_before_any_work(load, fetched):
             call()
     with pytest.raises(pm.OptionError, match="cannot run the Polars expression"):
         pm.evaluate(frame, "y", pl.col("s") > 0.5)
-    with pytest.raises(pm.DtypeError, match="lists have no tally"):
+    with pytest.raises(pm.DtypeError, match="cannot be pushed down"):
         pm.evaluate(frame, "tags", "tags")
     with pytest.raises(pm.DtypeError, match="'topic' is String"):
         pm.evaluate(frame, "y", "p", weight="topic")
@@ -171,3 +171,15 @@ def test_spark_collations_merge_no_labels(spark):
     rows = spark.sql("SELECT explode(array('a', 'A')) AS y, 'a' AS p")
     rows = rows.selectExpr("y COLLATE UTF8_LCASE AS y", "p")
     assert pm.evaluate(rows, "y", "p", metrics=["accuracy"]).row(0) == (2, 0, 0.5)
+
+
+def test_unusual_duckdb_keys():
+    def keys(value):
+        rows = duckdb.sql(f"SELECT {value} AS k, true AS y")
+        return pm.tally(rows, "y", "y", by="k")["k"].to_list()
+
+    assert keys("'1'::JSON") == ["1"]
+    assert keys(f"{2**100}::UHUGEINT") == [2**100]
+    for value in ("{'a': 'x' COLLATE NOCASE}", "INTERVAL 1 DAY"):
+        with pytest.raises(pm.DtypeError, match="Cast a key to text"):
+            keys(value)

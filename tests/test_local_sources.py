@@ -140,3 +140,11 @@ def test_bad_frames():
     for frame in (pd.DataFrame({"y": [1], "guess": [1]}), pa.table({"y": [1], "guess": [1]})):
         with pytest.raises(pl.exceptions.ColumnNotFoundError, match="guess"):
             pm.evaluate(frame, "y", "gues")
+
+
+def test_binned_and_periodic_pandas_keys_are_text():
+    frame = pd.DataFrame({"y": 1, "age": pd.cut([12, 3, 99], [0, 5, 10, 20])})
+    frame["month"] = pd.Period("2026-01")
+    assert pm.tally(frame, "y", "y", by=["age", "month"]).select("age", "month").rows() == [
+        (age, "2026-01") for age in (None, "(0, 5]", "(10, 20]")
+    ]

@@ -119,6 +119,7 @@ def test_verbs(make, weight, by, monkeypatch):
     assert query.collect_schema() == query.collect().schema
 
 
+@pytest.mark.large
 @pytest.mark.parametrize(
     ("make", "scans"),
     [
@@ -131,7 +132,7 @@ def test_verbs(make, weight, by, monkeypatch):
 )
 def test_each_aggregation_of_rows_has_its_own_scan(make, scans, tmp_path):
     """A shared scan would keep every row for the aggregation that runs last."""
-    ROWS.sink_parquet(tmp_path / "rows.parquet")
+    ROWS.collect().sample(200_000, with_replacement=True).write_parquet(tmp_path / "rows.parquet")
     query = make(pl.scan_parquet(tmp_path / "rows.parquet"))
     assert physical_plan(query).count("multi-scan") == scans
 

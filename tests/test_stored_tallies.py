@@ -98,3 +98,23 @@ def test_a_tally_made_in_sql():
         "g, y AS truth, p AS predicted, count(*)::HUGEINT AS count"
     )
     assert_frame_equal(pm.evaluate(stored.pl(), by="g"), pm.evaluate(ROWS, "y", "p", by="g"))
+
+
+@pytest.mark.parametrize("name", ["weight", "Weight", "weight_sq", "bins", "positive", "count"])
+def test_a_key_cannot_pass_for_a_column_of_the_format(name):
+    with pytest.raises(pm.OptionError, match="collides"):
+        pm.tally(ROWS, "y", "p", by=pl.col("rank").alias(name))
+
+
+def test_weights_in_capitals_are_not_overlooked():
+    stored = pm.tally(ROWS, "y", "p", weight="w").drop("weight_sq").rename({"weight": "WEIGHT"})
+    for frame in (stored, stored.to_arrow(), duckdb.from_arrow(stored.to_arrow())):
+        with pytest.raises(pm.OptionError, match="Rename it to 'weight'"):
+            pm.evaluate(frame)
+
+
+def test_a_dataset_does_not_cast_one_tally_to_another(tmp_path):
+    pm.tally(ROWS, "y", "p").write_parquet(tmp_path / "1.parquet")
+    pm.tally(ROWS, "rank", "rank").write_parquet(tmp_path / "2.parquet")
+    with pytest.raises(pm.OptionError, match="another dtype"):
+        pm.evaluate(ds.dataset(tmp_path))

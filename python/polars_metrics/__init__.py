@@ -3,6 +3,9 @@
 Importing this package registers `.metrics` on `Expr`, `DataFrame` and `LazyFrame`.
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from polars_metrics import _metrics, _namespaces
 from polars_metrics._errors import DataError as DataError
 from polars_metrics._errors import DtypeError as DtypeError
@@ -25,3 +28,13 @@ from polars_metrics._verbs.slices import worst_slices as worst_slices
 from polars_metrics._verbs.tally import tally as tally
 
 _namespaces.register(_metrics.FUNCTIONS, _signature.VERBS)
+
+if _typing.TYPE_CHECKING:
+    from polars_metrics import plot as plot
+else:
+
+    def __getattr__(name):
+        """`pm.plot` imports Altair, so it waits until it is used."""
+        if name != "plot":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return _importlib.import_module("polars_metrics.plot")

@@ -21,3 +21,7 @@ class DataError(MetricsError, InvalidOperationError, ValueError):
     Expressions and lazy verbs run inside Polars, which raises the same message as a plain
     `polars.exceptions.InvalidOperationError`. Catch that class to handle both.
     """
+
+
+class FileError(MetricsError):
+    """The command line cannot read or write a file. The message names the file."""

@@ -52,10 +52,10 @@ def guarded(value: pl.Expr, checks: Sequence[Check]) -> pl.Expr:
     return pl.when(passes(checks)).then(value) if checks else value
 
 
-def collect(frame: pl.LazyFrame) -> pl.DataFrame:
+def collect(frame: pl.LazyFrame, optimizations: pl.QueryOptFlags | None = None) -> pl.DataFrame:
     """Run a query, and raise a failed check without the text that Polars wraps it in."""
     try:
-        return frame.collect(engine="streaming")
+        return frame.collect(engine="streaming", optimizations=optimizations or pl.QueryOptFlags())
     except pl.exceptions.InvalidOperationError as error:
         if failed := _MESSAGE.search(str(error)):
             raise DataError(failed[1]) from None

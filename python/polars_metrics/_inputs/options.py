@@ -83,9 +83,13 @@ def _zero_division(value: object) -> float:
     raise OptionError(f'zero_division={value!r} must be 0.0, 1.0 or float("nan").')
 
 
+class WherePossible(float):
+    """A level for intervals that passes over the metrics without one, as a report needs."""
+
+
 def _level(value: object) -> float:
     if isinstance(value, Real) and 0 < float(value) < 1:
-        return float(value)
+        return value if isinstance(value, WherePossible) else float(value)
     raise OptionError(f"interval={value!r} must be a level between 0 and 1, such as 0.95.")
 
 

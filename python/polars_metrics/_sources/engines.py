@@ -29,7 +29,12 @@ def _selected(native: Any, kind: Kind, places: Mapping[str, int]) -> Any:
         ]
         numbered = native.toDF(*(f"c{n}" for n in range(len(items))))
         return numbered.selectExpr(*(f"{items[n]} AS {name}" for name, n in places.items()))
-    items = [f"#{n}{' COLLATE C' * (t.id == 'varchar')}" for n, t in enumerate(native.dtypes, 1)]
+    casts = {
+        "varchar": "::VARCHAR COLLATE C",
+        "hugeint": "::DECIMAL(38)",
+        "uhugeint": "::DECIMAL(38)",
+    }
+    items = [f"#{n}{casts.get(dtype.id, '')}" for n, dtype in enumerate(native.dtypes, 1)]
     return native.project(", ".join(f"{items[n]} AS {name}" for name, n in places.items()))
 
 
@@ -43,6 +48,13 @@ class Relation:
         require_columns(theirs, names.values())
         places = {ours: theirs.index(name) for ours, name in names.items()}
         self.frame = nw.from_native(_selected(native, kind, places))
+        for ours, dtype in self.frame.collect_schema().items():
+            if dtype.is_nested() or (kind == "duckdb" and dtype == nw.Duration):
+                raise DtypeError(
+                    f"column {names[ours]!r} is {dtype}, which cannot be pushed down to "
+                    f"{self.engine}. Cast a key to text there. For lists of labels or scores, "
+                    "write the rows to Parquet and scan them."
+                )
         self.dtypes = _fetch(self.frame.head(0)).schema
 
     def column(self, name: str) -> Column:
@@ -98,11 +110,6 @@ class Relation:
 
     def _may_be_fractional(self, role: str) -> bool:
         dtype = self.dtypes[role]
-        if dtype.is_nested():
-            raise DtypeError(
-                f"{self.column(role).name} is {dtype}, which {self.engine} cannot count for you: "
-                "lists have no tally. Write the rows to Parquet and scan them with Polars."
-            )
         read_label(self.column(role))
         return dtype.is_float() or (isinstance(dtype, pl.Decimal) and dtype.scale > 0)
 

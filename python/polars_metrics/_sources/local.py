@@ -9,6 +9,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from polars_metrics._errors import DtypeError, OptionError
+from polars_metrics._inputs.columns import is_text
 from polars_metrics._sources.names import require_columns
 
 
@@ -22,7 +23,7 @@ class Wanted(NamedTuple):
     def among(self, present: Sequence[str]) -> list[str]:
         if self.optional is None:
             return list(present)
-        kept = [name for name in present if name in self.named or name in self.optional]
+        kept = [name for name in present if name in self.named or name.lower() in self.optional]
         require_columns(present, [*self.named, *kept])
         return kept
 
@@ -50,13 +51,18 @@ def _series(name: str, values: Any) -> pl.Series:
     import pyarrow as pa
 
     try:
-        series = pl.Series(name, pa.array(values, from_pandas=True))
-    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        array = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError) as error:
         raise DtypeError(
-            f"column {name!r} mixes types ({error}). Give it one, as with astype."
+            f"column {name!r} mixes types, or has one that Arrow lacks ({error}). "
+            "Give it a plain one, as with astype."
         ) from None
-    if series.dtype == pl.Categorical and getattr(values.dtype, "ordered", False):
-        return series.cast(pl.Enum(list(values.dtype.categories)))
+    if isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+        # Periods, the intervals of pd.cut and UUIDs mean nothing to Polars, but their text does.
+        array = pa.array(values.astype("string"), from_pandas=True)
+    series = pl.Series(name, array)
+    if is_text(series.dtype) and getattr(values.dtype, "ordered", False):
+        return series.cast(pl.Enum([str(category) for category in values.dtype.categories]))
     return series.fill_nan(None) if series.dtype.is_float() else series
 
 
@@ -69,14 +75,20 @@ def scan_dataset(dataset: Any, wanted: Wanted, tally_columns: Collection[str]) -
 
 
 def _require_same_columns(dataset: Any, watched: Collection[str]) -> None:
-    """A dataset has the columns of its first file, and hides any more that the others have."""
+    """A dataset hides any column that its first file lacks, and casts the others to that file's."""
+
+    def kinds(schema: Any) -> dict[str, object]:
+        dtypes = from_table(schema.empty_table(), Wanted((), watched)).schema
+        return {n: "text" if is_text(t) else t.is_integer() or t for n, t in dtypes.items()}
+
+    shown = kinds(dataset.schema)
     for path in getattr(dataset, "files", ()):
-        names = dataset.format.inspect(path, filesystem=dataset.filesystem).names
-        if hidden := [n for n in names if n in watched and n not in dataset.schema.names]:
-            raise OptionError(
-                f"the tally in {path} has a column {hidden[0]!r} that the dataset lacks. "
-                "Tallies made with different options cannot be merged."
-            )
+        for name, kind in kinds(dataset.format.inspect(path, dataset.filesystem)).items():
+            if name not in shown or shown[name] != kind:
+                raise OptionError(
+                    f"the tally in {path} has a column {name!r} that the dataset lacks, or has in "
+                    "another dtype. Tallies made in different ways cannot be merged."
+                )
 
 
 def scan_reader(reader: Any, wanted: Wanted) -> pl.LazyFrame:

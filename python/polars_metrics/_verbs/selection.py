@@ -8,7 +8,7 @@ from polars_metrics._formulas.registry import Request, parse
 from polars_metrics._formulas.reports import BINARY_REPORT
 from polars_metrics._inputs.columns import is_text
 from polars_metrics._inputs.label_sets import is_multilabel
-from polars_metrics._inputs.options import AVERAGES, one_of
+from polars_metrics._inputs.options import AVERAGES, WherePossible, one_of
 from polars_metrics._inputs.scores import has_class_scores
 from polars_metrics._verbs.table import Table
 
@@ -40,7 +40,7 @@ def select(
         if output in chosen:
             raise OptionError(f"metrics= asks for {output!r} twice. List it once.")
         chosen[output] = request
-        wants_interval = request and metrics is not None and table.options.interval is not None
+        wants_interval = request and metrics is not None and _demands_intervals(table)
         if request and wants_interval and not has_interval(table, request):
             raise OptionError(
                 f"{output} has no interval or test for this input. Choose another metric, "
@@ -52,6 +52,10 @@ def select(
         chosen |= {request.name: request for request in added}
     _refuse_unused(table, chosen, average, keywords)
     return chosen
+
+
+def _demands_intervals(table: Table) -> bool:
+    return not isinstance(table.options.interval, WherePossible | None)
 
 
 def has_interval(table: Table, request: Request) -> bool:
@@ -110,7 +114,8 @@ def _refuse_unused(
     used = {name: any(name in request.parameters for request in requests) for name in keywords} | {
         "average": any(r.metric.takes_average and r.average == average for r in requests),
         "labels": class_scores or any(request.uses_labels for request in of_labels),
-        "interval": any(has_interval(table, request) for request in requests),
+        "interval": not _demands_intervals(table)
+        or any(has_interval(table, request) for request in requests),
         "threshold": counts or bool(of_labels),
         "zero_division": bool(of_labels),
         "bins": any(request.metric.kind in ("ranking", "calibration") for request in requests),

@@ -12,6 +12,7 @@ from polars_metrics._inputs.options import Options
 
 AMOUNTS = ("count", "weight", "weight_sq")
 SETTINGS = ("positive", "bins")
+_OPTIONAL = (*AMOUNTS[1:], *SETTINGS)
 COLUMNS = ("truth", "predicted", "score", *AMOUNTS, *SETTINGS)
 
 
@@ -28,15 +29,34 @@ def refuse_tally_as_rows(
         )
 
 
-def tally_inputs(schema: Collection[str], options: Options) -> dict[str, pl.Expr]:
-    """The columns of a tally, by their role."""
-    binned = "bins" in schema
-    needed = ("truth", "score" if binned else "predicted", "count")
+def refuse_reserved_keys(names: Collection[str]) -> None:
+    for name in names:
+        if name == "predicted" or name.lower() in _OPTIONAL:
+            raise OptionError(
+                f"the key {name!r} collides with a column of the tally format, and would be read "
+                f"back as that. Rename it, as in by=pl.col({name!r}).alias({name + '_key'!r})."
+            )
+
+
+def require_tally(schema: Collection[str]) -> None:
+    for name in schema:
+        if name.lower() in _OPTIONAL and name.lower() not in schema:
+            raise OptionError(
+                f"the tally has a column {name!r}. Rename it to {name.lower()!r} if it is the "
+                "format's, and otherwise drop it."
+            )
+    needed = ("truth", "score" if "bins" in schema else "predicted", "count")
     if lacking := [name for name in needed if name not in schema]:
         raise OptionError(
             "without the truth and predicted arguments the frame is read as a tally, but it "
             f"has no column {lacking[0]!r}. To evaluate rows, name both columns."
         )
+
+
+def tally_inputs(schema: Collection[str], options: Options) -> dict[str, pl.Expr]:
+    """The columns of a tally, by their role."""
+    require_tally(schema)
+    binned = "bins" in schema
     for name in ("threshold", "weight"):
         if getattr(options, name) is not None:
             raise OptionError(

@@ -12,7 +12,7 @@ from polars_metrics._verbs.binned import binned_labels
 from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.opening import By, open_table
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.stored import SETTINGS
+from polars_metrics._verbs.stored import SETTINGS, refuse_reserved_keys
 from polars_metrics._verbs.table import Frame, Source
 
 
@@ -49,6 +49,7 @@ def tally(
         raise OptionError("a tally stores scores in bins. Pass bins= with score=, such as 1024.")
     options = Options.of(positive=positive, threshold=threshold, weight=weight, bins=bins)
     table = open_table(frame, truth, predicted, by, options, score)
+    refuse_reserved_keys(table.key_names)
     binned = bins is not None or "bins" in table.columns
     # Without a threshold or a score of its own, a binned `predicted` is the score alone.
     has_labels = not binned or (

@@ -1,0 +1,1 @@
+"""The command `polars-metrics`: a thin layer over the verbs."""

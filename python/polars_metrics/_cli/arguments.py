@@ -1,0 +1,193 @@
+"""The subcommands and their flags. A subcommand has a flag for each option of its verb."""
+
+import argparse
+import codecs
+import csv
+import inspect
+import re
+from importlib.metadata import version
+from typing import Any
+
+from polars_metrics._cli.gates import parse_gate
+from polars_metrics._files.paths import FORMATS
+from polars_metrics._inputs.options import AVERAGES
+from polars_metrics._verbs.signature import VERBS
+
+COMMANDS = {
+    "evaluate": "metrics for each group",
+    "confusion": "a confusion matrix for each group",
+    "per-class": "metrics for each group and class",
+    "tally": "counts to store, merge and evaluate later",
+    "compare": "test each model against a baseline",
+    "worst-slices": "find where a model is worst",
+    "report": "write one HTML page that opens offline",
+}
+
+
+def _listed(text: str) -> list[str]:
+    return [item.strip() for row in csv.reader([text], skipinitialspace=True) for item in row]
+
+
+def _number_or_column(text: str) -> float | str:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            pass
+    return text
+
+
+def _encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise argparse.ArgumentTypeError(
+            f"{name!r} is no encoding. Try cp1252 or utf-16."
+        ) from None
+
+
+_COLUMN, _COLUMNS = {"metavar": "COLUMN"}, {"metavar": "COLUMN", "action": "append"}
+_WHOLE, _REAL = {"type": int, "metavar": "N"}, {"type": float, "metavar": "X"}
+_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "truth": ("the true values; without it and --predicted, the input is a tally", _COLUMN),
+    "predicted": ("the predicted labels, scores or amounts", _COLUMN),
+    "score": ("the positive class's score, beside the predicted labels", _COLUMN),
+    "by": ("a key to group by (repeatable)", _COLUMNS),
+    "metrics": (
+        "such as recall, f1_macro, roc_auc or rmse (repeatable)",
+        {"metavar": "NAME", "action": "extend", "type": _listed},
+    ),
+    "metric": ("the label metric to search by", {"metavar": "NAME"}),
+    "positive": ("the positive one of two labels, unless it is 1 or true", {"metavar": "LABEL"}),
+    "threshold": (
+        "read --predicted as a score that is positive from this number, or this column, up",
+        {"type": _number_or_column, "metavar": "X"},
+    ),
+    "average": ("how to average over classes", {"choices": AVERAGES}),
+    "labels": ("the classes, in order", {"metavar": "A,B,C", "action": "extend", "type": _listed}),
+    "weight": ("each row's weight", _COLUMN),
+    "zero_division": ("0, 1 or nan: what an undefined ratio counts as", _REAL),
+    "normalize": ("add each cell's share", {"choices": ("truth", "predicted", "all")}),
+    "bins": ("put scores in this many bins, so that they stream", _WHOLE),
+    "interval": ("the level of confidence intervals, such as 0.95", _REAL),
+    "model": ("the name of each row's model", _COLUMN),
+    "baseline": ("the model to compare the others with", {"metavar": "NAME"}),
+    "on": ("the id that pairs rows; without it, samples are independent (repeatable)", _COLUMNS),
+    "features": ("a column to slice by (repeatable)", _COLUMNS),
+    "depth": ("the most features that a slice combines", _WHOLE),
+    "min_rows": ("the fewest rows that a slice may have", _WHOLE),
+    "top": ("the most slices to list for each group", _WHOLE),
+    "fp_cost": ("the cost of a false positive, for the metric cost", _REAL),
+    "fn_cost": ("the cost of a false negative", _REAL),
+    "n_features": ("the number of features, for the metric adjusted_r2", _WHOLE),
+}
+_SINGULAR = {"metrics": "--metric", "features": "--feature"}
+_OPTION_IN_TEXT = re.compile(rf"""(?<![\w'"])({"|".join(_OPTIONS)})=("\w+"|(?=[\w']))?""")
+
+
+def flag_of(option: str) -> str:
+    return _SINGULAR.get(option, "--" + option.replace("_", "-"))
+
+
+def in_flags(message: str) -> str:
+    """A library message, with `average="macro"` as `--average macro`."""
+
+    def flag(match: re.Match[str]) -> str:
+        return flag_of(match[1]) + ("" if match[2] is None else " " + match[2].strip('"'))
+
+    message = message.replace("use fill_nan(None)", "pass --missing NaN")
+    message = message.replace("the truth and predicted arguments", "--truth and --predicted")
+    return _OPTION_IN_TEXT.sub(flag, message)
+
+
+def verb_of(command: str) -> str:
+    return "evaluate" if command == "report" else command.replace("-", "_")
+
+
+def options_of(verb: str) -> dict[str, inspect.Parameter]:
+    return {n: p for n, p in inspect.signature(VERBS[verb]).parameters.items() if n != "frame"}
+
+
+def _add_option(parser: Any, option: str, default: object = None) -> None:
+    text, settings = _OPTIONS[option]
+    required = default is inspect.Parameter.empty
+    if not required and default is not None:
+        text += f" (default: {default})"
+    flags = [flag_of(option), *([f"--{option}"] if option in _SINGULAR else [])]
+    parser.add_argument(*flags, dest=option, help=text, required=required, **settings)
+
+
+def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, a glob or a folder")
+    for option, parameter in options_of(verb_of(command)).items():
+        _add_option(parser, option, parameter.default)
+    if command == "report":
+        _add_option(parser, "features")
+        parser.add_argument("--title", default="Model evaluation", help="the page's heading")
+
+    reading = parser.add_argument_group("reading")
+    reading.add_argument("--input-format", choices=FORMATS, help="default: by each file's ending")
+    reading.add_argument(
+        "--encoding", type=_encoding, default="utf-8", help="of text files (default: utf-8)"
+    )
+    reading.add_argument(
+        "--decimal", choices=("point", "comma"), help="the decimal mark, where a file leaves doubt"
+    )
+    reading.add_argument(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="a label or number that means missing (repeatable)",
+    )
+    reading.add_argument(
+        "--text-labels", action="store_true", help="take labels in text files exactly as written"
+    )
+
+    writing = parser.add_argument_group("writing")
+    is_report = command == "report"
+    writing.add_argument(
+        "--output", "-o", metavar="FILE", required=is_report, help="write here, atomically"
+    )
+    if not is_report:
+        writing.add_argument(
+            "--format",
+            choices=("table", "csv", "json", "parquet"),
+            help="default: by the ending of --output, or else a table",
+        )
+
+    parser.set_defaults(require=[], fail_if_worse=False)
+    gates = parser.add_argument_group("gates, which exit with 1 if they fail")
+    if command in ("evaluate", "per-class", "compare", "report"):
+        gates.add_argument(
+            "--require",
+            action="append",
+            default=[],
+            type=parse_gate,
+            metavar="RULE",
+            help="what every row of the result must meet, such as 'recall>=0.9' (repeatable)",
+        )
+    if command == "compare":
+        gates.add_argument(
+            "--fail-if-worse",
+            action="store_true",
+            help="fail if a candidate is significantly worse, or cannot be tested",
+        )
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> Any:
+        self.exit(2, f"polars-metrics: error: {message}\nSee '{self.prog} --help'.\n")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="polars-metrics",
+        description="Evaluate model predictions in Parquet, Arrow IPC, CSV, TSV or JSON Lines.",
+        epilog="Exit codes: 0 done, 1 a gate failed, 2 bad usage or input.",
+    )
+    parser.add_argument("--version", action="version", version=version("polars-metrics"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for command, text in COMMANDS.items():
+        _add_command(commands.add_parser(command, help=text, description=text), command)
+    return parser

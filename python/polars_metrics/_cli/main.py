@@ -1,0 +1,139 @@
+"""Runs a subcommand, and turns whatever happens into a message and an exit code."""
+
+import math
+import os
+import shutil
+import sys
+import tempfile
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import polars as pl
+
+from polars_metrics._cli import gates, output
+from polars_metrics._cli.arguments import in_flags, make_parser, verb_of
+from polars_metrics._cli.calls import verb_options, with_gated
+from polars_metrics._cli.inputs import read_input
+from polars_metrics._cli.tables import matrices_text, table_text
+from polars_metrics._cli.terminal import Terminal
+from polars_metrics._errors import DtypeError, FileError, MetricsError, OptionError
+from polars_metrics._files.paths import find_files
+from polars_metrics._verbs.signature import VERBS
+
+DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+_ROW_NAMES = {
+    "per-class": ["label"],
+    "compare": ["model", "metric"],
+    "tally": ["truth", "predicted"],
+    "worst-slices": ["slice"],
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args, terminal = make_parser().parse_args(argv), Terminal()
+    try:
+        with tempfile.TemporaryDirectory() as scratch, terminal.progress():
+            content, failures = _run(args, Path(scratch), terminal)
+        try:
+            if content is not None:
+                output.write(content, args.output)
+        except BrokenPipeError:  # The reader, such as head, has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except (MetricsError, ImportError) as error:
+        terminal.say("error", in_flags(str(error)))
+        return BAD_INPUT
+    except (Exception, pl.exceptions.PanicException) as error:
+        # Python's own exit code for these is 1, which would read as a failed gate.
+        cause = str(error).partition("\n")[0]
+        terminal.say("error", f"{', '.join(args.inputs[:3])}: {type(error).__name__}: {cause}")
+        return BAD_INPUT
+    for failure in failures:
+        terminal.say("gate failed", failure)
+    return GATE_FAILED if failures else DONE
+
+
+def _run(args: Namespace, scratch: Path, terminal: Terminal) -> tuple[bytes | None, list[str]]:
+    """What to write, and why any gate fails."""
+    kind = _format(args)
+    files = find_files(args.inputs, args.input_format, terminal.note)
+    if args.output is not None:
+        output.check_target(args.output, (file.path for file in files))
+    data = read_input(args, files, scratch, terminal)
+    if (args.require or args.fail_if_worse) and (data is None or not data.size):
+        return None, ["the input has no rows"]
+    if data is None:
+        raise FileError(f"{files[0].path}: it has no header and no rows. Check what wrote it.")
+
+    verb, rules = verb_of(args.command), args.require
+    options = verb_options(args, verb, data)
+    if verb != "compare" and any(rule.column.endswith(("_low", "_high")) for rule in rules):
+        options.setdefault("interval", 0.95)
+    terminal.stage = f"counting {data.size:,} rows"
+    try:
+        if verb == "evaluate":
+            options, rules = with_gated(options, rules, data, args.average)
+        if kind == "html":
+            from polars_metrics._report.contents import Report
+
+            report = Report(data.run, options, args.features or [])
+            result = report.by_group
+        else:
+            result = data.run(lambda rows: cast(pl.LazyFrame, VERBS[verb](rows, **options)))
+    except DtypeError as error:
+        raise FileError(f"{data.name}: {error}") from None
+
+    result = _in_natural_order(result, args.by or [])
+    names = [
+        *(args.by or []),
+        *(n for n in _ROW_NAMES.get(args.command, []) if n in result.columns),
+    ]
+    gates.check_columns(rules, result.schema, names)
+    failures = list(gates.failures(result, rules, names))
+    if args.fail_if_worse:
+        failures += gates.worse_candidates(result, options.get("interval", 0.95), names)
+    if (rules or args.fail_if_worse) and result.is_empty():
+        failures.append("no row has the values that the gate needs")
+
+    terminal.stage = "writing"
+    if kind == "html":
+        notes = [*terminal.notes, *(f"Gate failed: {failure}." for failure in failures[:20])]
+        return report.page(args.title, result, notes).encode(), failures
+    if kind == "table":
+        return _table(args, result, names, options).encode(), failures
+    return output.encoded(result, kind), failures
+
+
+def _format(args: Namespace) -> str:
+    if args.command == "report":
+        return "html"
+    ending = Path(args.output or "").suffix.lower().removeprefix(".")
+    kind = args.format or (ending if ending in ("csv", "json", "parquet") else None)
+    if kind is None and ending not in ("", "txt"):
+        raise OptionError(f"{args.output}: its ending names no output format. Pass --format.")
+    if kind == "parquet" and args.output is None:
+        raise OptionError("--format parquet needs --output.")
+    return kind or "table"
+
+
+def _in_natural_order(result: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """Keys from text files are text, but 2 should still come before 10."""
+    order = []
+    for key in by:
+        if result[key].dtype == pl.String:
+            order.append(pl.col(key).cast(pl.Float64, strict=False))
+        order.append(pl.col(key))
+    return result.sort(order, maintain_order=True) if order else result
+
+
+def _table(args: Namespace, result: pl.DataFrame, names: list[str], options: dict[str, Any]) -> str:
+    on_screen = args.output is None and sys.stdout.isatty()
+    width = shutil.get_terminal_size().columns if on_screen else math.inf
+    if args.command == "confusion":
+        return matrices_text(result, names, options.get("labels"), width)
+    if args.command == "worst-slices":
+        result = result.drop("conditions")  # The column slice says the same.
+    return table_text(result, names, width)

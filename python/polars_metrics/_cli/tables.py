@@ -1,0 +1,88 @@
+"""Results as text for a terminal. Nothing is cut: what is too wide continues below."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_metrics._text import group_text, label_text, number_text, printable
+
+_MOST_GRID_CLASSES = 50
+
+
+class _Column(NamedTuple):
+    cells: list[str]
+    """The heading, then the values."""
+    right: bool
+
+    @property
+    def width(self) -> int:
+        return max(map(_width, self.cells))
+
+    def padded(self) -> list[str]:
+        width = self.width
+        spaces = [" " * (width - _width(cell)) for cell in self.cells]
+        cells = [s + c if self.right else c + s for s, c in zip(spaces, self.cells, strict=True)]
+        return [cells[0], "-" * width, *cells[1:]]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return len(text) + wide - sum(unicodedata.combining(character) > 0 for character in text)
+
+
+def _laid_out(keys: list[_Column], others: list[_Column], width: float) -> str:
+    """Blocks of columns that fit the width, each led by the keys."""
+    blocks = [[*keys]]
+    for column in others:
+        if (
+            len(blocks[-1]) > len(keys)
+            and sum(c.width + 2 for c in blocks[-1]) + column.width > width
+        ):
+            blocks.append([*keys])
+        blocks[-1].append(column)
+    lines = (zip(*(column.padded() for column in block), strict=True) for block in blocks)
+    return "\n".join("".join("  ".join(row).rstrip() + "\n" for row in rows) for rows in lines)
+
+
+def table_text(result: pl.DataFrame, keys: Sequence[str], width: float) -> str:
+    def column(series: pl.Series) -> _Column:
+        is_number = series.dtype.is_numeric() and series.name not in keys
+        cells = map(number_text if is_number else label_text, series.to_list())
+        return _Column([printable(series.name), *cells], is_number)
+
+    others = [column(series) for series in result if series.name not in keys]
+    return _laid_out([column(result[key]) for key in keys], others, width)
+
+
+def matrices_text(
+    cells: pl.DataFrame, by: Sequence[str], listed: Sequence[object] | None, width: float
+) -> str:
+    """A labelled grid for each group, and for each of `count`, `weight` and `share`."""
+    amounts = [name for name in cells.columns if name not in (*by, "truth", "predicted")]
+    parts = []
+    for group in cells.partition_by(by, maintain_order=True) if by and len(cells) else [cells]:
+        title = group_text({key: group[key][0] for key in by}) if len(group) else ""
+        seen = pl.concat([group["truth"], group["predicted"]]).unique(maintain_order=True)
+        classes = (seen if listed else seen.sort()).to_list()
+        if not 0 < len(classes) <= _MOST_GRID_CLASSES:
+            heading = f"{len(classes):,} classes, as a list of the cells"
+            parts.append(f"{title}{': ' * bool(title)}{heading}\n")
+            parts[-1] += table_text(group.drop(by), ["truth", "predicted"], width)
+            continue
+        for amount in amounts:
+            found = {(t, p): v for t, p, v in group.select("truth", "predicted", amount).rows()}
+            zero = 0 if amount == "count" else 0.0
+            side = _Column(["truth \\ predicted", *map(label_text, classes)], False)
+            columns = [
+                _Column(
+                    [label_text(p), *(number_text(found.get((t, p), zero)) for t in classes)], True
+                )
+                for p in classes
+            ]
+            heading = ": ".join(filter(None, [title, amount if len(amounts) > 1 else ""]))
+            parts.append(heading + "\n" * bool(heading) + _laid_out([side], columns, width))
+    return "\n".join(parts)

@@ -1,0 +1,129 @@
+"""What a report shows, from the verbs. Its options are those of `evaluate`."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+import polars as pl
+
+from polars_metrics import plot
+from polars_metrics._errors import MetricsError
+from polars_metrics._formulas.registry import LABEL_KINDS, Metric, metric_named
+from polars_metrics._inputs.options import WherePossible
+from polars_metrics._report import markup
+from polars_metrics._verbs.signature import VERBS
+
+Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+
+class Report:
+    def __init__(
+        self,
+        run: Callable[[Query], pl.DataFrame],
+        options: dict[str, Any],
+        features: Sequence[str],
+    ) -> None:
+        self._run, self._features = run, features
+        self._options = options | {"interval": WherePossible(options.get("interval", 0.95))}
+        self._by: list[str] = options.get("by", [])
+        self.by_group = self._evaluated(self._by)
+        self._metrics: dict[str, Metric] = {
+            name: metric
+            for name in self.by_group.columns[len(self._by) :]
+            if not name.endswith(("_low", "_high")) and (metric := metric_named(name))
+        }
+
+    def _evaluated(self, by: list[str]) -> pl.DataFrame:
+        return self._call("evaluate", self._options | {"by": by})
+
+    def _call(self, verb: str, options: dict[str, Any]) -> pl.DataFrame:
+        """Run a verb with those of the options that it takes."""
+        taken = inspect.signature(VERBS[verb]).parameters
+        given = {name: value for name, value in options.items() if name in taken}
+        return self._run(lambda rows: cast(pl.LazyFrame, VERBS[verb](rows, **given)))
+
+    def page(self, title: str, by_group: pl.DataFrame, notes: Sequence[str]) -> str:
+        """`by_group` is this report's own, in the order to show."""
+        overall = self._evaluated([]) if self._by else by_group
+        level = f"Ranges are {self._options['interval'] * 100:g}% confidence intervals."
+        sections = {
+            "Overall": markup.paragraph(level) + markup.tiles(overall),
+            "By group": self._groups(by_group),
+            "Confusion matrices": _or_why_not(self._matrices),
+            "Curves": _or_why_not(self._curves),
+            "Worst slices": _or_why_not(self._slices),
+        }
+        return markup.document(title, notes, sections)
+
+    def _of_kinds(self, *kinds: str) -> list[str]:
+        return [name for name, metric in self._metrics.items() if metric.kind in kinds]
+
+    def _main(self, names: Sequence[str]) -> list[str]:
+        """The metrics that the user named, or else the most telling of the defaults."""
+        if "metrics" in self._options:
+            return list(names)
+        return [n for n in names if n.startswith(("recall", "precision", "roc_auc"))]
+
+    def _groups(self, by_group: pl.DataFrame) -> str:
+        if not self._by:
+            return ""
+        drawn = [plot.metric(by_group, name) for name in self._main(list(self._metrics))[:4]]
+        return markup.table(by_group, self._by) + markup.charts(*drawn)
+
+    def _matrices(self) -> str:
+        if not self._of_kinds(*LABEL_KINDS):
+            return ""
+        # A list of classes for averages need not cover the matrix.
+        cells = self._call("confusion", self._options | {"labels": None})
+        return markup.charts(plot.confusion(cells))
+
+    def _curves(self) -> str:
+        options = self._options
+        if (
+            not self._of_kinds("ranking", "probability", "calibration")
+            and "threshold" not in options
+        ):
+            return ""
+        options = options | {"score": options.get("score", options.get("predicted"))}
+        points = self._call("curve", options)
+        drawn = [plot.roc(points), plot.precision_recall(points)]
+        if "truth" in options and points["threshold"].is_between(0, 1).all():
+            drawn.append(plot.calibration(self._call("calibration", options | {"bins": 10})))
+        return markup.charts(*drawn)
+
+    def _slices(self) -> str:
+        bounded = [n for n in self._of_kinds(*LABEL_KINDS) if f"{n}_low" in self.by_group.columns]
+        names = [name for name in bounded if self._metrics[name].higher_is_better is not None]
+        if not names:
+            return ""
+        if not (self._features or self._by):
+            return markup.paragraph("Name columns with --feature to search them for weak slices.")
+        name = (
+            names[0]
+            if "metrics" in self._options
+            else "recall"
+            if "recall" in names
+            else "accuracy"
+        )
+        by = self._by if self._features else []
+        options = self._options | {"metric": name, "features": self._features or self._by, "by": by}
+        if self._metrics[name].name == name and not self._metrics[name].takes_labels:
+            options["labels"] = None
+        found = self._call("worst_slices", options).drop("conditions")
+        if found.is_empty():
+            return markup.paragraph(
+                f"No slice of 30 rows or more has a worse {name} than the rest."
+            )
+        shown = {"value": name, "ci_low": f"{name}_low", "ci_high": f"{name}_high"}
+        advice = (
+            f"Where {name} is worst. Some slice is always last: believe it if p_adjusted is small."
+        )
+        return markup.paragraph(advice) + markup.table(found.rename(shown), [*by, "slice"])
+
+
+def _or_why_not(section: Callable[[], str]) -> str:
+    """Valid input can lack a section: lists of labels have no matrix, for one."""
+    try:
+        return section()
+    except MetricsError as error:
+        return markup.paragraph(f"Not shown: {error}", "note")

@@ -1,0 +1,116 @@
+"""ROC, precision-recall and calibration curves, one line for each group."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import polars as pl
+
+from polars_metrics._inputs.options import whole
+from polars_metrics.plot._shared import (
+    COLOURS,
+    GREY,
+    Result,
+    alt,
+    chart_of,
+    largest_groups,
+    name_of,
+    opened,
+    titled,
+)
+
+_DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3], [12, 4], [4, 4], [1, 3]]
+_GRID = 300
+_CURVE = ["threshold", "tp", "fp", "fn", "tn", "precision", "recall", "fpr"]
+_SIZE = pl.sum_horizontal("tp", "fp", "fn", "tn").first()
+
+
+def roc(result: Result, *, max_groups: int = 7) -> alt.LayerChart:
+    """Recall against the false positive rate, from a result of `curve`, for the largest groups."""
+
+    def points(rows: pl.DataFrame) -> pl.DataFrame:
+        start = pl.DataFrame({"x": [0.0], "y": [0.0]})
+        return pl.concat([start, rows.select(x="fpr", y="recall", at="threshold")], how="diagonal")
+
+    frame, keys = opened(result, "curve", _CURVE)
+    return _lines(frame, keys, ("fpr", "recall"), _SIZE, points, max_groups, "ROC curve")
+
+
+def precision_recall(result: Result, *, max_groups: int = 7) -> alt.LayerChart:
+    """Precision against recall, from a result of `curve`, for the largest groups.
+
+    It is drawn in steps, so that its area is the average precision.
+    """
+
+    def points(rows: pl.DataFrame) -> pl.DataFrame:
+        steps = rows.select(x="recall", y="precision", at="threshold")
+        return pl.concat([steps.head(1).with_columns(x=0.0), steps])
+
+    frame, keys = opened(result, "curve", _CURVE)
+    axes, title = ("recall", "precision"), "Precision-recall curve"
+    return _lines(frame, keys, axes, _SIZE, points, max_groups, title, "step-before")
+
+
+def calibration(result: Result, *, max_groups: int = 7) -> alt.LayerChart:
+    """How often scores come true, from a result of `calibration`, for the largest groups."""
+
+    def points(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.select(x="mean_score", y="positive_rate", at="n")
+
+    axes = ("mean_score", "positive_rate")
+    frame, keys = opened(result, "calibration", ["bin_low", "n", *axes])
+    return _lines(frame, keys, axes, pl.col("n").sum(), points, max_groups, "Calibration")
+
+
+def _thinned(points: pl.DataFrame) -> pl.DataFrame:
+    """Without the points that lie within a pixel or so of both their neighbours."""
+    cell = pl.struct((pl.col("x", "y") * _GRID).floor()).rle_id()
+    return points.filter(cell.is_first_distinct() | cell.is_last_distinct())
+
+
+def _lines(
+    frame: pl.DataFrame,
+    keys: list[str],
+    axes: tuple[str, str],
+    size: pl.Expr,
+    points: Callable[[pl.DataFrame], pl.DataFrame],
+    most: int,
+    title: str,
+    interpolate: Literal["linear", "step-before"] = "linear",
+) -> alt.LayerChart:
+    defined = frame.drop_nulls(axes)
+    groups, notes = largest_groups(defined, keys, size, whole("max_groups", most, 1))
+    before, after = (
+        len(f.select(keys).unique()) if keys else min(1, len(f)) for f in (frame, defined)
+    )
+    if after < before:
+        notes.append(f"{before - after:,} with only one class left out.")
+    records = [
+        point | {"group": group, "full": full, "place": place}
+        for group, (full, rows) in groups.items()
+        if len(rows)
+        for place, point in enumerate(_thinned(points(rows)).to_dicts())
+    ]
+    is_bins = "bin_low" in frame.columns[len(keys) :]
+    legend = (
+        alt.Legend(title=name_of(keys), labelLimit=240, symbolType="stroke", symbolSize=500)
+        if keys
+        else None
+    )
+    x, y = alt.X("x:Q", title=axes[0]), alt.Y("y:Q", title=axes[1])
+    base = chart_of(records).encode(
+        x=x.scale(domain=[0, 1]),
+        y=y.scale(domain=[0, 1]),
+        color=alt.Color("group:N", legend=legend).scale(domain=list(groups), range=COLOURS),
+        tooltip=[
+            alt.Tooltip("full:N", title="group"),
+            alt.Tooltip("at:Q", title="n" if is_bins else "threshold"),
+        ],
+    )
+    dash = alt.StrokeDash("group:N", legend=legend).scale(domain=list(groups), range=_DASHES)
+    layers = [base.mark_line(interpolate=interpolate).encode(order="place:Q", strokeDash=dash)]
+    if is_bins:
+        layers.append(base.mark_circle(size=30, opacity=1))
+    if interpolate == "linear":
+        diagonal = chart_of([{"x": 0, "y": 0}, {"x": 1, "y": 1}])
+        layers.insert(0, diagonal.mark_line(color=GREY, strokeWidth=0.5).encode(x=x, y=y))
+    return alt.LayerChart(layer=layers, width=300, height=300, title=titled(title, notes))
