@@ -1,10 +1,15 @@
 import os
+import shlex
 import shutil
 import sys
+from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from polars_metrics._cli.main import main
 
 settings.register_profile(
     "quick",
@@ -26,13 +31,38 @@ def data():
     return Path(folder)
 
 
+def need(name, found):
+    if not found:
+        (pytest.fail if os.environ.get("POLARS_METRICS_NO_SKIPS") else pytest.skip)(f"needs {name}")
+    return found
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return need("Chromium", shutil.which("chromium") or shutil.which("chromium-browser"))
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command line in a scratch folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        try:
+            code = main(shlex.split(line))
+        except SystemExit as stop:
+            code = stop.code
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return run
+
+
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    """A cluster of two executor processes, on loopback. `.ci/run` forbids skipping it."""
-    if not os.environ.get("POLARS_METRICS_NO_SKIPS"):
-        pytest.importorskip("pyspark")
-        if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
-            pytest.skip("Spark needs Java")
+    """A cluster of two executor processes, on loopback."""
+    need("PySpark", find_spec("pyspark"))
+    need("Java", shutil.which("java") or os.environ.get("JAVA_HOME"))
     import pyspark
     from pyspark.sql import SparkSession
 

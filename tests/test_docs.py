@@ -7,6 +7,7 @@ import doctest
 import os
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import polars as pl
@@ -16,6 +17,7 @@ import polars_metrics as pm
 from polars_metrics._formulas.registry import METRICS
 from polars_metrics._metrics import FUNCTIONS
 from polars_metrics._verbs.signature import VERBS
+from polars_metrics.example import PATH as EXAMPLE_PATH
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -57,7 +59,28 @@ def test_examples_print_what_the_page_shows(page, capsys, tmp_path, monkeypatch,
             f"\n```text\n{printed}```\n" if printed else ""
         )
 
-    fresh = EXAMPLE.sub(rerun, text)
+    assert_current(page, EXAMPLE.sub(rerun, text))
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if "```console" in p.read_text("utf-8")], ids=lambda p: p.name
+)
+def test_commands_print_what_the_page_shows(page, run):
+    shutil.copy(EXAMPLE_PATH, "predictions.csv")
+
+    def rerun(session):
+        lines = re.findall(r"^\$ polars-metrics (.*)", session[0], re.MULTILINE)
+        results = {line: run(line) for line in lines}
+        assert all(done.code < 2 for done in results.values())
+        shown = (f"$ polars-metrics {line}\n{d.out}{d.err}" for line, d in results.items())
+        return "```console\n" + "\n".join(shown) + "```\n"
+
+    assert_current(
+        page, re.sub(r"```console\n.*?```\n", rerun, page.read_text("utf-8"), flags=re.S)
+    )
+
+
+def assert_current(page, fresh):
     if os.environ.get("POLARS_METRICS_UPDATE_DOCS"):
         page.write_text(fresh, "utf-8")
     assert fresh == page.read_text("utf-8")

@@ -23,7 +23,7 @@ def number_text(value: object) -> str:
         return "null"
     if not isinstance(value, float) or not math.isfinite(value):
         return label_text(value)
-    return f"{value:.2e}" if 0 < abs(value) < 1e-3 or abs(value) >= 1e12 else f"{value:.4f}"
+    return f"{value:.2e}" if 0 < abs(value) < 1e-4 or abs(value) >= 1e12 else f"{value:.4f}"
 
 
 def group_text(keys: dict[str, object]) -> str:

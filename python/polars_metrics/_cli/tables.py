@@ -62,13 +62,15 @@ def matrices_text(
     cells: pl.DataFrame, by: Sequence[str], listed: Sequence[object] | None, width: float
 ) -> str:
     """A labelled grid for each group, and for each of `count`, `weight` and `share`."""
+    if cells.is_empty():
+        return table_text(cells, by, width)
     amounts = [name for name in cells.columns if name not in (*by, "truth", "predicted")]
     parts = []
-    for group in cells.partition_by(by, maintain_order=True) if by and len(cells) else [cells]:
-        title = group_text({key: group[key][0] for key in by}) if len(group) else ""
+    for group in cells.partition_by(by, maintain_order=True) if by else [cells]:
+        title = group_text({key: group[key][0] for key in by})
         seen = pl.concat([group["truth"], group["predicted"]]).unique(maintain_order=True)
         classes = (seen if listed else seen.sort()).to_list()
-        if not 0 < len(classes) <= _MOST_GRID_CLASSES:
+        if len(classes) > _MOST_GRID_CLASSES:
             heading = f"{len(classes):,} classes, as a list of the cells"
             parts.append(f"{title}{': ' * bool(title)}{heading}\n")
             parts[-1] += table_text(group.drop(by), ["truth", "predicted"], width)

@@ -16,6 +16,7 @@ LINE = "\1line"
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 100
 _CHUNK = 2**23
+_TOTAL = "(?i)^(grand )?(totals?|sum):?$"
 
 
 class Header(NamedTuple):
@@ -24,16 +25,22 @@ class Header(NamedTuple):
     line: int
 
 
+def _as_sought(names: list[str], sought: Collection[str]) -> list[str]:
+    """A name that differs only by letter case from one that is lacking takes its spelling."""
+    lacking = {name.casefold(): name for name in sought if name not in names}
+    return [name if name in sought else lacking.get(name.casefold(), name) for name in names]
+
+
 def find_header(lines: list[str], sought: Collection[str]) -> Header | None:
     """The first line, and the delimiter, that show the most of the columns that are sought."""
     candidates = [
-        Header([cell.strip() for cell in cells], delimiter, number)
+        Header(_as_sought([cell.strip() for cell in cells], sought), delimiter, number)
         for number, line in enumerate(lines, 1)
         for delimiter in _DELIMITERS
         if line.strip()
         for cells in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
     ]
-    # Where none is there, the widest line makes the most helpful message.
+    # Where none is there, the first line of several cells makes the most helpful message.
     return max(
         candidates,
         key=lambda h: (len(set(sought) & set(h.names)), sum(map(bool, h.names)) > 1),
@@ -60,6 +67,7 @@ class Delimited:
         cells = [pl.col(column) for column in self._columns]
         is_blank = pl.all_horizontal(cell == "" for cell in cells)
         is_header = pl.all_horizontal(c == n for c, n in zip(cells, header.names, strict=True))
+        last = pl.DataFrame()
         while lines := self._pending + self._text.readlines(_CHUNK):
             self._pending = []
             if len(cells) < 200 and pl.Series(lines).str.contains(self._plain_row).all():
@@ -69,8 +77,21 @@ class Delimited:
             done += used
             # Files that were joined end to end repeat their header.
             frame = frame.with_columns(c.fill_null("").str.strip_chars() for c in cells)
-            yield frame.filter(~is_blank, ~is_header).select(
+            frame = frame.filter(~is_blank, ~is_header)
+            last = frame if len(frame) else last
+            yield frame.select(
                 LINE, *(cells[header.names.index(n)].replace("", None).alias(n) for n in names)
+            )
+        if len(last):
+            self._refuse_total(last)
+
+    def _refuse_total(self, ending: pl.DataFrame) -> None:
+        first = pl.coalesce(pl.col(self._columns).replace("", None))
+        is_total = ending.select(first.str.contains(_TOTAL)).to_series()
+        if is_total[-1] and is_total.sum() == 1:
+            raise FileError(
+                f"line {ending[LINE][-1]}, the last, looks like a row of totals. Remove it, or "
+                "move it up if it is a prediction."
             )
 
     def _of_plain_rows(self, lines: list[str], done: int) -> pl.DataFrame:
@@ -106,7 +127,7 @@ class Delimited:
                 lacking = any(self.header.names[len(row) :])
                 if lacking or any(map(str.strip, row[width:])):
                     raise FileError(
-                        f"line {number} has {len(row)} values, but the header has {width}: "
+                        f"the header has {width} columns, but line {number} has {len(row)}: "
                         f"{seen[start].strip()[:60]!r}. Mend or remove that line, and quote any "
                         f"value that holds {delimiter!r}."
                     )

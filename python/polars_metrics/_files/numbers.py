@@ -31,6 +31,9 @@ class Profile(NamedTuple):
     booleans: int
     numbers: int
     whole: int
+    floats: int
+    integers: int
+    """Numbers that Polars can cast as they are."""
     others: int
     padded: int
     """Numbers with a leading zero, such as 01."""
@@ -64,7 +67,14 @@ class Text:
     def is_other(self) -> pl.Expr:
         return ~(self.value.str.contains(_BOOLEAN) | self.fits("point") | self.fits("comma"))
 
-    def profile(self) -> pl.Expr:
+    def profile(self, rows: pl.DataFrame) -> Profile:
+        """Patterns are slow, so they see each distinct value once, and long decimals as one."""
+        text = pl.col(self.name)
+        if self.decimal != "comma":
+            number = text.cast(pl.Float64, strict=False)
+            is_long = (text.str.len_bytes() > 8) & (number % 1 > 0) & number.is_finite()
+            text = pl.when(is_long).then(pl.lit("0.5")).otherwise(text)
+        distinct = rows.lazy().group_by(text.alias(self.name)).len("\1rows")
         point, comma = self.fits("point"), self.fits("comma")
         kinds = (
             Profile._fields,
@@ -72,6 +82,8 @@ class Text:
                 self.value.str.contains(_BOOLEAN),
                 point | comma,
                 self.value.str.contains(rf"^{_SIGN}[0-9]{{1,19}}([.,]0{{0,2}})?$"),
+                self.value.cast(pl.Float64, strict=False).is_not_null(),
+                self.value.cast(pl.Int64, strict=False).is_not_null(),
                 self.is_other,
                 self.value.str.contains("^0[0-9]+$"),
                 point & ~comma,
@@ -80,16 +92,22 @@ class Text:
                 self.is_either(","),
             ),
         )
-        counts = (
-            is_it.cast(pl.Int64).sum().alias(kind) for kind, is_it in zip(*kinds, strict=True)
-        )
-        return pl.struct(counts).alias(self.name)
+        size = pl.col("\1rows").cast(pl.Int64)
+        counts = {kind: (size * is_it).sum() for kind, is_it in zip(*kinds, strict=True)}
+        return Profile(*distinct.select(**counts).collect().row(0))
 
     def as_boolean(self) -> pl.Expr:
         return self.value.str.to_lowercase() == "true"
 
     def as_number(self, mark: str, profile: Profile, *, whole: bool) -> pl.Expr:
         """`mark` is for the values that could have either."""
+
+        if (
+            profile.numbers == (profile.integers if whole else profile.floats)
+            and not profile.booleans
+            and (mark == "point" or whole)
+        ):
+            return pl.col(self.name).cast(pl.Int64 if whole else pl.Float64, strict=False)
 
         def plain(mark: str) -> pl.Expr:
             text = self.value.str.replace_all(f"[{_GROUPING[mark]}]|{_SPACE}", "")
@@ -106,10 +124,16 @@ class Text:
 
 
 def profiles(part: Part, names: Collection[str], decimal: str | None) -> dict[str, Profile]:
-    if not names:
-        return {}
-    found = part.rows.select(Text(name, decimal).profile() for name in names).collect()
-    return {name: Profile(**counts) for name, counts in found.row(0, named=True).items()}
+    found: dict[str, list[Profile]] = {name: [] for name in names}
+    if names:
+        for batch in part.rows.select(names).collect_batches(chunk_size=2**19):
+            for name in names:
+                found[name].append(Text(name, decimal).profile(batch))
+    return {name: summed(each) for name, each in found.items()}
+
+
+def summed(each: Sequence[Profile]) -> Profile:
+    return Profile(*(sum(getattr(p, kind) for p in each) for kind in Profile._fields))
 
 
 def decimal_mark(part: Part, numeric: Sequence[tuple[str, Profile]], decimal: str | None) -> str:

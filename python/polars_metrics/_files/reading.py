@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from polars_metrics._errors import FileError
-from polars_metrics._files.numbers import Profile, Text, decimal_mark, profiles
+from polars_metrics._files.numbers import Profile, Text, decimal_mark, profiles, summed
 from polars_metrics._files.scanning import Part
 from polars_metrics._inputs.columns import is_number, is_text
 
@@ -31,9 +31,14 @@ def typed_parts(parts: Sequence[Part], reading: Reading) -> list[Part]:
     untyped = [name for name in inputs if name in parts[0].untyped]
     guessed = [name for name in untyped if name in reading.numbers or not reading.text_labels]
     found = [profiles(part, guessed, reading.decimal) for part in parts]
-    totals = {n: Profile(*map(sum, zip(*(f[n] for f in found), strict=True))) for n in guessed}
+    totals = {n: summed([own[n] for own in found]) for n in guessed}
     numeric = [name for name in guessed if _is_numeric(name, totals[name], parts, found, reading)]
     labels = [name for name in guessed if name not in reading.numbers]
+    if set(labels) - set(numeric):  # Beside text labels, a column of nothing but NA is text too.
+        numeric = [n for n in numeric if n not in labels or any(totals[n])]
+    # An accent can be saved in two ways.
+    texts = pl.col([name for name in untyped if name not in numeric]).str.normalize("NFC")
+    parts = [replace(part, rows=part.rows.with_columns(texts)) for part in parts]
     _refuse_lookalikes(parts, [n for n in labels if n not in numeric], numeric=False)
     if any(totals[name].padded for name in labels if name in numeric):
         _refuse_lookalikes(parts, [name for name in labels if name in numeric], numeric=True)
@@ -79,8 +84,6 @@ def _without_missing(part: Part, inputs: Sequence[str], missing: Collection[str]
     schema, columns = part.rows.collect_schema(), {}
     for name in inputs:
         value = pl.col(name)
-        if name in part.untyped:
-            value = value.str.normalize("NFC")  # An accent can be saved in two ways.
         if missing and (is_text(schema[name]) or is_number(schema[name])):
             value = pl.when(~value.cast(pl.String).is_in(list(missing))).then(value)
         columns[name] = value
@@ -119,7 +122,8 @@ def _refuse_lookalikes(parts: Sequence[Part], names: Sequence[str], *, numeric: 
         for name in names
     )
     label = pl.col("label")
-    plain = label.str.extract("^0*([0-9]+)$") if numeric else label.str.to_lowercase()
+    plain = label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    plain = label.str.extract("^0*([0-9]+)$") if numeric else plain.str.strip_suffix(".")
     pairs = (
         seen.with_columns(plain=plain)
         .drop_nulls()
@@ -130,8 +134,11 @@ def _refuse_lookalikes(parts: Sequence[Part], names: Sequence[str], *, numeric: 
     if pair:
         one, other = pair
         where = parts[one["part"]].where(pl.col(one["name"]) == one["label"], one["name"])
+        cause = "leading zeros" if numeric else "spacing, letter width or a full stop"
+        if one["label"].lower() == other["label"].lower():
+            cause = "letter case"
         raise FileError(
             f"{where}, which differs from the label {other['label']!r} only by "
-            f"{'leading zeros' if numeric else 'letter case'}. Spell them alike, or pass "
+            f"{cause}. Spell them alike, or pass "
             "--text-labels if they are different classes."
         )

@@ -1,6 +1,7 @@
 """Opens one file as a lazy frame of the columns in use."""
 
 import gzip
+import json
 import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -98,10 +99,30 @@ def _scan_json_lines(file: File, encoding: str, scratch: Path) -> pl.LazyFrame |
     with copy.open("rb") as lines:
         if not any(line.strip() for line in lines):
             return None
-    schema = pl.scan_ndjson(copy, infer_schema_length=None).collect_schema()
-    pl.scan_ndjson(copy, schema=schema).sink_parquet(scratch / "rows.parquet", compression="lz4")
+    try:
+        rows = pl.scan_ndjson(copy, infer_schema_length=None)
+        rows.sink_parquet(scratch / "rows.parquet", compression="lz4")
+    except pl.exceptions.PolarsError:
+        _name_bad_line(copy)
+        raise
     copy.unlink()
     return pl.scan_parquet(scratch / "rows.parquet", hive_partitioning=False)
+
+
+def _name_bad_line(path: Path) -> None:
+    """Polars' own message has no line number."""
+    with path.open(encoding="utf-8") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                # JSON has no NaN or Infinity, and int refuses both.
+                sound = not line.strip() or isinstance(json.loads(line, parse_constant=int), dict)
+            except ValueError:
+                sound = False
+            if not sound:
+                raise FileError(
+                    f"line {number} is not one JSON object: {line.strip()[:60]!r}. "
+                    "Write one object on each line, with null in place of NaN."
+                )
 
 
 def _scan_delimited(

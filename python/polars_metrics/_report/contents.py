@@ -47,7 +47,8 @@ class Report:
         overall = self._evaluated([]) if self._by else by_group
         level = f"Ranges are {self._options['interval'] * 100:g}% confidence intervals."
         sections = {
-            "Overall": markup.paragraph(level) + markup.tiles(overall),
+            "Overall": markup.paragraph("All groups together. " * bool(self._by) + level)
+            + markup.tiles(overall),
             "By group": self._groups(by_group),
             "Confusion matrices": _or_why_not(self._matrices),
             "Curves": _or_why_not(self._curves),

@@ -1,5 +1,6 @@
 """Pieces of a static page. It has no script, and its policy forbids loading anything."""
 
+import math
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
@@ -15,20 +16,20 @@ except ImportError as error:
         "the report needs charts. Install polars-metrics with its extra [plot]."
     ) from error
 
-_MOST_ROWS = 2000
+_MOST_ROWS, _MOST_COLUMNS = 2000, 7
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1a1a1a; background: white;
   max-width: 1180px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
 h2 { margin-top: 2em; border-bottom: 1px solid #ddd }
 .scroll { overflow: auto; max-height: 40em; margin: 1em 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
-th, td { padding: .3em .6em; border-bottom: 1px solid #e5e5e5;
+th, td { padding: .3em .5em; border-bottom: 1px solid #e5e5e5;
   text-align: right; vertical-align: top }
 td { white-space: nowrap }
 thead th { position: sticky; top: 0; background: #f3f3f3 }
 .name { text-align: left }
 td.name div { max-width: 22em; width: max-content; white-space: normal; overflow-wrap: anywhere }
-small { display: block; color: #595959; font-size: 75% }
+small { display: block; color: #595959; font-size: 70% }
 .tiles, .charts { display: flex; flex-wrap: wrap; gap: .7em }
 .tiles div { border: 1px solid #ddd; border-radius: 6px; padding: .5em .9em; min-width: 7em }
 .tiles dd { margin: 0; font-size: 140%; font-variant-numeric: tabular-nums }
@@ -83,21 +84,30 @@ def tiles(one_row: pl.DataFrame) -> str:
 
 
 def table(frame: pl.DataFrame, keys: Sequence[str]) -> str:
-    measures = _measures(frame, keys)
-    head = [f'<th class="name">{_text(key)}</th>' for key in keys]
-    head += [f"<th>{_text(name)}</th>" for name in measures]
-    rows = (
-        "".join(f'<td class="name"><div>{_text(label_text(row[key]))}</div></td>' for key in keys)
-        + "".join(f"<td>{_value(row, name)}</td>" for name in measures)
-        for row in frame.head(_MOST_ROWS).iter_rows(named=True)
+    """Too many columns for the page continue in a second table, led by the keys again."""
+    rows, measures = frame.head(_MOST_ROWS).to_dicts(), _measures(frame, keys)
+    blocks = math.ceil(len(measures) / _MOST_COLUMNS)
+    step = math.ceil(len(measures) / blocks)
+    html = "".join(
+        _block(rows, keys, measures[n : n + step]) for n in range(0, len(measures), step)
     )
-    body = "".join(f"<tr>{row}</tr>\n" for row in rows)
-    inner = f"<thead><tr>{''.join(head)}</tr></thead><tbody>{body}</tbody>"
-    html = f'<div class="scroll"><table>{inner}</table></div>'
     if len(frame) <= _MOST_ROWS:
         return html
     more = f"The first {_MOST_ROWS:,} of {len(frame):,} rows. The other subcommands list them all."
     return paragraph(more, "note") + html
+
+
+def _block(rows: list[dict[str, Any]], keys: Sequence[str], measures: Sequence[str]) -> str:
+    head = [f'<th class="name">{_text(key)}</th>' for key in keys]
+    head += [f"<th>{_text(name)}</th>" for name in measures]
+    lines = (
+        "".join(f'<td class="name"><div>{_text(label_text(row[key]))}</div></td>' for key in keys)
+        + "".join(f"<td>{_value(row, name)}</td>" for name in measures)
+        for row in rows
+    )
+    body = "".join(f"<tr>{line}</tr>\n" for line in lines)
+    inner = f"<thead><tr>{''.join(head)}</tr></thead><tbody>{body}</tbody>"
+    return f'<div class="scroll"><table>{inner}</table></div>'
 
 
 def document(title: str, notes: Iterable[str], sections: dict[str, str]) -> str:

@@ -59,7 +59,9 @@ def _series(name: str, values: Any) -> pl.Series:
         ) from None
     if isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
         # Periods, the intervals of pd.cut and UUIDs mean nothing to Polars, but their text does.
-        array = pa.array(values.astype("string"), from_pandas=True)
+        codes, distinct = values.factorize()
+        texts = pa.array([str(value) for value in distinct], pa.string())
+        array = texts.take(pa.array(codes, mask=codes < 0))
     series = pl.Series(name, array)
     if is_text(series.dtype) and getattr(values.dtype, "ordered", False):
         return series.cast(pl.Enum([str(category) for category in values.dtype.categories]))

@@ -107,9 +107,14 @@ def _lines(
         ],
     )
     dash = alt.StrokeDash("group:N", legend=legend).scale(domain=list(groups), range=_DASHES)
-    layers = [base.mark_line(interpolate=interpolate).encode(order="place:Q", strokeDash=dash)]
+    layers = [
+        base.mark_line(interpolate=interpolate, strokeWidth=1 if is_bins else 2).encode(
+            order="place:Q", strokeDash=dash
+        )
+    ]
     if is_bins:
-        layers.append(base.mark_circle(size=30, opacity=1))
+        area = alt.Size("at:Q", title="n").scale(range=[10, 200], zero=False).legend(tickCount=3)
+        layers.append(base.mark_circle(opacity=0.8).encode(size=area))
     if interpolate == "linear":
         diagonal = chart_of([{"x": 0, "y": 0}, {"x": 1, "y": 1}])
         layers.insert(0, diagonal.mark_line(color=GREY, strokeWidth=0.5).encode(x=x, y=y))

@@ -52,7 +52,7 @@ def metric(result: Result, name: str, *, max_groups: int = 40) -> alt.LayerChart
         for row in kept.iter_rows(named=True)
     ]
     base = _rows(records, notes, name_of(keys) if keys else None, "n:Q")
-    x = alt.X("value:Q", title=name).scale(zero=False, padding=10)
+    x = alt.X("value:Q", title=name_of([name])).scale(zero=False, nice=False, padding=10)
     points = base.mark_point(filled=True, size=60, opacity=1, color=COLOURS[0]).encode(x=x)
     bars = base.mark_rule(color=COLOURS[0]).encode(x="low:Q", x2="high:Q")
     layers = [points, bars] if f"{name}_low" in frame.columns else [points]

@@ -5,7 +5,6 @@ from typing import Any
 import polars as pl
 
 from polars_metrics._inputs.options import whole
-from polars_metrics._text import label_text
 from polars_metrics.plot._shared import (
     Result,
     alt,
@@ -36,7 +35,7 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
     shown = pl.concat([cells.clear(), *(rows for _, rows in groups.values())])
     classes, total = _classes(shown, whole("max_classes", max_classes, 1))
     notes += left_out(f"The {len(classes)} with most errors", len(classes), total, "classes")
-    names = shortened([label_text(label) for label in classes], 24)
+    names = shortened([name_of([label]) for label in classes], 24)
 
     records: list[dict[str, Any]] = []
     for place, (group, (full, rows)) in enumerate(groups.items()):
@@ -51,7 +50,7 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
                     {"group": group, "place": place, "row": row, "column": column}
                     | {"truth": names[row], "predicted": names[column], "amount": amount}
                     | {"share": part if amount else 0.0, "text": _brief(amount, len(classes))}
-                    | {"cell": f"{full}: {label_text(truth)} as {label_text(predicted)}"}
+                    | {"cell": f"{full}: {name_of([truth])} as {name_of([predicted])}"}
                 )
 
     step = 64 if len(classes) <= 4 else 40 if len(classes) <= 8 else 32

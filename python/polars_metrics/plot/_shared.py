@@ -1,13 +1,14 @@
 """What the charts share: groups, short names, colours and the frame around them."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
 
 from polars_metrics._errors import OptionError
-from polars_metrics._text import label_text, printable
+from polars_metrics._text import label_text
 
 try:
     import altair as alt
@@ -36,7 +37,11 @@ def opened(result: Result, verb: str, columns: Sequence[str]) -> tuple[pl.DataFr
 
 
 def name_of(values: Iterable[object]) -> str:
-    return " / ".join(map(label_text, values)) or "all rows"
+    """Altair saves a chart in a script element, unescaped. An invisible mark keeps text from
+    ending that element.
+    """
+    name = " / ".join(map(label_text, values)) or "all rows"
+    return re.sub("(?i)<(?=/script|!--)", "<\u2060", name)
 
 
 def shortened(names: Sequence[str], width: int) -> list[str]:
@@ -80,7 +85,7 @@ def chart_of(records: Iterable[dict[str, Any]]) -> alt.Chart:
 
 def titled(text: str, notes: Sequence[str]) -> alt.TitleParams:
     return alt.TitleParams(
-        printable(text), subtitle=list(notes), anchor="start", subtitleColor=GREY, offset=10
+        name_of([text]), subtitle=list(notes), anchor="start", subtitleColor=GREY, offset=10
     )
 
 

@@ -1,0 +1,146 @@
+"""Charts draw the verbs' numbers, stay readable, and say what they leave out."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+import vl_convert
+
+import polars_metrics as pm
+from polars_metrics import example
+
+LOG = example.load()
+TRICKY = ["</script><b>", "a.b[0]", "constructor", "__proto__", 'it\'s "\\"', "nul\0", None]
+
+
+def drawn(chart):
+    """The texts of the rendered chart, and its size."""
+    svg = ElementTree.fromstring(vl_convert.vegalite_to_svg(chart.to_dict(), allowed_base_urls=[]))
+    texts = [
+        text for node in svg.iter("{http://www.w3.org/2000/svg}text") for text in node.itertext()
+    ]
+    return texts, (float(svg.get("width")), float(svg.get("height")))
+
+
+def records(chart):
+    return max(chart.to_dict()["datasets"].values(), key=len)
+
+
+def every_chart(rows, key):
+    compared = pm.compare(rows, "y", "p", model="m", baseline=0, by=key, metrics=["recall"])
+    return {
+        "confusion": pm.plot.confusion(pm.confusion(rows.lazy(), "topic", "guess", by=key)),
+        "metric": pm.plot.metric(pm.evaluate(rows, "y", "p", by=key, interval=0.95), "recall"),
+        "roc": pm.plot.roc(pm.curve(rows, "y", "s", by=key)),
+        "precision_recall": pm.plot.precision_recall(pm.curve(rows, "y", "s", by=key, bins=64)),
+        "calibration": pm.plot.calibration(pm.calibration(rows, "y", "s", by=key)),
+        "comparison": pm.plot.comparison(compared),
+    }
+
+
+def make_rows(size, groups, classes):
+    random = np.random.default_rng(0)
+    groups, classes, score = pl.Series(groups), pl.Series(classes), random.random(size)
+    truth = random.integers(0, len(classes), size)
+    guess = np.where(random.random(size) < 0.7, truth, random.permutation(truth))
+    return pl.DataFrame(
+        {
+            "a.b": groups.gather(random.integers(0, len(groups), size)),
+            "m": random.integers(0, 2, size),
+        }
+        | {"y": random.random(size) < score, "p": score > 0.5, "s": score}
+        | {"topic": classes.gather(truth), "guess": classes.gather(guess)}
+    )
+
+
+@pytest.mark.large
+def test_a_thousand_groups_and_a_hundred_long_labels():
+    def names(count):
+        return [f"a long name that {n} goes on and on {'and on ' * 9}" for n in range(count)]
+
+    for name, chart in every_chart(make_rows(100_000, names(1000), names(100)), "a.b").items():
+        texts, (width, height) = drawn(chart)
+        assert any("of 1,000" in text and "left out" in text for text in texts), name
+        assert width < 1100
+        assert height < (10_000 if name == "confusion" else 1000)
+        assert max(map(len, texts)) < 70
+        if name == "confusion":
+            assert "The 20 with most errors of 100 classes; 80 left out." in texts
+            assert len({record["truth"] for record in records(chart)}) == 20
+
+
+def test_names_stay_text():
+    for name, chart in every_chart(make_rows(700, TRICKY, TRICKY), "a.b").items():
+        shown = "\n".join(drawn(chart)[0]).replace("\u2060", "")
+        assert [key for key in [*TRICKY[:5], "nul\\x00", "(null)"] if key not in shown] == [], name
+        assert "</script><b>" not in chart.to_html()
+
+
+@pytest.mark.parametrize("size", [0, 60])
+def test_no_keys_and_no_rows(size):
+    rows = make_rows(60, ["a"], ["x", "y"])
+    for chart in (
+        every_chart(rows, None).values()
+        if size
+        else [
+            pm.plot.confusion(pm.confusion(rows.clear(), "y", "p", by="m")),
+            pm.plot.roc(pm.curve(rows.clear(), "y", "s")),
+            pm.plot.metric(pm.evaluate(rows.clear(), "y", "p"), "recall"),
+        ]
+    ):
+        assert drawn(chart)[0]
+
+
+def test_the_heatmap_has_truth_down_and_predictions_across():
+    chart = pm.plot.confusion(
+        pm.confusion(pl.DataFrame({"y": [1, 1, 1, 0], "p": [1, 0, 0, 0]}), "y", "p")
+    )
+    cells = {(r["truth"], r["predicted"]): (r["amount"], r["share"]) for r in records(chart)}
+    assert cells == {
+        ("0", "0"): (1, 1),
+        ("0", "1"): (0, 0),
+        ("1", "0"): (2, pytest.approx(2 / 3)),
+        ("1", "1"): (1, pytest.approx(1 / 3)),
+    }
+    assert chart.to_dict()["spec"]["layer"][0]["encoding"]["y"]["field"] == "truth"
+
+
+@pytest.mark.large
+def test_thinned_curves_keep_their_area():
+    rows = make_rows(50_000, ["a"], ["x"])
+    result, exact = pm.curve(rows, "y", "s"), pm.evaluate(rows, "y", "p", score="s")
+    roc, steps = (
+        pl.DataFrame(records(draw(result))) for draw in (pm.plot.roc, pm.plot.precision_recall)
+    )
+    assert len(roc) < 1500
+    assert np.trapezoid(roc["y"], roc["x"]) == pytest.approx(exact["roc_auc"].item(), abs=1e-3)
+    area = (steps["x"].diff() * steps["y"]).sum()
+    assert area == pytest.approx(exact["average_precision"].item(), abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["recall", "fnr"])
+def test_worst_and_worse_follow_the_direction(name):
+    result = pm.evaluate(LOG, "malignant", "flagged", by=["model_version", "malignant"])
+    chart = pm.plot.metric(result, name, max_groups=1)
+    assert [record["name"] for record in records(chart)] == ["v1 / true"]
+    assert "2 with no defined value left out." in drawn(chart)[0]
+    compared = pm.compare(
+        LOG,
+        "malignant",
+        "flagged",
+        model="model_version",
+        baseline="v2",
+        on="example_id",
+        by="segment",
+        metrics=[name],
+    )
+    assert [r["verdict"] for r in records(pm.plot.comparison(compared))] == [
+        "worse",
+        "not significant",
+    ]
+
+
+def test_the_wrong_result_is_refused():
+    with pytest.raises(pm.OptionError, match="a result of curve"):
+        pm.plot.roc(pm.evaluate(LOG, "malignant", "flagged"))
