@@ -66,8 +66,8 @@ def test_a_thousand_groups_and_a_hundred_long_labels():
         assert height < (10_000 if name == "confusion" else 1000)
         assert max(map(len, texts)) < 70
         if name == "confusion":
-            assert "The 20 with most errors of 100 classes; 80 left out." in texts
-            assert len({record["truth"] for record in records(chart)}) == 20
+            assert "The 20 of 100 classes with most errors; the others are merged." in texts
+            assert len({record["truth"] for record in records(chart)}) == 21
 
 
 def test_names_stay_text():
@@ -104,6 +104,15 @@ def test_the_heatmap_has_truth_down_and_predictions_across():
         ("1", "1"): (1, pytest.approx(1 / 3)),
     }
     assert chart.to_dict()["spec"]["layer"][0]["encoding"]["y"]["field"] == "truth"
+
+
+def test_errors_with_merged_classes_are_still_drawn():
+    cells = pm.confusion(make_rows(500, ["a"], range(30)), "topic", "guess")
+    grid = pl.DataFrame(records(pm.plot.confusion(cells, max_classes=5)))
+    assert grid["amount"].sum() == 500
+    assert grid.group_by("truth").agg(pl.col("share").sum())["share"].to_list() == pytest.approx(
+        [1] * 6
+    )
 
 
 @pytest.mark.large

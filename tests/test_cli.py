@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -194,6 +195,30 @@ def test_undefined_values_and_empty_input_fail_the_gate(run, command, text):
     assert "gate failed" in done.err
 
 
+def test_gates_do_not_pass_on_what_is_missing(run):
+    for key, text in {"a": "y,p,s\n1,1,\n", "b": "y,p,s\n", "c": "y,p,s\n1,,0.5\n"}.items():
+        Path("logs", f"m={key}").mkdir(parents=True)
+        Path("logs", f"m={key}", "x.csv").write_text(text)
+    done = run("evaluate logs --truth y --predicted p --by m --require fn==0")
+    assert re.findall("gate failed: (.*)", done.err) == [
+        "m=c: fn is undefined, which fails fn==0",
+        f"the partition {Path('logs', 'm=b')} has no rows",
+    ]
+    line = "evaluate logs/m=a --truth y --predicted p --fail-if-missing"
+    assert [run(line + more).code for more in ("", " --score s")] == [0, 1]
+
+
+def test_a_listed_class_that_no_row_has_is_pointed_out(run):
+    done = run("per-class log.csv --truth segment --predicted segment --labels small,larg")
+    assert re.findall("--labels has '(.*?)'", done.err) == ["larg"]
+
+
+def test_slices_of_text_labels_are_searched_by_accuracy(run):
+    line = "worst-slices log.csv --truth segment --predicted texture --feature malignant"
+    assert run(line).code == 0
+    assert "recall needs --positive" in run(f"{line} --metric recall").err
+
+
 def test_a_value_on_the_limit_is_not_failed_by_rounding(run):
     rows = pl.DataFrame({"y": [1] * 20 + [0] * 20, "p": [1] * 17 + [0] * 22 + [1]})
     rows.write_csv("a.csv")
@@ -224,6 +249,9 @@ def test_fail_if_worse_follows_the_direction(run, metric):
         ("evaluate log.csv", "log.csv: without --truth and --predicted"),
         ("evaluate log.csv --truth malignant", "name both --truth and --predicted"),
         ("evaluate log.csv --truth malignant --predicted score", "pass --threshold"),
+        (f"evaluate {PAIR} --score score --threshold 0.9", "may hold labels already"),
+        (f"evaluate {PAIR} --truth flagged", "--truth takes one value"),
+        (f"report {PAIR} -o old.parquet", "ends in .html"),
         (f"evaluate {PAIR} --metric recal", "Did you mean 'recall'?"),
         (f"evaluate {PAIR} --require recal>1", "Did you mean 'recall'?"),
         (f"evaluate {PAIR} --require recall", "in quotes"),

@@ -55,6 +55,7 @@ SAVED = {
     "a title": 'Run 7, "final; y\nsep=,\n\n' + CLEAN,
     "an index": ROWS.to_pandas().to_csv(),
     "spaces": spelled("|", g=pl.format('"{}"', "g")).replace('"""', '"').replace("|", " , "),
+    "R row names": ROWS.to_pandas().to_csv(sep="\t", index_label=False),
     "all quoted": ROWS.write_csv(quote_style="always"),
     "Boolean words": spelled(y=word("y", "TRUE", "False"), p=word("p", "true", "FALSE")),
     "words against numbers": spelled(y=word("y", "True", "0")),
@@ -87,6 +88,7 @@ def test_saved_forms(run, form, small_chunks, monkeypatch):
 WRITERS = {
     "parquet": pl.DataFrame.write_parquet,
     "arrow": pl.DataFrame.write_ipc,
+    "ipc": pl.DataFrame.write_ipc_stream,
     "jsonl": pl.DataFrame.write_ndjson,
     "tsv": lambda rows, path: rows.write_csv(path, separator="\t"),
     "csv.gz": lambda rows, path: Path(path).write_bytes(gzip.compress(rows.write_csv().encode())),
@@ -151,6 +153,7 @@ def test_a_first_decimal_far_down(run, name, head, usual, late):
             0.5,
         ),
         ("y,p\ncat,cat.\ndog,dog", "a full stop", "--text-labels", 0.5),
+        ("y,p\n[1 2],[1]\n[1],[1]", "a list of labels", "--text-labels", 0.5),
         ("y,p\n01,1\n2,2", "'01'.*leading zeros", "--text-labels", 0.5),
         ("y,p\n1,1\n0,0\n1,?", "line 4: column 'p' holds '\\?'", "--missing ?", 1.0),
         ("y,p\n1,1\n0,0\n1,NaN", "'p' holds NaN.*--missing NaN", "--missing NaN", 1.0),
@@ -182,9 +185,9 @@ def test_text_labels(run):
 
 
 def test_a_column_of_na_beside_text_labels_is_text(run):
-    Path("a.csv").write_text("y,p\nNA,NA\nEU,NA\n")
+    Path("a.csv").write_text("y,p\nNA,NA\nEU,NA\n#N/A,NA\n")
     done = run("evaluate a.csv --truth y --predicted p --metric accuracy --format json")
-    assert json.loads(done.out) == [{"n": 2, "n_missing": 0, "accuracy": 0.5}]
+    assert json.loads(done.out) == [{"n": 2, "n_missing": 1, "accuracy": 0.5}]
 
 
 def test_large_integer_labels_stay_apart(run):

@@ -13,7 +13,7 @@ import pytest
 import polars_metrics as pm
 from polars_metrics import example
 
-SECTIONS = ["Overall", "By group", "Confusion matrices", "Curves", "Worst slices"]
+SECTIONS = ["Overall", "By group", "Confusion matrices", "Curves", "Worst slices", "By class"]
 
 
 class Page(HTMLParser):
@@ -53,7 +53,7 @@ def log(run):
         ),
         ("--truth malignant --predicted score --metric average_precision,brier", "03", 3),
         ("--truth malignant --score example_id", "03", 2),
-        ("--truth segment --predicted segment --labels small,large --by texture", "0124", 3),
+        ("--truth segment --predicted segment --labels small,large --by texture", "01524", 3),
         ("--truth malignant --predicted score --metric r2,rmse --by segment", "01", 2),
     ],
 )
@@ -76,13 +76,22 @@ def test_figures_are_those_of_the_verbs(run):
     assert any(text.startswith("Gate failed: model_version=v1") for text in texts)
 
 
+def test_it_says_what_it_is_from_and_which_gates_passed(run, tmp_path):
+    pl.DataFrame({"y": [["a", "b"], ["b"]], "p": [["a"], ["b"]]}).write_parquet("a.parquet")
+    html = report(run, f"{tmp_path}/a.parquet --truth y --predicted p --require accuracy>0.4")
+    texts = Page(html).texts
+    assert {"From a.parquet --truth y --predicted p", "Gates passed: accuracy>0.4."} <= set(texts)
+    assert re.findall("<h2>(.*?)</h2>", html) == ["Overall", "By class"]
+    assert str(tmp_path) not in html
+
+
 def test_from_a_tally(run):
     run(
         "tally log.csv --truth malignant --predicted flagged --score score --bins 32 "
         "--by segment -o t.parquet"
     )
     html = report(run, "t.parquet --by segment")
-    assert re.findall("<h2>(.*?)</h2>", html) == SECTIONS
+    assert re.findall("<h2>(.*?)</h2>", html) == SECTIONS[:5]
     assert "Not shown" not in html
 
 

@@ -83,6 +83,12 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 _SINGULAR = {"metrics": "--metric", "features": "--feature"}
 _OPTION_IN_TEXT = re.compile(rf"""(?<![\w'"])({"|".join(_OPTIONS)})=("\w+"|(?=[\w']))?""")
+_ADVICE = {
+    "use fill_nan(None)": "pass --missing NaN",
+    "the truth and predicted arguments": "--truth and --predicted",
+    ", as with pl.col(name) // 10,": " in the file,",
+    "compare the labels with it, as in pl.col(name) == label": "use per-class",
+}
 
 
 def flag_of(option: str) -> str:
@@ -95,8 +101,8 @@ def in_flags(message: str) -> str:
     def flag(match: re.Match[str]) -> str:
         return flag_of(match[1]) + ("" if match[2] is None else " " + match[2].strip('"'))
 
-    message = message.replace("use fill_nan(None)", "pass --missing NaN")
-    message = message.replace("the truth and predicted arguments", "--truth and --predicted")
+    for python, plain in _ADVICE.items():
+        message = message.replace(python, plain)
     return _OPTION_IN_TEXT.sub(flag, message)
 
 
@@ -167,6 +173,9 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             metavar="RULE",
             help="what every row of the result must meet, such as 'recall>=0.9' (repeatable)",
         )
+    gates.add_argument(
+        "--fail-if-missing", action="store_true", help="fail if any row lacks a value that is read"
+    )
     if command == "compare":
         gates.add_argument(
             "--fail-if-worse",
@@ -175,7 +184,21 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
         )
 
 
+class _Once(argparse.Action):
+    """A flag that takes one value. By default a second would silently replace the first."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
+        if self.dest in (given := vars(args).setdefault("given", set())):
+            parser.error(f"{flag} takes one value, but was given twice.")
+        given.add(self.dest)
+        setattr(args, self.dest, value)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self.register("action", None, _Once)
+
     def error(self, message: str) -> Any:
         self.exit(2, f"polars-metrics: error: {message}\nSee '{self.prog} --help'.\n")
 

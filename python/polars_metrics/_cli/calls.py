@@ -12,7 +12,7 @@ from polars_metrics._cli.inputs import Input
 from polars_metrics._counts.classes import Counts
 from polars_metrics._errors import DtypeError, OptionError
 from polars_metrics._formulas.registry import parse
-from polars_metrics._inputs.columns import is_number
+from polars_metrics._inputs.columns import is_number, is_text
 from polars_metrics._verbs.evaluate import evaluate
 
 _ROW_COUNTS = ("n", "n_missing", "n_scored")
@@ -53,6 +53,8 @@ def verb_options(args: Namespace, verb: str, data: Input) -> dict[str, Any]:
     is_decided = {"metrics", "average", "positive", "labels", "score", "bins"} & options.keys()
     if data.many_integers and "average" in options_of(verb) and not is_decided:
         options["average"] = "macro"
+    if verb == "worst_slices" and not {"metric", "positive", "threshold"} & options.keys():
+        options["metric"] = "accuracy" if data.many_integers or is_text(dtype) else "recall"
     return options
 
 

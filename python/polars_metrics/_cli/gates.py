@@ -67,7 +67,9 @@ def _who(row: dict[str, object], keys: Sequence[str]) -> str:
 def failures(result: pl.DataFrame, gates: Sequence[Gate], keys: Sequence[str]) -> Iterator[str]:
     for gate in gates:
         for row in result.iter_rows(named=True):
-            if not gate.holds(value := row[gate.column]):
+            # With no rows to count, that there are no errors shows nothing.
+            is_empty = "n" not in keys and row.get("n") == 0
+            if not gate.holds(value := None if is_empty else row[gate.column]):
                 shown = "undefined" if value is None else f"{value:.12g}"
                 yield f"{_who(row, keys)}: {gate.column} is {shown}, which fails {gate.text}"
 

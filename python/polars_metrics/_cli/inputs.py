@@ -1,7 +1,7 @@
 """The files of a command as one lazy frame, and what a first look at them shows."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from polars_metrics._inputs.columns import is_text
 from polars_metrics._sources.local import Wanted
 from polars_metrics._verbs import stored
 
+_LIKE_MISSING = ("NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan")
+
 
 @dataclass(frozen=True, eq=False)
 class Input:
@@ -25,8 +27,10 @@ class Input:
     labels: list[str]
     """The columns of the truth and the predictions."""
     size: int
+    missing: int
     many_integers: bool
     """Whether both hold whole numbers, and not just 0 and 1."""
+    empty_partitions: list[Path]
 
     def run(self, query: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame:
         """Collect a query of the rows. If a value is bad, say in which file."""
@@ -34,6 +38,19 @@ class Input:
             return _collect(query(self.rows))
         except DataError as error:
             raise FileError(f"{self._culprit(query, str(error))}: {error}") from None
+
+    def absent(self, listed: Sequence[object]) -> list[object]:
+        """The listed classes that no row has, as when one is misspelt."""
+        seen: set[object] = set()
+        for name in self.labels:
+            column = pl.col(name)
+            if isinstance(dtype := self.rows.collect_schema()[name], pl.List):
+                column = column.explode()
+            elif dtype.is_nested():
+                return []
+            if not dtype.is_float() or name == self.labels[0]:
+                seen.update(_collect(self.rows.select(column).unique()).to_series())
+        return [label for label in listed if label not in seen]
 
     def _culprit(self, query: Callable[[pl.LazyFrame], pl.LazyFrame], message: str) -> str:
         for part in self.parts if len(self.parts) > 1 else ():
@@ -90,8 +107,6 @@ def read_input(
 
         if part := scan_file(file, wanted, args.encoding, scratch / str(place), report):
             parts.append(part)
-        else:
-            terminal.note(f"{file.path} is empty.")
     if not parts:
         return None
     if is_tally:
@@ -106,19 +121,30 @@ def read_input(
     inputs = [name for name in dict.fromkeys([*labels, *numbers]) if name in schema]
     labels = [name for name in labels if name in schema]
     try:
-        size, many = _look(rows, inputs, labels, is_tally, terminal)
+        size, missing, many = _look(rows, inputs, labels, parts[0].untyped, is_tally, terminal)
     except (pl.exceptions.PolarsError, OSError):
         for part in parts:
             with blamed_on(next(file for file in files if file.path == part.path), args.encoding):
                 _collect(part.rows.select(pl.all().null_count(), pl.all().last().name.suffix("\1")))
         raise
-    return Input(parts, rows, labels, size, many and not set(labels) & set(numbers))
+    filled = {part.path for part in parts if _collect(part.rows.select(pl.len())).item()}
+    empty = [file for file in files if file.path not in filled]
+    for file in empty if size else ():
+        terminal.note(f"{file.path} is empty.")
+    bare = {f.path.parent for f in empty if f.partitions} - {path.parent for path in filled}
+    many = many and not set(labels) & set(numbers)
+    return Input(parts, rows, labels, size, missing, many, sorted(bare))
 
 
 def _look(
-    rows: pl.LazyFrame, inputs: list[str], labels: list[str], is_tally: bool, terminal: Terminal
-) -> tuple[int, bool]:
-    """Report the missing rows. Give the number of rows, and whether there are many integers."""
+    rows: pl.LazyFrame,
+    inputs: list[str],
+    labels: list[str],
+    untyped: Collection[str],
+    is_tally: bool,
+    terminal: Terminal,
+) -> tuple[int, int, bool]:
+    """The rows, the missing ones, which it reports, and whether there are many integers."""
     schema = rows.collect_schema()
     size = pl.col("count").cast(pl.Int64, strict=False) if is_tally else pl.lit(1, pl.Int8)
 
@@ -127,14 +153,17 @@ def _look(
 
     nulls = [pl.col(name).is_null() for name in inputs]
     numeric = [pl.col(name) for name in labels if schema[name].is_numeric()]
-    texts = [pl.col(name).cast(pl.String) for name in labels if is_text(schema[name])]
+    texts = [pl.col(name) for name in labels if name in untyped and is_text(schema[name])]
     found = _collect(
         rows.select(
             *(rows_where(null).alias(str(place)) for place, null in enumerate(nulls)),
             size=rows_where(nulls[0] | ~nulls[0]),
             missing=rows_where(pl.any_horizontal(nulls)),
             many=pl.any_horizontal(False, *(((c != 0) & (c != 1)).any() for c in numeric)),
-            na=pl.any_horizontal(False, *((text == "NA").any() for text in texts)),
+            **{
+                word: pl.any_horizontal(False, *((t == word).any() for t in texts))
+                for word in _LIKE_MISSING
+            },
         )
     ).row(0, named=True)
     if found["missing"]:
@@ -143,8 +172,11 @@ def _look(
             f"{found['missing']:,} of {found['size']:,} rows have a missing value "
             f"({', '.join(each)}). A metric leaves out the rows that lack one of its inputs."
         )
-    if found["na"]:
-        terminal.note("'NA' is read as a class. If it means missing, pass --missing NA.")
+    for word in _LIKE_MISSING:
+        if found[word]:
+            terminal.note(
+                f"{word!r} is read as a class. If it means missing, pass --missing {word}."
+            )
     if not found["size"]:
         terminal.note("the input has no rows.")
-    return found["size"], found["many"]
+    return found["size"], found["missing"], found["many"]

@@ -15,7 +15,7 @@ import polars as pl
 from polars_metrics._cli import gates, output
 from polars_metrics._cli.arguments import in_flags, make_parser, verb_of
 from polars_metrics._cli.calls import verb_options, with_gated
-from polars_metrics._cli.inputs import read_input
+from polars_metrics._cli.inputs import Input, read_input
 from polars_metrics._cli.tables import matrices_text, table_text
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._errors import DtypeError, FileError, MetricsError, OptionError
@@ -63,7 +63,8 @@ def _run(args: Namespace, scratch: Path, terminal: Terminal) -> tuple[bytes | No
     if args.output is not None:
         output.check_target(args.output, (file.path for file in files))
     data = read_input(args, files, scratch, terminal)
-    if (args.require or args.fail_if_worse) and (data is None or not data.size):
+    is_gated = args.require or args.fail_if_worse or args.fail_if_missing
+    if is_gated and (data is None or not data.size):
         return None, ["the input has no rows"]
     if data is None:
         raise FileError(f"{files[0].path}: it has no header and no rows. Check what wrote it.")
@@ -72,6 +73,8 @@ def _run(args: Namespace, scratch: Path, terminal: Terminal) -> tuple[bytes | No
     options = verb_options(args, verb, data)
     if verb != "compare" and any(rule.column.endswith(("_low", "_high")) for rule in rules):
         options.setdefault("interval", 0.95)
+    for label in data.absent(options["labels"]) if "labels" in options else ():
+        terminal.note(f"--labels has {label!r}, which is in no row. Check its spelling.")
     terminal.stage = f"counting {data.size:,} rows"
     try:
         if verb == "evaluate":
@@ -79,7 +82,7 @@ def _run(args: Namespace, scratch: Path, terminal: Terminal) -> tuple[bytes | No
         if kind == "html":
             from polars_metrics._report.contents import Report
 
-            report = Report(data.run, options, args.features or [])
+            report = Report(data.run, data.rows.collect_schema(), options, args.features or [])
             result = report.by_group
         else:
             result = data.run(lambda rows: cast(pl.LazyFrame, VERBS[verb](rows, **options)))
@@ -98,19 +101,38 @@ def _run(args: Namespace, scratch: Path, terminal: Terminal) -> tuple[bytes | No
     if (rules or args.fail_if_worse) and result.is_empty():
         failures.append("no row has the values that the gate needs")
 
+    if args.fail_if_missing and data.missing:
+        failures.append(f"{data.missing:,} of {data.size:,} rows have a missing value")
+    if is_gated:
+        failures += [f"the partition {folder} has no rows" for folder in data.empty_partitions]
+
     terminal.stage = "writing"
     if kind == "html":
         notes = [*terminal.notes, *(f"Gate failed: {failure}." for failure in failures[:20])]
-        return report.page(args.title, result, notes).encode(), failures
+        return report.page(
+            args.title, _about(args, data, passed=bool(is_gated) and not failures), result, notes
+        ).encode(), failures
     if kind == "table":
         return _table(args, result, names, options).encode(), failures
     return output.encoded(result, kind), failures
 
 
+def _about(args: Namespace, data: Input, *, passed: bool) -> list[str]:
+    """What a report was made from. A page gets passed around, so it names no folder."""
+    names = [part.path.name for part in data.parts]
+    files = ", ".join(names[:3]) + f" and {len(names) - 3:,} more files" * (len(names) > 3)
+    shown = ("truth", "predicted", "score", "weight", "positive", "threshold", "bins")
+    flags = [f"--{name} {value}" for name in shown if (value := getattr(args, name)) is not None]
+    rules = [rule.text for rule in args.require] + ["no missing values"] * args.fail_if_missing
+    return [" ".join([f"From {files}", *flags]), *[f"Gates passed: {', '.join(rules)}."] * passed]
+
+
 def _format(args: Namespace) -> str:
-    if args.command == "report":
-        return "html"
     ending = Path(args.output or "").suffix.lower().removeprefix(".")
+    if args.command == "report":
+        if ending not in ("", "html", "htm"):
+            raise OptionError(f"{args.output}: the report is HTML. Name a file that ends in .html.")
+        return "html"
     kind = args.format or (ending if ending in ("csv", "json", "parquet") else None)
     if kind is None and ending not in ("", "txt"):
         raise OptionError(f"{args.output}: its ending names no output format. Pass --format.")

@@ -48,12 +48,25 @@ def find_header(lines: list[str], sought: Collection[str]) -> Header | None:
     )
 
 
+def _has_row_names(header: Header, lines: list[str]) -> bool:
+    """R's write.table leads each row with a name that the header has no cell for.
+
+    Between commas, an unquoted decimal comma would look the same.
+    """
+    rows = [row for row in csv.reader(lines, delimiter=header.delimiter) if row]
+    all_longer = all(len(row) == len(header.names) + 1 for row in rows)
+    distinct = len({row[0] for row in rows}) == len(rows)
+    return header.delimiter != "," and all_longer and distinct and any(r[-1].strip() for r in rows)
+
+
 class Delimited:
     def __init__(self, text: IO[str], sought: Collection[str]) -> None:
         csv.field_size_limit(2**31 - 1)
         top = list(islice(text, _MOST_TITLE_LINES))
         self.header = header = find_header(top, sought) or Header([], ",", len(top))
         self._text, self._pending = text, top[header.line :]
+        if _has_row_names(header, self._pending):
+            header.names.insert(0, "")
         self._columns = [str(place) for place in range(len(header.names))]
         mark = re.escape(header.delimiter) if header.delimiter != "\t" else r"\t"
         cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\n]*)'

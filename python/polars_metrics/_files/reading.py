@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 
@@ -9,6 +10,9 @@ from polars_metrics._errors import FileError
 from polars_metrics._files.numbers import Profile, Text, decimal_mark, profiles, summed
 from polars_metrics._files.scanning import Part
 from polars_metrics._inputs.columns import is_number, is_text
+
+_NEVER_A_CLASS = ("#N/A", "<NA>", "\\N")
+_LIST = r"^\[(|.*[\s,].*)\]$"
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ def typed_parts(parts: Sequence[Part], reading: Reading) -> list[Part]:
         numeric = [n for n in numeric if n not in labels or any(totals[n])]
     # An accent can be saved in two ways.
     texts = pl.col([name for name in untyped if name not in numeric]).str.normalize("NFC")
+    if not reading.text_labels:
+        texts = texts.replace(list(_NEVER_A_CLASS), None)
     parts = [replace(part, rows=part.rows.with_columns(texts)) for part in parts]
     _refuse_lookalikes(parts, [n for n in labels if n not in numeric], numeric=False)
     if any(totals[name].padded for name in labels if name in numeric):
@@ -116,12 +122,22 @@ def _refuse_lookalikes(parts: Sequence[Part], names: Sequence[str], *, numeric: 
     """Two spellings may be one class typed carelessly, or two classes."""
     if not names:
         return
-    seen = pl.concat(
+
+    def where(found: dict[str, Any]) -> str:
+        part: Part = parts[found["part"]]
+        return part.where(pl.col(found["name"]) == found["label"], found["name"])
+
+    distinct = pl.concat(
         part.rows.select(label=name).unique().with_columns(part=pl.lit(place), name=pl.lit(name))
         for place, part in enumerate(parts)
         for name in names
     )
-    label = pl.col("label")
+    label, seen = pl.col("label"), distinct.collect()
+    for first in seen.filter(label.str.contains(_LIST)).head(1).to_dicts():
+        raise FileError(
+            f"{where(first)}, which looks like a list of labels. Save lists as Parquet or JSON "
+            "Lines, or pass --text-labels if it is one class."
+        )
     plain = label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
     plain = label.str.extract("^0*([0-9]+)$") if numeric else plain.str.strip_suffix(".")
     pairs = (
@@ -130,15 +146,14 @@ def _refuse_lookalikes(parts: Sequence[Part], names: Sequence[str], *, numeric: 
         .sort("plain", "label")
         .unique("label", keep="first", maintain_order=True)
     )
-    pair = pairs.filter(pl.col("plain").is_duplicated()).head(2).collect().to_dicts()
+    pair = pairs.filter(pl.col("plain").is_duplicated()).head(2).to_dicts()
     if pair:
         one, other = pair
-        where = parts[one["part"]].where(pl.col(one["name"]) == one["label"], one["name"])
         cause = "leading zeros" if numeric else "spacing, letter width or a full stop"
         if one["label"].lower() == other["label"].lower():
             cause = "letter case"
         raise FileError(
-            f"{where}, which differs from the label {other['label']!r} only by "
+            f"{where(one)}, which differs from the label {other['label']!r} only by "
             f"{cause}. Spell them alike, or pass "
             "--text-labels if they are different classes."
         )

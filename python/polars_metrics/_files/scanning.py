@@ -14,7 +14,7 @@ import polars as pl
 from polars_metrics._errors import FileError, MetricsError
 from polars_metrics._files.delimited import LINE, Delimited
 from polars_metrics._files.paths import File
-from polars_metrics._sources.local import Wanted
+from polars_metrics._sources.local import Wanted, scan_stream_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +64,8 @@ def scan_file(
             return _scan_delimited(file, wanted, encoding, scratch, report)
         if file.format == "jsonl":
             rows = _scan_json_lines(file, encoding, scratch)
+        elif file.format == "ipc" and _is_stream(file.path):
+            rows = scan_stream_file(file.path)
         else:
             scan = pl.scan_parquet if file.format == "parquet" else pl.scan_ipc
             rows = scan(file.path.absolute(), glob=False, hive_partitioning=False)
@@ -76,6 +78,11 @@ def scan_file(
             n for n in names if n not in own or (file.format == "jsonl" and own[n] == pl.String)
         ]
         return Part(file.path, rows.select(pl.selectors.by_name(names)), texts)
+
+
+def _is_stream(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\xff" * 4
 
 
 def _with_partitions(

@@ -62,12 +62,23 @@ def where_weighted(column: Column, weight: pl.Expr | None) -> Column:
     return replace(column, expr=pl.when(weight.is_not_null()).then(column.expr))
 
 
+def require_scores_to_cut(columns: Mapping[str, Column]) -> None:
+    """On labels a threshold would do nothing, where the user meant it for `score=`."""
+    predicted = columns["predicted"]
+    if predicted.dtype == pl.Boolean or (predicted.dtype.is_integer() and "score" in columns):
+        raise DtypeError(
+            f"threshold= applies to the predictions, but {predicted.name} is {predicted.dtype}, "
+            "and may hold labels already. Pass the scores as the predictions, or drop threshold=."
+        )
+
+
 def read_label_rows(columns: Mapping[str, Column], options: Options) -> LabelRows:
     truth, truth_checks = read_label(columns["truth"])
     threshold = options.threshold
     if threshold is None:
         predicted, predicted_checks = read_label(columns["predicted"])
     else:
+        require_scores_to_cut(columns)
         cut = columns["threshold"] if isinstance(threshold, pl.Expr) else threshold
         predicted, predicted_checks = apply_threshold(columns["predicted"], cut)
     weight, weight_checks = read_optional_weight(columns)

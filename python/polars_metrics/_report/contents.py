@@ -9,7 +9,7 @@ import polars as pl
 from polars_metrics import plot
 from polars_metrics._errors import MetricsError
 from polars_metrics._formulas.registry import LABEL_KINDS, Metric, metric_named
-from polars_metrics._inputs.options import WherePossible
+from polars_metrics._inputs.options import AVERAGES, WherePossible
 from polars_metrics._report import markup
 from polars_metrics._verbs.signature import VERBS
 
@@ -20,11 +20,13 @@ class Report:
     def __init__(
         self,
         run: Callable[[Query], pl.DataFrame],
+        schema: pl.Schema,
         options: dict[str, Any],
         features: Sequence[str],
     ) -> None:
         self._run, self._features = run, features
         self._options = options | {"interval": WherePossible(options.get("interval", 0.95))}
+        self._has_lists = isinstance(schema.get(options.get("truth", "truth")), pl.List)
         self._by: list[str] = options.get("by", [])
         self.by_group = self._evaluated(self._by)
         self._metrics: dict[str, Metric] = {
@@ -42,7 +44,9 @@ class Report:
         given = {name: value for name, value in options.items() if name in taken}
         return self._run(lambda rows: cast(pl.LazyFrame, VERBS[verb](rows, **given)))
 
-    def page(self, title: str, by_group: pl.DataFrame, notes: Sequence[str]) -> str:
+    def page(
+        self, title: str, about: Sequence[str], by_group: pl.DataFrame, notes: Sequence[str]
+    ) -> str:
         """`by_group` is this report's own, in the order to show."""
         overall = self._evaluated([]) if self._by else by_group
         level = f"Ranges are {self._options['interval'] * 100:g}% confidence intervals."
@@ -50,11 +54,12 @@ class Report:
             "Overall": markup.paragraph("All groups together. " * bool(self._by) + level)
             + markup.tiles(overall),
             "By group": self._groups(by_group),
+            "By class": _or_why_not(self._classes),
             "Confusion matrices": _or_why_not(self._matrices),
             "Curves": _or_why_not(self._curves),
             "Worst slices": _or_why_not(self._slices),
         }
-        return markup.document(title, notes, sections)
+        return markup.document(title, about, notes, sections)
 
     def _of_kinds(self, *kinds: str) -> list[str]:
         return [name for name, metric in self._metrics.items() if metric.kind in kinds]
@@ -71,8 +76,14 @@ class Report:
         drawn = [plot.metric(by_group, name) for name in self._main(list(self._metrics))[:4]]
         return markup.table(by_group, self._by) + markup.charts(*drawn)
 
+    def _classes(self) -> str:
+        if not any(name.endswith(AVERAGES) for name in self._of_kinds("class")):
+            return ""
+        classes = self._call("per_class", self._options | {"by": None}).drop("tp", "fp", "fn", "tn")
+        return markup.table(classes, ["label"])
+
     def _matrices(self) -> str:
-        if not self._of_kinds(*LABEL_KINDS):
+        if self._has_lists or not self._of_kinds(*LABEL_KINDS):
             return ""
         # A list of classes for averages need not cover the matrix.
         cells = self._call("confusion", self._options | {"labels": None})
@@ -95,8 +106,9 @@ class Report:
     def _slices(self) -> str:
         bounded = [n for n in self._of_kinds(*LABEL_KINDS) if f"{n}_low" in self.by_group.columns]
         names = [name for name in bounded if self._metrics[name].higher_is_better is not None]
-        if not names:
-            return ""
+        if self._has_lists or not names:
+            why_not = "Slices need one label for each row, and a metric of labels with an interval."
+            return markup.paragraph(why_not, "note") if self._features else ""
         if not (self._features or self._by):
             return markup.paragraph("Name columns with --feature to search them for weak slices.")
         name = (
@@ -123,7 +135,7 @@ class Report:
 
 
 def _or_why_not(section: Callable[[], str]) -> str:
-    """Valid input can lack a section: lists of labels have no matrix, for one."""
+    """Valid input can lack a section: a feature may have too many values to slice by."""
     try:
         return section()
     except MetricsError as error:

@@ -110,8 +110,10 @@ def _block(rows: list[dict[str, Any]], keys: Sequence[str], measures: Sequence[s
     return f'<div class="scroll"><table>{inner}</table></div>'
 
 
-def document(title: str, notes: Iterable[str], sections: dict[str, str]) -> str:
-    body = "".join(paragraph(note, "note") for note in notes)
+def document(
+    title: str, about: Iterable[str], notes: Iterable[str], sections: dict[str, str]
+) -> str:
+    body = "".join([*map(paragraph, about), *(paragraph(note, "note") for note in notes)])
     body += "".join(
         f"<section><h2>{_text(h)}</h2>\n{html}</section>\n" for h, html in sections.items() if html
     )

@@ -3,6 +3,7 @@
 import tempfile
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -128,4 +129,18 @@ def spooled(rows: pl.LazyFrame) -> pl.LazyFrame:
     with tempfile.TemporaryFile() as file:
         rows.sink_parquet(file, compression="lz4")
         file.seek(0)
-        return pl.scan_parquet(file)
+        again = pl.scan_parquet(file)
+    # Polars 2.0 panics on some queries of a Parquet file without rows.
+    return again if again.select(pl.len()).collect().item() else again.clear()
+
+
+def scan_stream_file(path: Path) -> pl.LazyFrame:
+    """An Arrow IPC file in the streaming format, which Polars cannot scan."""
+    import pyarrow as pa
+
+    def batches(names: list[str]) -> Iterator[Any]:
+        with pa.OSFile(str(path)) as file:
+            yield from (batch.select(names) for batch in pa.ipc.open_stream(file))
+
+    with pa.OSFile(str(path)) as file:
+        return _scan(pa.ipc.open_stream(file).schema, Wanted((), None), batches)

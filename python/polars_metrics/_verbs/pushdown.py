@@ -11,6 +11,7 @@ from polars_metrics._errors import OptionError
 from polars_metrics._formulas.registry import LABEL_KINDS, metric_named
 from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.options import Options
+from polars_metrics._inputs.rows import require_scores_to_cut
 from polars_metrics._sources.kinds import ENGINES, Kind, kind_of
 from polars_metrics._verbs import stored
 from polars_metrics._verbs.groups import Groups
@@ -87,6 +88,8 @@ def counted_rows(
     binned = None if options.bins is None else "score" if "score" in inputs else "predicted"
     if options.threshold is not None and "predicted" not in inputs:
         raise OptionError("threshold= applies to predicted. Pass the scores as predicted.")
+    if options.threshold is not None:
+        require_scores_to_cut({role: relation.column(role) for role in inputs})
     cells = relation.count_rows(options, binned=binned)
     columns = {role: replace(relation.column(role), dtype=cells.schema[role]) for role in inputs}
     if options.threshold is not None:

@@ -13,7 +13,7 @@ from polars_metrics._formulas.intervals import to_unit
 from polars_metrics._formulas.registry import Request, parse
 from polars_metrics._formulas.significance import likelihood_z, normal_p, with_holm
 from polars_metrics._inputs.checks import Check
-from polars_metrics._inputs.columns import IntoColumn
+from polars_metrics._inputs.columns import IntoColumn, is_text
 from polars_metrics._inputs.options import Label, Options, Threshold, whole
 from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.groups import Groups
@@ -102,6 +102,15 @@ def _request(table: Table, metric: str) -> Request:
         raise OptionError(
             f"metric={metric!r} must be a metric of labels that has an interval and a better "
             'direction, such as "recall", "fpr" or "f1_macro".'
+        )
+    if (
+        request.needs_two_classes
+        and table.options.positive is None
+        and is_text(table.columns["truth"].dtype)
+    ):
+        raise DtypeError(
+            f"{table.columns['truth'].name} holds text labels, so {metric} needs positive=. For "
+            'many classes, search by a metric such as "accuracy" or "recall_macro".'
         )
     requests = requests_of(select(table, [metric], None, {}))
     return requests[0]

@@ -14,6 +14,7 @@ from polars_metrics.plot._shared import (
     Result,
     alt,
     chart_of,
+    collected,
     in_order,
     left_out,
     name_of,
@@ -35,8 +36,8 @@ def metric(result: Result, name: str, *, max_groups: int = 40) -> alt.LayerChart
 
     It draws the intervals if the result has them, and keeps the worst groups.
     """
-    result = result.lazy().collect()
-    size = "n" if "n_missing" in result.columns else "support"
+    result = collected(result)
+    size = "support" if "support" in result.columns and "n_missing" not in result.columns else "n"
     frame, keys = opened(result, "evaluate or per_class", [size, name])
     known = metric_named(name)
     better = known.higher_is_better if known else None

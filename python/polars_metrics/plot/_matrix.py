@@ -10,7 +10,6 @@ from polars_metrics.plot._shared import (
     alt,
     chart_of,
     largest_groups,
-    left_out,
     name_of,
     opened,
     shortened,
@@ -25,33 +24,30 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
     else its share of the true class. It keeps the largest groups, and the classes with most errors.
     """
     cells, keys = opened(result, "confusion", ["truth", "predicted", "count"])
-    mass = pl.col("weight" if "weight" in cells.columns[len(keys) :] else "count")
-    has_share = "share" in cells.columns[len(keys) :]
-    share = pl.col("share") if has_share else mass / mass.sum().over(*keys, "truth")
-    cells = cells.with_columns(mass.alias("\1mass"), share.alias("\1share"))
+    is_weighted, has_share = (name in cells.columns[len(keys) :] for name in ("weight", "share"))
+    cells = cells.with_columns(pl.col("weight" if is_weighted else "count").alias("\1mass"))
     groups, notes = largest_groups(
         cells, keys, pl.col("count").sum(), whole("max_groups", max_groups, 1)
     )
     shown = pl.concat([cells.clear(), *(rows for _, rows in groups.values())])
     classes, total = _classes(shown, whole("max_classes", max_classes, 1))
-    notes += left_out(f"The {len(classes)} with most errors", len(classes), total, "classes")
-    names = shortened([name_of([label]) for label in classes], 24)
+    if len(classes) < total:
+        notes.append(
+            f"The {len(classes)} of {total:,} classes with most errors; the others are merged."
+        )
+    notes += ["Cells are sums of weights."] * is_weighted
+    full_names = [name_of([label]) for label in classes] + ["(all others)"] * (len(classes) < total)
+    names = shortened(full_names, 24)
 
     records: list[dict[str, Any]] = []
     for place, (group, (full, rows)) in enumerate(groups.items()):
-        found = {
-            (t, p): rest
-            for t, p, *rest in rows.select("truth", "predicted", "\1mass", "\1share").rows()
-        }
-        for row, truth in enumerate(classes):
-            for column, predicted in enumerate(classes):
-                amount, part = found.get((truth, predicted), (0, 0.0))
-                records.append(
-                    {"group": group, "place": place, "row": row, "column": column}
-                    | {"truth": names[row], "predicted": names[column], "amount": amount}
-                    | {"share": part if amount else 0.0, "text": _brief(amount, len(classes))}
-                    | {"cell": f"{full}: {name_of([truth])} as {name_of([predicted])}"}
-                )
+        for (row, column), (amount, share) in _grid(rows, classes, len(names), has_share).items():
+            records.append(
+                {"group": group, "place": place, "row": row, "column": column}
+                | {"truth": names[row], "predicted": names[column], "amount": amount}
+                | {"share": share, "text": _brief(amount, len(names))}
+                | {"cell": f"{full}: {full_names[row]} as {full_names[column]}"}
+            )
 
     step = 64 if len(classes) <= 4 else 40 if len(classes) <= 8 else 32
     upright = max(map(len, names), default=0) * 6 < step
@@ -79,6 +75,28 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
         columns=max(1, min(4, 800 // (step * max(1, len(classes))))),
         title=titled("Confusion matrix", notes),
     )
+
+
+def _grid(
+    cells: pl.DataFrame, classes: list[Any], size: int, has_share: bool
+) -> dict[tuple[int, int], tuple[float, float]]:
+    """Each cell's amount and share. Classes that are left out share the last row and column."""
+    places = {label: place for place, label in enumerate(classes)}
+    amounts, shares = ([[0.0] * size for _ in range(size)] for _ in range(2))
+    for truth, predicted, amount, share in cells.select(
+        "truth", "predicted", "\1mass", pl.col("share") if has_share else pl.lit(0)
+    ).rows():
+        row, column = (places.get(label, size - 1) for label in (truth, predicted))
+        amounts[row][column] += amount
+        shares[row][column] += share or 0
+    return {
+        (row, column): (
+            amount,
+            min(1, shares[row][column]) if has_share else amount / (sum(line) or 1),
+        )
+        for row, line in enumerate(amounts)
+        for column, amount in enumerate(line)
+    }
 
 
 def _classes(cells: pl.DataFrame, most: int) -> tuple[list[Any], int]:

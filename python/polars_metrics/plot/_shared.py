@@ -25,9 +25,15 @@ GREY = "#6b6b6b"
 Result = pl.DataFrame | pl.LazyFrame
 
 
+def collected(result: Result) -> pl.DataFrame:
+    if not isinstance(result, Result):
+        raise OptionError(f"a chart takes a verb's result as a Polars frame, not {type(result)}.")
+    return result.lazy().collect()
+
+
 def opened(result: Result, verb: str, columns: Sequence[str]) -> tuple[pl.DataFrame, list[str]]:
     """The result and its keys, which are the columns before the first of `columns`."""
-    frame = result.lazy().collect()
+    frame = collected(result)
     if lacking := [name for name in columns if name not in frame.columns]:
         raise OptionError(
             f"this chart draws a result of {verb} with the column {lacking[0]!r}, "
