@@ -16,6 +16,7 @@ from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import IntoColumn, is_text
 from polars_metrics._inputs.options import Label, Options, Threshold, whole
 from polars_metrics._verbs.cells import Labelled
+from polars_metrics._verbs.counting import count_by
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.label_metrics import metrics_of
 from polars_metrics._verbs.opening import By, open_table
@@ -134,8 +135,8 @@ def _tally(table: Table) -> Labelled:
 
 def _slice_cells(table: Table, tally: Labelled, chosen: Sequence[int], depth: int) -> pl.LazyFrame:
     features = [list(table.extras)[number] for number in chosen]
-    sums = {name: pl.col(name).sum() for name in tally.amounts}
-    cells = table.groups.also(*features, "truth", "predicted").aggregate(tally.frame, sums)
+    by = {name: pl.col(name) for name in (*features, "truth", "predicted")}
+    cells = count_by(tally.frame, table.groups, by, tally.amounts, (), in_memory=table.eager)
     if len(chosen) == 1:
         message = (
             f"the feature {table.extras[features[0]]!r} has over {MOST_VALUES} distinct values. "
@@ -150,7 +151,7 @@ def _slice_cells(table: Table, tally: Labelled, chosen: Sequence[int], depth: in
     ]
     parts += [(pl.lit(-1, pl.Int32), pl.lit(None, pl.String))] * (depth - len(chosen))
     named = dict(zip(_slice_keys(depth), (expr for part in parts for expr in part), strict=True))
-    return cells.select(*table.groups.keys, "truth", "predicted", *sums, **named)
+    return cells.select(*table.groups.keys, "truth", "predicted", *tally.amounts, **named)
 
 
 def _tested(
