@@ -142,6 +142,10 @@ def test_json_is_valid_with_an_infinite_bound(run):
     assert json.loads(done.out, parse_constant=pytest.fail)[0]["mse_high"] == "Infinity"
 
 
+def test_standard_output_by_name(run):
+    assert run(f"evaluate {PAIR} -o /dev/stdout").out == run(f"evaluate {PAIR}").out != ""
+
+
 def test_output_never_replaces_an_input(run):
     os.link("log.csv", "same.csv")
     for target in ("log.csv", "./log.csv", "same.csv"):
@@ -251,6 +255,11 @@ def test_fail_if_worse_follows_the_direction(run, metric):
         ("evaluate log.csv --truth malignant --predicted score", "pass --threshold"),
         (f"evaluate {PAIR} --score score --threshold 0.9", "may hold labels already"),
         (f"evaluate {PAIR} --truth flagged", "--truth takes one value"),
+        (
+            "worst-slices log.csv --truth example_id --predicted flagged "
+            "--feature segment --metric f1",
+            "a --metric such as recall_macro",
+        ),
         (f"report {PAIR} -o old.parquet", "ends in .html"),
         (f"evaluate {PAIR} --metric recal", "Did you mean 'recall'?"),
         (f"evaluate {PAIR} --require recal>1", "Did you mean 'recall'?"),

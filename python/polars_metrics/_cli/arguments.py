@@ -95,12 +95,16 @@ def flag_of(option: str) -> str:
     return _SINGULAR.get(option, "--" + option.replace("_", "-"))
 
 
-def in_flags(message: str) -> str:
+def in_flags(message: str, command: str) -> str:
     """A library message, with `average="macro"` as `--average macro`."""
 
     def flag(match: re.Match[str]) -> str:
         return flag_of(match[1]) + ("" if match[2] is None else " " + match[2].strip('"'))
 
+    if "average" not in options_of(verb_of(command)):
+        message = message.replace(
+            'average=, such as average="macro"', "a metric= such as recall_macro"
+        )
     for python, plain in _ADVICE.items():
         message = message.replace(python, plain)
     return _OPTION_IN_TEXT.sub(flag, message)

@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except (MetricsError, ImportError) as error:
-        terminal.say("error", in_flags(str(error)))
+        terminal.say("error", in_flags(str(error), args.command))
         return BAD_INPUT
     except (Exception, pl.exceptions.PanicException) as error:
         # Python's own exit code for these is 1, which would read as a failed gate.

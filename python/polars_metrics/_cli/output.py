@@ -65,7 +65,8 @@ def check_target(output: str, inputs: Iterable[Path]) -> None:
 
 
 def write(content: bytes, output: str | None) -> None:
-    if output is None:
+    # That name leads to any file that the shell appends to, which must not be replaced.
+    if output is None or output == "/dev/stdout":
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
         return
