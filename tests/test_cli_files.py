@@ -214,3 +214,11 @@ def test_the_bad_file_among_several_is_named(run, name, content, message):
     done = run(f"evaluate a.csv {name} --truth y --predicted p")
     assert done.code == 2
     assert message in done.err
+
+
+@pytest.mark.parametrize("ending", ["parquet", "jsonl", "tsv"])
+def test_a_number_that_means_missing_is_found_among_floats(run, ending):
+    WRITERS[ending](pl.DataFrame({"y": [1.5, 2.0], "p": [2.5, -999.0]}), f"a.{ending}")
+    flags = "--truth y --predicted p --metric mae --missing -999 --format json"
+    done = run(f"evaluate a.{ending} {flags}")
+    assert json.loads(done.out) == [{"n": 1, "n_missing": 1, "mae": 1.0}]

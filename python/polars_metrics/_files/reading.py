@@ -91,7 +91,11 @@ def _without_missing(part: Part, inputs: Sequence[str], missing: Collection[str]
     for name in inputs:
         value = pl.col(name)
         if missing and (is_text(schema[name]) or is_number(schema[name])):
-            value = pl.when(~value.cast(pl.String).is_in(list(missing))).then(value)
+            text = value.cast(pl.String)
+            spellings = text, text.str.replace("^(-?[0-9]+)[.,]00?$", "$1")  # -999.0 is -999.
+            value = pl.when(~pl.any_horizontal(s.is_in(list(missing)) for s in spellings)).then(
+                value
+            )
         columns[name] = value
     return replace(part, rows=part.rows.with_columns(**columns))
 
