@@ -6,11 +6,11 @@ import csv
 import inspect
 import re
 from importlib.metadata import version
-from typing import Any
+from typing import Any, get_args
 
 from polars_metrics._cli.gates import parse_gate
 from polars_metrics._files.paths import FORMATS
-from polars_metrics._inputs.options import AVERAGES
+from polars_metrics._inputs.options import AVERAGES, Normalize
 from polars_metrics._verbs.signature import VERBS
 
 COMMANDS = {
@@ -67,7 +67,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "labels": ("the classes, in order", {"metavar": "A,B,C", "action": "extend", "type": _listed}),
     "weight": ("each row's weight", _COLUMN),
     "zero_division": ("0, 1 or nan: what an undefined ratio counts as", _REAL),
-    "normalize": ("add each cell's share", {"choices": ("truth", "predicted", "all")}),
+    "normalize": ("add each cell's share", {"choices": get_args(Normalize)}),
     "bins": ("put scores in this many bins, so that they stream", _WHOLE),
     "interval": ("the level of confidence intervals, such as 0.95", _REAL),
     "model": ("the name of each row's model", _COLUMN),

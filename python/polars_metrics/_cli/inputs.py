@@ -29,7 +29,7 @@ class Input:
     size: int
     missing: int
     many_integers: bool
-    """Whether both hold whole numbers, and not just 0 and 1."""
+    """Whether the labels are numbers, and not just 0 and 1."""
     empty_partitions: list[Path]
 
     def run(self, query: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame:

@@ -118,7 +118,7 @@ def _run(args: Namespace, scratch: Path, terminal: Terminal) -> tuple[bytes | No
 
 
 def _about(args: Namespace, data: Input, *, passed: bool) -> list[str]:
-    """What a report was made from. A page gets passed around, so it names no folder."""
+    """What a report was made from, with its files by name alone."""
     names = [part.path.name for part in data.parts]
     files = ", ".join(names[:3]) + f" and {len(names) - 3:,} more files" * (len(names) > 3)
     shown = ("truth", "predicted", "score", "weight", "positive", "threshold", "bins")

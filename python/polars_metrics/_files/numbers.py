@@ -76,25 +76,22 @@ class Text:
             text = pl.when(is_long).then(pl.lit("0.5")).otherwise(text)
         distinct = rows.lazy().group_by(text.alias(self.name)).len("\1rows")
         point, comma = self.fits("point"), self.fits("comma")
-        kinds = (
-            Profile._fields,
-            (
-                self.value.str.contains(_BOOLEAN),
-                point | comma,
-                self.value.str.contains(rf"^{_SIGN}[0-9]{{1,19}}([.,]0{{0,2}})?$"),
-                self.value.cast(pl.Float64, strict=False).is_not_null(),
-                self.value.cast(pl.Int64, strict=False).is_not_null(),
-                self.is_other,
-                self.value.str.contains("^0[0-9]+$"),
-                point & ~comma,
-                comma & ~point,
-                self.is_either("."),
-                self.is_either(","),
-            ),
-        )
+        kinds = {
+            "booleans": self.value.str.contains(_BOOLEAN),
+            "numbers": point | comma,
+            "whole": self.value.str.contains(rf"^{_SIGN}[0-9]{{1,19}}([.,]0{{0,2}})?$"),
+            "floats": self.value.cast(pl.Float64, strict=False).is_not_null(),
+            "integers": self.value.cast(pl.Int64, strict=False).is_not_null(),
+            "others": self.is_other,
+            "padded": self.value.str.contains("^0[0-9]+$"),
+            "point": point & ~comma,
+            "comma": comma & ~point,
+            "either_point": self.is_either("."),
+            "either_comma": self.is_either(","),
+        }
         size = pl.col("\1rows").cast(pl.Int64)
-        counts = {kind: (size * is_it).sum() for kind, is_it in zip(*kinds, strict=True)}
-        return Profile(*distinct.select(**counts).collect().row(0))
+        counts = {kind: (size * is_it).sum() for kind, is_it in kinds.items()}
+        return Profile(**distinct.select(**counts).collect().row(0, named=True))
 
     def as_boolean(self) -> pl.Expr:
         return self.value.str.to_lowercase() == "true"

@@ -58,7 +58,6 @@ def scan_file(
     file: File, wanted: Wanted, encoding: str, scratch: Path, report: Callable[[int], None]
 ) -> Part | None:
     """None for a file with nothing in it. Text is parsed once, into the folder `scratch`."""
-    partitions = file.partitions
     with blamed_on(file, encoding):
         if file.format == "csv":
             return _scan_delimited(file, wanted, encoding, scratch, report)
@@ -72,8 +71,8 @@ def scan_file(
         if rows is None:
             return None
         own = rows.collect_schema()
-        names = wanted.among([*own, *(name for name in partitions if name not in own)])
-        rows = _with_partitions(rows, partitions, [name for name in names if name not in own])
+        names, from_folders = _columns(file, list(own), wanted)
+        rows = rows.with_columns(from_folders)
         texts = [
             n for n in names if n not in own or (file.format == "jsonl" and own[n] == pl.String)
         ]
@@ -85,10 +84,11 @@ def _is_stream(path: Path) -> bool:
         return file.read(4) == b"\xff" * 4
 
 
-def _with_partitions(
-    rows: pl.LazyFrame, partitions: dict[str, str | None], names: list[str]
-) -> pl.LazyFrame:
-    return rows.with_columns(pl.lit(partitions[name], pl.String).alias(name) for name in names)
+def _columns(file: File, own: list[str], wanted: Wanted) -> tuple[list[str], list[pl.Expr]]:
+    """The names to read, and the values of those that only the file's folders give."""
+    partitions = {name: value for name, value in file.partitions.items() if name not in own}
+    names = wanted.among([*own, *partitions])
+    return names, [pl.lit(partitions[n], pl.String).alias(n) for n in names if n in partitions]
 
 
 def _open(path: Path, encoding: str) -> IO[str]:
@@ -137,12 +137,12 @@ def _scan_delimited(
 ) -> Part | None:
     with _open(file.path, encoding) as text:
         table = Delimited(text, [*wanted.named, *(wanted.optional or ())])
-        own, partitions = table.header.names, file.partitions
+        own = table.header.names
         if not own:
             return None
         if any("\0" in name for name in own):
             raise UnicodeError
-        names = wanted.among([*own, *(name for name in partitions if name not in own)])
+        names, from_folders = _columns(file, own, wanted)
         inside = [name for name in names if name in own]
         scratch.mkdir()
         empty = pl.DataFrame(schema={LINE: pl.Int64} | dict.fromkeys(inside, pl.String))
@@ -153,5 +153,4 @@ def _scan_delimited(
             chunk.write_parquet(paths[-1], compression="lz4")
             report(count := count + len(chunk))
     rows = pl.scan_parquet(paths, hive_partitioning=False) if paths else empty.lazy()
-    rows = _with_partitions(rows, partitions, [name for name in names if name not in own])
-    return Part(file.path, rows, names, table.header.delimiter)
+    return Part(file.path, rows.with_columns(from_folders), names, table.header.delimiter)

@@ -174,9 +174,7 @@ _OTHER_NAMES = {
 
 def parse(name: str, average: str | None, keywords: Mapping[str, object]) -> Request:
     """The request that an output name stands for. `average` is for a name without its own."""
-    stem, _, suffix = name.rpartition("_")
-    if suffix not in AVERAGES:
-        stem, suffix = name, ""
+    stem, suffix = _split_average(name)
     metric, named = _find(stem, name)
     if suffix and not metric.takes_average:
         raise OptionError(f"{stem} takes no average. Ask for {stem!r} instead of {name!r}.")
@@ -186,11 +184,15 @@ def parse(name: str, average: str | None, keywords: Mapping[str, object]) -> Req
 
 def metric_named(name: str) -> Metric | None:
     """The metric behind an output name, if there is one."""
-    stem, _, suffix = name.rpartition("_")
     try:
-        return _find(stem if suffix in AVERAGES else name, name)[0]
+        return _find(_split_average(name)[0], name)[0]
     except OptionError:
         return None
+
+
+def _split_average(name: str) -> tuple[str, str]:
+    stem, _, suffix = name.rpartition("_")
+    return (stem, suffix) if suffix in AVERAGES else (name, "")
 
 
 def _find(stem: str, name: str) -> tuple[Metric, dict[str, object]]:

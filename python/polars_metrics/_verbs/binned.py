@@ -15,7 +15,7 @@ from polars_metrics._inputs.numbers import read_probability
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
 from polars_metrics._inputs.scores import MANY_CLASSES, has_class_scores
 from polars_metrics._inputs.two_class import read_flags
-from polars_metrics._verbs.cells import Labelled, row_amounts
+from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.counting import count_by
 from polars_metrics._verbs.stored import stored_bin
 from polars_metrics._verbs.table import Table
@@ -53,18 +53,9 @@ def probability_labels(
 def _with_bin(table: Table, index: pl.Expr, score_checks: list[Check]) -> Labelled:
     truth, truth_checks = read_label(table.columns["truth"])
     weight, weight_checks = read_optional_weight(table.columns)
-    checks = [*table.checks, *truth_checks, *score_checks, *weight_checks]
-    columns, amounts = [where_weighted(truth, weight)], row_amounts(table, weight)
-    return Labelled(
-        table.rows,
-        table.groups,
-        columns,
-        table.options,
-        amounts,
-        checks,
-        {"bin": index},
-        in_memory=table.in_memory and not table.is_counted,
-    )
+    checks = [*truth_checks, *score_checks, *weight_checks]
+    labelled = Labelled.of_rows(table, [where_weighted(truth, weight)], weight, checks)
+    return replace(labelled, details={"bin": index})
 
 
 def bin_steps(table: Table) -> tuple[pl.LazyFrame, list[Check]]:

@@ -52,16 +52,16 @@ class Labelled:
                 "predicted with threshold=; for a tally, do so when you make it."
             )
         rows = read_label_rows(table.columns, table.options)
-        amounts = row_amounts(table, rows.weight)
-        columns, checks = [rows.truth, rows.predicted], [*table.checks, *rows.checks]
+        return cls.of_rows(table, [rows.truth, rows.predicted], rows.weight, rows.checks)
+
+    @classmethod
+    def of_rows(
+        cls, table: Table, columns: list[Column], weight: pl.Expr | None, checks: Sequence[Check]
+    ) -> "Labelled":
+        amounts, pending = row_amounts(table, weight), [*table.checks, *checks]
+        in_memory = table.in_memory and not table.is_counted
         return cls(
-            table.rows,
-            table.groups,
-            columns,
-            table.options,
-            amounts,
-            checks,
-            in_memory=table.in_memory and not table.is_counted,
+            table.rows, table.groups, columns, table.options, amounts, pending, in_memory=in_memory
         )
 
     @property
@@ -96,12 +96,14 @@ class Labelled:
         # Booleans have nothing to check, and are summed faster than they are grouped.
         cells = self if all(c.dtype == pl.Boolean for c in self.columns) else self.counted()
         flags = read_flags(cells.columns, self.options.positive)
-        sums = binary_sums(flags.columns[0].expr, flags.columns[1].expr, cells.amounts)
+        truth, predicted = (column.expr for column in flags.columns)
         checks = [*for_group(cells.checks), *flags.checks(show=True)]
         if cells.in_memory and not self.weighted and not checks and not cells.has_nulls():
-            sums = sums_of_complete_rows(flags.columns[0].expr, flags.columns[1].expr)
+            sums = sums_of_complete_rows(truth, predicted)
             return self.groups.aggregate(cells.frame, sums).with_columns(**cells_from_sums())
-        return self.groups.aggregate(cells.frame, sums, checks)
+        return self.groups.aggregate(
+            cells.frame, binary_sums(truth, predicted, cells.amounts), checks
+        )
 
     def has_nulls(self) -> bool:
         return any(collect(self.frame.select(c.expr.null_count() for c in self.columns)).row(0))

@@ -82,13 +82,17 @@ def compare(
     )
     if options.interval is None or baseline is None:
         raise OptionError("compare needs a baseline= and an interval= that are not None.")
-    if on is not None and not (on := as_list(on, "on")):
-        raise OptionError("on= is empty. Name the id, or leave on= out for independent samples.")
-    if on is not None and truth is None:
-        raise OptionError("on= pairs rows, which a tally lacks. Pass the rows, or leave on= out.")
-    keys = [*as_list(by, "by"), to_expr(model, "model")]
     if on is not None:
+        if not (on := as_list(on, "on")):
+            raise OptionError(
+                "on= is empty. Name the id, or leave on= out for independent samples."
+            )
+        if truth is None:
+            raise OptionError(
+                "on= pairs rows, which a tally lacks. Pass the rows, or leave on= out."
+            )
         refuse_engine(frame, "pairing rows with on=")
+    keys = [*as_list(by, "by"), to_expr(model, "model")]
     metrics = names_of(metrics)
     table = open_table(frame, truth, predicted, keys, options, score, on, metrics)
     if is_multilabel(table.columns):

@@ -53,6 +53,7 @@ def metrics_of(
     for two_class, chosen in parts:
         values = (_of_two_classes if two_class else _of_classes)(labelled, chosen)
         if labelled.options.zero_division is None:
+            # Not in the aggregation: counting its rows could read a literal, and skip the checks.
             values = values.with_columns(**{f"{r.name} filled": False for r in chosen})
         if level is not None:
             values = with_bounds(
