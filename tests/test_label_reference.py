@@ -14,11 +14,14 @@ from support.tables import NAMES, TEXT, dtype_pairs, label_tables, per_group, re
 
 FILLS = st.sampled_from([None, None, 0.0, 1.0, float("nan")])
 WEIGHTED = st.booleans()
+# These read one side alone, so a null on the other must not drop the row from the reference.
+STAND_INS = {"prevalence": {"p": "y"}, "selection_rate": {"y": "p"}}
 
 
 def check(name, frame, dtypes, weighted, context, **options):
     options = {key: value for key, value in options.items() if value is not None}
-    expected = per_group(frame, weighted, partial(label_reference, name, **options))
+    judged = frame.with_columns(**STAND_INS.get(name, {}))
+    expected = per_group(judged, weighted, partial(label_reference, name, **options))
     frame, text = recast(frame, dtypes), dtypes[0] in TEXT
     if text and "labels" in options:
         options["labels"] = [[*NAMES, "extra"][label] for label in options["labels"]]

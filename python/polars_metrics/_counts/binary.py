@@ -32,6 +32,16 @@ def binary_sums(
     return sums
 
 
+def one_side_sums(side: str, labels: pl.Expr, amounts: Mapping[str, pl.Expr | None]) -> Fields:
+    """The sums for a metric that reads one side alone. That side stands in for the other too."""
+    return {f"{side} {name}": value for name, value in binary_sums(labels, labels, amounts).items()}
+
+
+def of_side(get: Get, side: str) -> Get:
+    """Reads the fields of `one_side_sums`, or for "both" those of `binary_sums`."""
+    return get if side == "both" else lambda name: get(f"{side} {name}")
+
+
 def sums_of_complete_rows(truth: pl.Expr, predicted: pl.Expr) -> Fields:
     """The fastest sums that fix the cells. They wrap at 2**32 rows, and know nothing of nulls."""
     both = truth & predicted

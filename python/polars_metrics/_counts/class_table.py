@@ -12,6 +12,7 @@ import polars as pl
 from polars_metrics._counts.binary import mass_name
 from polars_metrics._counts.scope import Fields, Get, Window
 from polars_metrics._inputs.labels import Classing
+from polars_metrics._inputs.unanswered import is_right
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +21,13 @@ class ClassTable:
     weighted: bool
     powers: tuple[int, ...] = ()
     """The powers of the distance between classes that weighted kappa asks for."""
+    misses: bool = False
+    """Whether a null prediction is a miss. It is then a false positive of the null label."""
 
     def entry(self, cell: Get, as_truth: pl.Expr) -> Fields:
         """What a cell adds to its true class, or else to its predicted class."""
         truth, predicted, mass = cell("truth"), cell("predicted"), cell(mass_name(self.weighted))
-        wrong = truth != predicted
+        wrong = ~is_right(truth, predicted, self.misses)
 
         def where(condition: pl.Expr, amount: pl.Expr = mass) -> pl.Expr:
             return pl.when(condition).then(amount).otherwise(0)

@@ -125,6 +125,14 @@ class ClassRows(Classes):
             return cls(get, get("label").is_not_null())
         return cls(get, classing.is_listed(get("label")), len(classing.listed))
 
+    @classmethod
+    def every(cls, get: Get) -> "ClassRows":
+        """For a metric of the whole matrix, where no answer is a predicted class of its own.
+
+        That class is the row with a null label. Missing rows add nothing to it.
+        """
+        return cls(get, pl.lit(True))
+
     def _seen(self, of: OfClass) -> pl.Expr:
         return pl.when(self.covered).then(of(Counts.read(self.get)))
 

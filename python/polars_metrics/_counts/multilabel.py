@@ -37,9 +37,8 @@ def _parts(sets: LabelSets) -> dict[str, pl.Expr]:
 
 def exact_match(sets: LabelSets) -> pl.Expr:
     truth, predicted = sets.truth, sets.predicted
-    return pl.when(sets.complete).then(
-        truth.list.set_symmetric_difference(predicted).list.len() == 0
-    )
+    same = truth.list.set_symmetric_difference(predicted).list.len() == 0
+    return pl.when(sets.complete).then(same if sets.unanswered is None else same & ~sets.unanswered)
 
 
 def of_each_row(sets: LabelSets, formula: Callable[[Counts], pl.Expr]) -> pl.Expr:

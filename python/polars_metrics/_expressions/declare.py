@@ -8,9 +8,9 @@ import polars as pl
 from polars_metrics._counts.classes import Counts
 from polars_metrics._expressions.build import metric_expression
 from polars_metrics._expressions.docstrings import documented
-from polars_metrics._formulas.registry import Kind, Method, Metric, Request, register
+from polars_metrics._formulas.registry import Kind, Method, Metric, Reads, Request, register
 from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Average, Label, Options, Threshold
+from polars_metrics._inputs.options import Average, Label, Options, Threshold, Unanswered
 
 F = TypeVar("F", bound=Callable[..., pl.Expr])
 Formula: TypeAlias = Callable[..., pl.Expr]
@@ -24,6 +24,7 @@ class Facts(TypedDict, total=False):
     above: float
     interval: Method
     mcnemar: bool
+    reads: Reads
 
 
 class ClassMetric(Protocol):
@@ -37,6 +38,7 @@ class ClassMetric(Protocol):
         average: Average = "binary",
         labels: Iterable[Label] | None = None,
         weight: IntoColumn | None = None,
+        unanswered: Unanswered = "drop",
         zero_division: float | None = None,
     ) -> pl.Expr: ...
 
@@ -50,6 +52,7 @@ class LabelMetric(Protocol):
         positive: Label | None = None,
         threshold: Threshold | None = None,
         weight: IntoColumn | None = None,
+        unanswered: Unanswered = "drop",
         zero_division: float | None = None,
     ) -> pl.Expr: ...
 
@@ -76,6 +79,7 @@ def class_metric(**facts: Unpack[Facts]) -> Callable[[Callable[[Counts], pl.Expr
             average: Average = "binary",
             labels: Iterable[Label] | None = None,
             weight: IntoColumn | None = None,
+            unanswered: Unanswered = "drop",
             zero_division: float | None = None,
         ) -> pl.Expr:
             options = Options.of(
@@ -83,6 +87,7 @@ def class_metric(**facts: Unpack[Facts]) -> Callable[[Callable[[Counts], pl.Expr
                 threshold=threshold,
                 labels=labels,
                 weight=weight,
+                unanswered=unanswered,
                 zero_division=zero_division,
             )
             return metric_expression(Request.of(metric, average), truth, predicted, options)
@@ -105,10 +110,15 @@ def label_metric(kind: Kind, **facts: Unpack[Facts]) -> Callable[[Formula], Labe
             positive: Label | None = None,
             threshold: Threshold | None = None,
             weight: IntoColumn | None = None,
+            unanswered: Unanswered = "drop",
             zero_division: float | None = None,
         ) -> pl.Expr:
             options = Options.of(
-                positive=positive, threshold=threshold, weight=weight, zero_division=zero_division
+                positive=positive,
+                threshold=threshold,
+                weight=weight,
+                unanswered=unanswered,
+                zero_division=zero_division,
             )
             return metric_expression(Request.of(metric), truth, predicted, options)
 

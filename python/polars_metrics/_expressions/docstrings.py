@@ -24,6 +24,9 @@ ARGUMENTS = {
     'Lists of labels also have "samples", the mean over rows.',
     "labels": "The classes and their order. It never drops a row.",
     "weight": "A weight for each row, finite and not negative.",
+    "unanswered": 'For a row with a truth and a null prediction: "drop" leaves it out, "error"\n'
+    'raises, and "wrong" counts it as the opposite of the truth for two classes (Booleans,\n'
+    "0 and 1, `positive=` or `threshold=`), and otherwise as a miss of its true class.",
     "zero_division": '0.0 or 1.0 fills in undefined ratios. `float("nan")` leaves undefined\n'
     "classes out of averages.",
     "normalize": 'Adds `share`: the cell\'s part of its "truth" class, of its "predicted" class\n'

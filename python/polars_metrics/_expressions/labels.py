@@ -18,7 +18,7 @@ from polars_metrics._counts.scope import Get, bind, field
 from polars_metrics._errors import DtypeError
 from polars_metrics._expressions.multilabel import multilabel_value
 from polars_metrics._formulas.averages import label_value
-from polars_metrics._formulas.registry import Request
+from polars_metrics._formulas.registry import Reads, Request
 from polars_metrics._inputs.checks import Check, for_group, guarded
 from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
@@ -26,6 +26,7 @@ from polars_metrics._inputs.labels import Classing, read_classing
 from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label_rows
 from polars_metrics._inputs.two_class import is_two_class, read_flags
+from polars_metrics._inputs.unanswered import is_right, with_opposites
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class LabelPairs:
     classing: Classing
     weight: pl.Expr | None
     checks: list[Check]
+    options: Options
 
     @classmethod
     def read(
@@ -46,7 +48,7 @@ class LabelPairs:
         if two_class or is_two_class(pair, options.positive):
             flags = read_flags(pair, options.positive)
             pair, checks = flags.columns, [*checks, *flags.checks()]
-        return cls(pair, read_classing(pair, options.labels), rows.weight, checks)
+        return cls(pair, read_classing(pair, options.labels), rows.weight, checks, options)
 
     @property
     def weighted(self) -> bool:
@@ -56,22 +58,38 @@ class LabelPairs:
     def is_binary(self) -> bool:
         return self.classing.dtype == pl.Boolean and self.classing.listed is None
 
-    def _pair(self) -> tuple[pl.Expr, pl.Expr]:
-        return self.classing.cast(self.columns[0]), self.classing.cast(self.columns[1])
+    @property
+    def misses(self) -> bool:
+        return self.options.counts_unanswered
 
-    def from_binary_sums(self, formula: Callable[[Get], pl.Expr]) -> pl.Expr:
+    def _answered(self) -> list[Column]:
+        return with_opposites(self.columns, self.classing, self.options)
+
+    def _pair(self) -> tuple[pl.Expr, pl.Expr]:
+        truth, predicted = map(self.classing.cast, self._answered())
+        return truth, predicted
+
+    def from_binary_sums(self, formula: Callable[[Get], pl.Expr], reads: Reads = "both") -> pl.Expr:
         amounts = {"count": None} | ({"weight": self.weight} if self.weighted else {})
-        return bind(binary_sums(*self._pair(), amounts), formula)
+        truth, predicted = self._pair()
+        if reads != "both":
+            # The side that is read stands in for the other, whose nulls must drop no row.
+            truth = predicted = truth if reads == "truth" else predicted
+        return bind(binary_sums(truth, predicted, amounts), formula)
 
     def from_agreement(self, formula: Callable[[Get], pl.Expr]) -> pl.Expr:
-        truth, predicted = self._pair()
-        return bind(agreement_sums(truth == predicted, self.weight), formula)
+        # An opposite is as wrong as a miss, and without filling it in these sums stream.
+        truth, predicted = map(self.classing.cast, self.columns)
+        return bind(agreement_sums(is_right(truth, predicted, self.misses), self.weight), formula)
 
     def cells(self) -> pl.Expr:
-        return cell_list(*self._pair(), self.classing.dtype, self.weight)
+        return cell_list(*self._pair(), self.classing.dtype, self.weight, self.misses)
+
+    def class_table(self, powers: tuple[int, ...] = ()) -> ClassTable:
+        return ClassTable(self.classing, self.weighted, powers, self.misses)
 
     def closed_checks(self, *, scale: bool = False) -> list[Check]:
-        return for_group(self.classing.closed_checks(self.columns, scale=scale))
+        return for_group(self.classing.closed_checks(self._answered(), scale=scale))
 
 
 def require_single_labels(request: Request, truth: Column) -> None:
@@ -91,15 +109,18 @@ def label_metric(request: Request, columns: Mapping[str, Column], options: Optio
         value = pairs.from_agreement(lambda get: label_value(request, RightAndWrong(get), fill))
     elif pairs.is_binary:
         value = pairs.from_binary_sums(
-            lambda get: label_value(request, two_classes(get, pairs.weighted), fill)
+            lambda get: label_value(request, two_classes(get, pairs.weighted), fill),
+            request.metric.reads,
         )
     else:
         powers = request.distance_powers
         if request.metric.takes_labels:
             checks = [*checks, *pairs.closed_checks(scale=bool(powers))]
-        table = ClassTable(pairs.classing, pairs.weighted, powers)
+        table = pairs.class_table(powers)
         classes = class_list(pairs.cells(), table)
         if "tn" in label_value(request, ClassRows.of(pl.col), fill).meta.root_names():
             classes = completed(classes, table)
-        value = classes.list.agg(label_value(request, ClassRows.of(field, pairs.classing), fill))
+        averaged = request.average != "binary"
+        rows = ClassRows.of(field, pairs.classing) if averaged else ClassRows.every(field)
+        value = classes.list.agg(label_value(request, rows, fill))
     return guarded(value, checks)

@@ -44,6 +44,11 @@ def mean_over_rows(request: Request, sets: LabelSets, zero_division: float | Non
         raise DtypeError(f"{request.name} counts a row's true negatives, so it needs labels=.")
     fill = class_fill(request, zero_division)
     value = of_each_row(sets, lambda c: defined(request.apply(c), fill))
+    if sets.unanswered is not None:
+        # Read as an empty list, no answer would be the right one for an empty truth.
+        low, high = request.metric.range
+        worst = float(low if request.metric.higher_is_better else high)
+        value = pl.when(sets.unanswered).then(worst).otherwise(value)
     rows = Rows(sets.complete, sets.weight, ())
     if fill not in (0, 1):
         rows = Rows(sets.complete & value.is_not_null(), sets.weight, ())

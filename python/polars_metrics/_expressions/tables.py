@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import polars as pl
 
 from polars_metrics._counts.binary import mass_name, rows_used, two_classes
-from polars_metrics._counts.class_table import ClassTable
 from polars_metrics._counts.classes import ClassRows, Counts
 from polars_metrics._counts.lists import class_list, completed, zero_cells
 from polars_metrics._counts.multilabel import multilabel_class_list
@@ -13,7 +12,12 @@ from polars_metrics._counts.scope import Get, append, field, record, regroup, so
 from polars_metrics._expressions.labels import LabelPairs
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.registry import METRICS, Request
-from polars_metrics._formulas.reports import BINARY_REPORT, class_report_fields, matrix_fields
+from polars_metrics._formulas.reports import (
+    BINARY_REPORT,
+    class_report_fields,
+    matrix_fields,
+    matrix_order,
+)
 from polars_metrics._inputs.checks import guarded
 from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
@@ -44,8 +48,7 @@ def matrix(columns: Mapping[str, Column], options: Options) -> pl.Expr:
         if options.labels is not None:
             cells = append(cells, zero_cells(pairs.classing, pairs.weighted))
             cells = regroup(cells, ["truth", "predicted"], amounts)
-        order = pairs.classing.sort_keys(field("truth"), field("predicted"))
-        cells = sorted_by(cells, order)
+        cells = sorted_by(cells, matrix_order(field, pairs.classing))
     fields = matrix_fields(field, window_over([]), pairs.weighted, options.normalize)
     return guarded(cells.list.eval(record(fields)), [*pairs.checks, *pairs.closed_checks()])
 
@@ -62,7 +65,7 @@ def report_by_class(columns: Mapping[str, Column], options: Options) -> pl.Expr:
         classes = multilabel_class_list(sets, every_listed=True)
         return as_report(classes, sets.classing, options.zero_division)
     pairs = LabelPairs.read(columns, options)
-    table = ClassTable(pairs.classing, pairs.weighted)
+    table = pairs.class_table()
 
     def seen_classes(get: Get) -> pl.Expr:
         tp, fp, fn, tn = (get(f"{mass_name(pairs.weighted)}_{cell}") for cell in Counts._fields)

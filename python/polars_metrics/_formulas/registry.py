@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import polars as pl
 
 from polars_metrics._errors import OptionError
-from polars_metrics._inputs.options import AVERAGES, one_of
+from polars_metrics._inputs.options import AVERAGES, Options, one_of
 
 Kind: TypeAlias = Literal[
     "class",
@@ -45,6 +45,8 @@ Method: TypeAlias = Literal["wilson", "delta", "delong", "mean", "root mean"]
 """How a metric gets its interval: `wilson` for a proportion, `delta` for another bounded metric of
 labels, and `mean` or `root mean` where the formula takes one mean of a loss."""
 
+Reads: TypeAlias = Literal["both", "truth", "predicted"]
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -74,6 +76,8 @@ class Metric:
     interval: Method | None = None
     mcnemar: bool = False
     """Whether it is a proportion of rows that the truth alone selects."""
+    reads: Reads = "both"
+    """The side that a row must have to count. Only a metric of two classes can read just one."""
 
 
 WEIGHTINGS = {"linear": 1, "quadratic": 2}
@@ -151,6 +155,27 @@ class Request:
 
     def apply(self, counts: object) -> pl.Expr:
         return self.metric.formula(counts, **self.parameters)
+
+    def check_unanswered(self, options: Options) -> None:
+        """Refuse to count unanswered rows as wrong where a wrong answer has no one value."""
+        if not options.counts_unanswered:
+            return
+        if self.distance_powers:
+            cause = "a null prediction has no distance from the truth"
+        elif not self.reads_labels:
+            cause = "it reads scores or amounts, and would leave the unanswered rows out"
+        else:
+            return
+        raise OptionError(
+            f"unanswered= cannot count a row as wrong for {self.name}: {cause}. Fill in the "
+            "nulls, set unanswered= to error, or ask for that metric in a call of its own."
+        )
+
+
+def side_read(requests: Iterable[Request]) -> Reads:
+    """The side that `n` and `n_missing` count: a single one only if every metric reads just it."""
+    sides = {request.metric.reads for request in requests}
+    return sides.pop() if len(sides) == 1 else "both"
 
 
 # Nearness in spelling would send these to another metric: "tpr" is one letter from "fpr".

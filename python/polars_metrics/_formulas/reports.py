@@ -7,6 +7,7 @@ from polars_metrics._counts.classes import Counts
 from polars_metrics._counts.scope import Fields, Get, Window
 from polars_metrics._formulas.averages import defined
 from polars_metrics._formulas.registry import METRICS
+from polars_metrics._inputs.labels import Classing
 from polars_metrics._inputs.options import Normalize
 
 BINARY_REPORT = (
@@ -25,6 +26,12 @@ def class_report_fields(row: Get, zero_division: float | None) -> Fields:
         **{name: row(name) for name in Counts._fields},
         **{name: pl.when(counts.total > 0).then(value) for name, value in values.items()},
     }
+
+
+def matrix_order(cell: Get, classing: Classing) -> list[pl.Expr]:
+    """What to sort cells by. Within a true class, the cell of the unanswered rows comes last."""
+    truth, predicted = cell("truth"), cell("predicted")
+    return [*classing.sort_keys(truth), predicted.is_null(), *classing.sort_keys(predicted)]
 
 
 def matrix_fields(cell: Get, window: Window, weighted: bool, normalize: Normalize | None) -> Fields:

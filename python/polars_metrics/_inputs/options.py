@@ -15,6 +15,7 @@ Label: TypeAlias = str | int | float | bool
 Threshold: TypeAlias = float | IntoColumn
 Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "worst", "best", "samples"]
 Normalize: TypeAlias = Literal["truth", "predicted", "all"]
+Unanswered: TypeAlias = Literal["drop", "error", "wrong"]
 
 AVERAGES: tuple[str, ...] = get_args(Average)
 
@@ -103,6 +104,7 @@ class Options:
     normalize: Normalize | None = None
     bins: int | None = None
     interval: float | None = None
+    unanswered: Unanswered = "drop"
 
     @classmethod
     def of(
@@ -116,8 +118,10 @@ class Options:
         normalize: Normalize | None = None,
         bins: int | None = None,
         interval: float | None = None,
+        unanswered: Unanswered = "drop",
     ) -> "Options":
         one_of("normalize", normalize, (None, *get_args(Normalize)))
+        one_of("unanswered", unanswered, get_args(Unanswered))
         if positive is not None and labels is not None:
             raise OptionError(
                 "positive= and labels= cannot be combined: positive= makes the classes "
@@ -132,7 +136,13 @@ class Options:
             normalize=normalize,
             bins=None if bins is None else whole("bins", bins, 1, 2**24),
             interval=None if interval is None else _level(interval),
+            unanswered=unanswered,
         )
+
+    @property
+    def counts_unanswered(self) -> bool:
+        """Whether a row with a truth and a null prediction counts, as a wrong answer."""
+        return self.unanswered == "wrong"
 
     def inputs(self, **columns: IntoColumn | None) -> dict[str, pl.Expr]:
         """Every column that a call reads, by its role."""

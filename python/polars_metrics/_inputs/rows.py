@@ -13,6 +13,7 @@ from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import Column, is_number, is_text
 from polars_metrics._inputs.numbers import apply_threshold, nan_checks, read_weight
 from polars_metrics._inputs.options import Options
+from polars_metrics._inputs.unanswered import unanswered_checks
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,5 +87,10 @@ def read_label_rows(columns: Mapping[str, Column], options: Options) -> LabelRow
         where_weighted(truth, weight),
         where_weighted(predicted, weight),
         weight,
-        [*truth_checks, *predicted_checks, *weight_checks],
+        [
+            *truth_checks,
+            *predicted_checks,
+            *weight_checks,
+            *unanswered_checks(columns, predicted, options),
+        ],
     )

@@ -12,7 +12,7 @@ from polars_metrics._expressions.docstrings import documented
 from polars_metrics._formulas.averages import defined
 from polars_metrics._formulas.registry import WEIGHTINGS, Metric, Parameter, Request, register
 from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Label, Options, Threshold, one_of
+from polars_metrics._inputs.options import Label, Options, Threshold, Unanswered, one_of
 
 __all__ = ["accuracy", "balanced_accuracy", "hamming_loss", "kappa", "mcc"]
 
@@ -89,6 +89,7 @@ def mcc(
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
     zero_division: float | None = None,
 ) -> pl.Expr:
     """Matthews' correlation between the true and the predicted classes.
@@ -104,6 +105,7 @@ def mcc(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        unanswered=unanswered,
         zero_division=zero_division,
     )
     return metric_expression(Request.of(_MCC), truth, predicted, options)
@@ -148,6 +150,7 @@ def kappa(
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
     zero_division: float | None = None,
 ) -> pl.Expr:
     """Cohen's kappa: agreement beyond what chance would give.
@@ -163,9 +166,12 @@ def kappa(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        unanswered=unanswered,
         zero_division=zero_division,
     )
-    return metric_expression(Request.of(_KAPPA, weighting=weighting), truth, predicted, options)
+    request = Request.of(_KAPPA, weighting=weighting)
+    request.check_unanswered(options)
+    return metric_expression(request, truth, predicted, options)
 
 
 def _hamming_loss(row: Counts) -> pl.Expr:
@@ -192,6 +198,7 @@ def hamming_loss(
     *,
     labels: Iterable[Label],
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
 ) -> pl.Expr:
     """For lists of labels: the share of the classes in `labels=` that a row gets wrong.
 
@@ -201,5 +208,5 @@ def hamming_loss(
     >>> df.select(pm.hamming_loss("y", "p", labels=["a", "b", "c", "d"])).item()
     0.25
     """
-    options = Options.of(labels=labels, weight=weight)
+    options = Options.of(labels=labels, weight=weight, unanswered=unanswered)
     return metric_expression(Request.of(_HAMMING_LOSS), truth, predicted, options)

@@ -10,7 +10,7 @@ from polars_metrics._expressions.declare import class_metric
 from polars_metrics._expressions.docstrings import documented
 from polars_metrics._formulas.registry import Metric, Parameter, Request, register
 from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Average, Label, Options, Threshold, number
+from polars_metrics._inputs.options import Average, Label, Options, Threshold, Unanswered, number
 
 __all__ = [
     "f1",
@@ -269,6 +269,7 @@ def fbeta(
     average: Average = "binary",
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
     zero_division: float | None = None,
 ) -> pl.Expr:
     """The harmonic mean of precision and recall, tilted towards recall by `beta`.
@@ -284,6 +285,7 @@ def fbeta(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        unanswered=unanswered,
         zero_division=zero_division,
     )
     return metric_expression(Request.of(_FBETA, average, beta=beta), truth, predicted, options)

@@ -8,7 +8,7 @@ from polars_metrics._expressions.build import expression
 from polars_metrics._expressions.docstrings import documented
 from polars_metrics._expressions.tables import matrix, report_by_class, report_of_two
 from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Label, Normalize, Options, Threshold
+from polars_metrics._inputs.options import Label, Normalize, Options, Threshold, Unanswered
 
 __all__ = ["binary_report", "class_report", "confusion_matrix"]
 
@@ -22,13 +22,15 @@ def confusion_matrix(
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
     normalize: Normalize | None = None,
 ) -> pl.Expr:
     """The confusion matrix, as a list of `{truth, predicted, count}`.
 
     `count` is always rows; `weight=` adds `weight`. Cells are ordered by `labels=`, else by Enum
     order, else sorted. With `labels=` or Booleans every cell is there; otherwise only those
-    seen. With `positive=` or `threshold=` the classes are true (positive) and false.
+    seen. With `positive=` or `threshold=` the classes are true (positive) and false. With
+    `unanswered="wrong"` and many classes, the unanswered rows are cells with a null `predicted`.
 
     Examples
     --------
@@ -37,7 +39,12 @@ def confusion_matrix(
     [('cat', 'cat', 2), ('dog', 'cat', 1)]
     """
     options = Options.of(
-        positive=positive, threshold=threshold, labels=labels, weight=weight, normalize=normalize
+        positive=positive,
+        threshold=threshold,
+        labels=labels,
+        weight=weight,
+        unanswered=unanswered,
+        normalize=normalize,
     )
     return expression("confusion_matrix", matrix, truth, predicted, options)
 
@@ -51,6 +58,7 @@ def class_report(
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
     zero_division: float | None = None,
 ) -> pl.Expr:
     """Each class against the rest, as a list of structs.
@@ -70,6 +78,7 @@ def class_report(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        unanswered=unanswered,
         zero_division=zero_division,
     )
     options.refuse_lone_positive("class_report")
@@ -84,6 +93,7 @@ def binary_report(
     positive: Label | None = None,
     threshold: Threshold | None = None,
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
     zero_division: float | None = None,
 ) -> pl.Expr:
     """The counts and common metrics of two classes, as a struct.
@@ -99,6 +109,10 @@ def binary_report(
     (3, 1, 0.5)
     """
     options = Options.of(
-        positive=positive, threshold=threshold, weight=weight, zero_division=zero_division
+        positive=positive,
+        threshold=threshold,
+        weight=weight,
+        unanswered=unanswered,
+        zero_division=zero_division,
     )
     return expression("binary_report", report_of_two, truth, predicted, options)

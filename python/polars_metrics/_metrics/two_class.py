@@ -10,7 +10,7 @@ from polars_metrics._expressions.declare import label_metric
 from polars_metrics._expressions.docstrings import documented
 from polars_metrics._formulas.registry import Metric, Parameter, Request, register
 from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Label, Options, Threshold, number
+from polars_metrics._inputs.options import Label, Options, Threshold, Unanswered, number
 
 __all__ = [
     "cost",
@@ -29,9 +29,10 @@ __all__ = [
     higher_is_better=None,
     interval="wilson",
     mcnemar=True,
+    reads="truth",
 )
 def prevalence(c: Counts) -> pl.Expr:
-    """The share of rows that are truly positive.
+    """The share of rows that are truly positive. A row needs no prediction to count.
 
     Examples
     --------
@@ -49,9 +50,10 @@ def prevalence(c: Counts) -> pl.Expr:
     higher_is_better=None,
     interval="wilson",
     mcnemar=True,
+    reads="predicted",
 )
 def selection_rate(c: Counts) -> pl.Expr:
-    """The share of rows that are predicted positive.
+    """The share of rows that are predicted positive. A row needs no truth to count.
 
     Examples
     --------
@@ -142,6 +144,7 @@ def cost(
     positive: Label | None = None,
     threshold: Threshold | None = None,
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
 ) -> pl.Expr:
     """The mean cost of a row, given what a false alarm and a miss cost.
 
@@ -152,5 +155,7 @@ def cost(
     3.0
     """
     request = Request.of(_COST, fp_cost=fp_cost, fn_cost=fn_cost)
-    options = Options.of(positive=positive, threshold=threshold, weight=weight)
+    options = Options.of(
+        positive=positive, threshold=threshold, weight=weight, unanswered=unanswered
+    )
     return metric_expression(request, truth, predicted, options)

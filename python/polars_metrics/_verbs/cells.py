@@ -3,12 +3,17 @@
 Labels are compared and checked on the cells, which are few, and not on the rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from polars_metrics._counts.binary import binary_sums, cells_from_sums, sums_of_complete_rows
+from polars_metrics._counts.binary import (
+    binary_sums,
+    cells_from_sums,
+    one_side_sums,
+    sums_of_complete_rows,
+)
 from polars_metrics._counts.class_table import ClassTable
 from polars_metrics._counts.scope import Fields, total
 from polars_metrics._errors import OptionError
@@ -19,6 +24,7 @@ from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label_rows
 from polars_metrics._inputs.scores import MANY_CLASSES
 from polars_metrics._inputs.two_class import is_two_class, read_flags
+from polars_metrics._inputs.unanswered import is_judged, with_opposites
 from polars_metrics._verbs.counting import count_by
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.table import Table
@@ -91,19 +97,26 @@ class Labelled:
         details = {name: pl.col(name) for name in self.details}
         return Labelled(frame, self.groups, columns, self.options, amounts, (), details, True)
 
-    def binary_sums(self) -> pl.LazyFrame:
-        """One row for each group, with the fields of `binary_sums`."""
+    def binary_sums(self, sides: Collection[str] = ()) -> pl.LazyFrame:
+        """One row for each group, with the fields of `binary_sums`.
+
+        For each of `sides`, "truth" or "predicted", it also has those of `one_side_sums`.
+        """
         # Booleans have nothing to check, and are summed faster than they are grouped.
         cells = self if all(c.dtype == pl.Boolean for c in self.columns) else self.counted()
         flags = read_flags(cells.columns, self.options.positive)
-        truth, predicted = (column.expr for column in flags.columns)
+        answered = with_opposites(flags.columns, Classing(pl.Boolean()), self.options)
+        truth, predicted = (column.expr for column in answered)
         checks = [*for_group(cells.checks), *flags.checks(show=True)]
         if cells.in_memory and not self.weighted and not checks and not cells.has_nulls():
-            sums = sums_of_complete_rows(truth, predicted)
-            return self.groups.aggregate(cells.frame, sums).with_columns(**cells_from_sums())
-        return self.groups.aggregate(
-            cells.frame, binary_sums(truth, predicted, cells.amounts), checks
-        )
+            sums, fields = sums_of_complete_rows(truth, predicted), cells_from_sums()
+            # Without nulls, each side has the same rows as both.
+            fields |= {f"{side} {name}": value for side in sides for name, value in fields.items()}
+            return self.groups.aggregate(cells.frame, sums).with_columns(**fields)
+        sums = binary_sums(truth, predicted, cells.amounts)
+        for side in sides:
+            sums |= one_side_sums(side, truth if side == "truth" else predicted, cells.amounts)
+        return self.groups.aggregate(cells.frame, sums, checks)
 
     def has_nulls(self) -> bool:
         return any(collect(self.frame.select(c.expr.null_count() for c in self.columns)).row(0))
@@ -114,7 +127,9 @@ class Labelled:
         """The labels in one dtype, and the checks of each group.
 
         `flagged` demands two classes, and makes them Boolean. `closed` and `scale` demand declared
-        classes: see `Classing.closed_checks`.
+        classes: see `Classing.closed_checks`. Where unanswered rows count as wrong, those of two
+        classes are filled in. For integers that takes a window, so use the labels as columns
+        before any aggregation.
         """
         columns, checks = self.columns, []
         if flagged or self.is_two_class:
@@ -122,7 +137,9 @@ class Labelled:
             columns, checks = flags.columns, flags.checks(show=True)
         classing = read_classing(columns, None if flagged else self.options.labels)
         if closed:
-            checks += for_group(classing.closed_checks(columns, scale=scale), show=True)
+            answered = with_opposites(columns, classing, self.options)
+            checks += for_group(classing.closed_checks(answered, scale=scale), show=True)
+        columns = with_opposites(columns, classing, self.options, self.groups.window)
         return [classing.cast(column) for column in columns], classing, checks
 
     def cells(self, *, closed: bool = False, scale: bool = False, scored: bool = False) -> "Cells":
@@ -141,7 +158,12 @@ class Labelled:
 
     def _as_cells(self, frame: pl.LazyFrame, labels: list[pl.Expr], classing: Classing) -> "Cells":
         named = dict(zip(("truth", "predicted"), labels, strict=False))
-        return Cells(frame.with_columns(**named), self.groups, classing, tuple(self.amounts))
+        frame, misses = frame.with_columns(**named), self.options.counts_unanswered
+        if misses:
+            # A cell that was filled in joins the cell of the same wrong answer.
+            sums = {name: pl.col(name).sum() for name in self.amounts}
+            frame = self.groups.also(*named, *self.details).aggregate(frame, sums)
+        return Cells(frame, self.groups, classing, tuple(self.amounts), misses)
 
 
 def drop_missing(cells: pl.LazyFrame, *names: str) -> pl.LazyFrame:
@@ -161,12 +183,17 @@ def row_amounts(table: Table, weight: pl.Expr | None) -> dict[str, pl.Expr | Non
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Checked cells: the keys, `truth` and `predicted` in one dtype, and the amounts."""
+    """Checked cells: the keys, `truth` and `predicted` in one dtype, and the amounts.
+
+    Cells with a null on either side are among them.
+    """
 
     frame: pl.LazyFrame
     groups: Groups
     classing: Classing
     amounts: tuple[str, ...]
+    misses: bool = False
+    """Whether a cell with a truth and a null prediction is a miss. Otherwise it is missing."""
 
     @property
     def weighted(self) -> bool:
@@ -190,9 +217,9 @@ class Cells:
         return replace(self, frame=frame)
 
     def classes(self, powers: tuple[int, ...] = (), *, squares: bool = False) -> pl.LazyFrame:
-        """One row for each group and class. Missing rows are under a null label."""
-        table = ClassTable(self.classing, self.weighted, powers)
-        as_truth, complete = pl.col("as_truth"), TRUTH.is_not_null() & PREDICTED.is_not_null()
+        """One row for each group and class. Missing rows and misses' `fp` have a null label."""
+        table = ClassTable(self.classing, self.weighted, powers, self.misses)
+        as_truth, complete = pl.col("as_truth"), is_judged(TRUTH, PREDICTED, self.misses)
         entry = table.entry(pl.col, as_truth)
         label = pl.when(complete).then(entry.pop("label"))
         entries = self.frame.join(pl.LazyFrame({"as_truth": [True, False]}), how="cross")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Average, Label, Options, Threshold
+from polars_metrics._inputs.options import Average, Label, Options, Threshold, Unanswered
 from polars_metrics._verbs.binned import is_binned
 from polars_metrics._verbs.metric_table import metric_table
 from polars_metrics._verbs.opening import By, open_table
@@ -35,6 +35,7 @@ def evaluate(
     average: Average | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
     zero_division: float | None = None,
     fp_cost: float | None = None,
     fn_cost: float | None = None,
@@ -51,6 +52,9 @@ def evaluate(
     `roc_auc_max_error` bounds the distance to the exact AUC. `interval=0.95` adds `<metric>_low`
     and `<metric>_high`.
 
+    `n` counts the rows that have both a truth and a prediction, or one side alone if no metric
+    reads the other, as with `selection_rate` or `prevalence`.
+
     Examples
     --------
     >>> df = pl.DataFrame({"model": ["a", "a", "b"], "y": [1, 1, 1], "p": [1, 0, 1]})
@@ -62,6 +66,7 @@ def evaluate(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        unanswered=unanswered,
         zero_division=zero_division,
         bins=bins,
         interval=interval,

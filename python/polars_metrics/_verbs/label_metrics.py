@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._counts.binary import mass_name, rows_used, two_classes
+from polars_metrics._counts.binary import mass_name, of_side, rows_used, two_classes
 from polars_metrics._counts.classes import Classes, ClassRows, Counts
 from polars_metrics._counts.scope import Fields
 from polars_metrics._expressions.labels import require_single_labels
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.intervals import normal_quantile
-from polars_metrics._formulas.registry import Request
+from polars_metrics._formulas.registry import Reads, Request, side_read
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.label_intervals import Share, with_bounds
@@ -20,13 +20,18 @@ from polars_metrics._verbs.multilabel import multilabel_metrics
 from polars_metrics._verbs.table import Table
 
 
-def label_metrics(table: Table, requests: list[Request], *, counts: bool = False) -> pl.LazyFrame:
-    """The keys, `n`, `n_missing` and the metrics, and with `counts` also `tp`, `fp`, `fn`, `tn`."""
+def label_metrics(
+    table: Table, requests: list[Request], *, counts: bool = False, n_of: Reads | None = None
+) -> pl.LazyFrame:
+    """The keys, `n`, `n_missing` and the metrics, and with `counts` also `tp`, `fp`, `fn`, `tn`.
+
+    `n_of` is the side that `n` and `n_missing` count. By default the requests decide.
+    """
     if is_multilabel(table.columns) and not counts:
         return multilabel_metrics(table, requests)
     for request in requests:
         require_single_labels(request, table.columns["truth"])
-    return metrics_of(Labelled.of(table), requests, table.shared, counts=counts)
+    return metrics_of(Labelled.of(table), requests, table.shared, counts=counts, n_of=n_of)
 
 
 def by_counting(
@@ -43,15 +48,23 @@ def by_counting(
 
 
 def metrics_of(
-    labelled: Labelled, requests: Sequence[Request], share: Share, *, counts: bool = False
+    labelled: Labelled,
+    requests: Sequence[Request],
+    share: Share,
+    *,
+    counts: bool = False,
+    n_of: Reads | None = None,
 ) -> pl.LazyFrame:
+    n_of = "both" if counts else n_of or side_read(requests)
     parts, level = list(by_counting(labelled, requests, counts)), labelled.options.interval
     if level is not None or len(parts) > 1:
         counted = labelled.counted()
         labelled = replace(counted, frame=share(counted.frame))
     results = []
     for two_class, chosen in parts:
-        values = (_of_two_classes if two_class else _of_classes)(labelled, chosen)
+        values = (
+            _of_two_classes(labelled, chosen, n_of) if two_class else _of_classes(labelled, chosen)
+        )
         if labelled.options.zero_division is None:
             # Not in the aggregation: counting its rows could read a literal, and skip the checks.
             values = values.with_columns(**{f"{r.name} filled": False for r in chosen})
@@ -76,14 +89,19 @@ def _value(request: Request, classes: Classes, fill: float | None) -> Fields:
     return fields
 
 
-def _of_two_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame:
-    classes, fill = two_classes(pl.col, labelled.weighted), labelled.options.zero_division
-    return labelled.binary_sums().select(
+def _of_two_classes(labelled: Labelled, requests: list[Request], n_of: Reads) -> pl.LazyFrame:
+    values: Fields = {}
+    for request in requests:
+        classes = two_classes(of_side(pl.col, request.metric.reads), labelled.weighted)
+        values |= _value(request, classes, labelled.options.zero_division)
+    sides = sorted({request.metric.reads for request in requests} - {"both"})
+    counted = of_side(pl.col, n_of)
+    return labelled.binary_sums(sides).select(
         *labelled.groups.keys,
-        n=rows_used(pl.col),
-        n_missing="n_missing",
+        n=rows_used(counted),
+        n_missing=counted("n_missing"),
         **{cell: f"{mass_name(labelled.weighted)}_{cell}" for cell in Counts._fields},
-        **{k: v for request in requests for k, v in _value(request, classes, fill).items()},
+        **values,
     )
 
 
@@ -99,6 +117,6 @@ def _of_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame:
     for request in requests:
         # `labels=` narrows averages. Any other metric reads every class.
         averaged = request.average != "binary"
-        classes = ClassRows.of(pl.col, classing if averaged else None)
+        classes = ClassRows.of(pl.col, classing) if averaged else ClassRows.every(pl.col)
         fields |= _value(request, classes, labelled.options.zero_division)
     return labelled.groups.aggregate(table, fields)

@@ -15,7 +15,8 @@ def has_margins(labelled: Labelled) -> bool:
     truth, predicted = labelled.columns
     plain = not (labelled.weighted or labelled.checks or labelled.is_two_class)
     same = truth.dtype == predicted.dtype != pl.Null
-    return labelled.in_memory and plain and same and labelled.options.labels is None
+    by_default = labelled.options.labels is None and not labelled.options.counts_unanswered
+    return labelled.in_memory and plain and same and by_default
 
 
 def class_margins(labelled: Labelled) -> pl.LazyFrame:

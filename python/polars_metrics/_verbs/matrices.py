@@ -8,12 +8,17 @@ import polars as pl
 from polars_metrics._counts.classes import ClassRows
 from polars_metrics._counts.lists import zero_cells
 from polars_metrics._formulas.intervals import normal_quantile
-from polars_metrics._formulas.reports import CLASS_REPORT, class_report_fields, matrix_fields
+from polars_metrics._formulas.reports import (
+    CLASS_REPORT,
+    class_report_fields,
+    matrix_fields,
+    matrix_order,
+)
 from polars_metrics._inputs.columns import IntoColumn
 from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
 from polars_metrics._inputs.labels import Classing
-from polars_metrics._inputs.options import Label, Normalize, Options, Threshold
-from polars_metrics._verbs.cells import PREDICTED, TRUTH, Labelled, drop_missing
+from polars_metrics._inputs.options import Label, Normalize, Options, Threshold, Unanswered
+from polars_metrics._verbs.cells import Labelled, drop_missing
 from polars_metrics._verbs.label_intervals import with_class_bounds
 from polars_metrics._verbs.multilabel import multilabel_classes
 from polars_metrics._verbs.opening import By, open_table
@@ -32,6 +37,7 @@ def confusion(
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
     normalize: Normalize | None = None,
 ) -> Frame:
     """One row for each group and cell: the keys, then the fields of `confusion_matrix`.
@@ -43,7 +49,12 @@ def confusion(
     [('cat', 'cat', 1, 0.5), ('cat', 'dog', 1, 0.5), ('dog', 'dog', 1, 1.0)]
     """
     options = Options.of(
-        positive=positive, threshold=threshold, labels=labels, weight=weight, normalize=normalize
+        positive=positive,
+        threshold=threshold,
+        labels=labels,
+        weight=weight,
+        unanswered=unanswered,
+        normalize=normalize,
     )
     table = open_table(frame, truth, predicted, by, options)
     cells = Labelled.of(table).cells(closed=True)
@@ -54,9 +65,11 @@ def confusion(
         sums = {name: pl.col(name).sum() for name in cells.amounts}
         counts = table.groups.also("truth", "predicted").aggregate(cells.frame, sums)
     return table.finish(
-        drop_missing(counts, "truth", "predicted"),
+        drop_missing(counts, "truth")
+        if cells.misses
+        else drop_missing(counts, "truth", "predicted"),
         matrix_fields(pl.col, table.groups.window, cells.weighted, normalize),
-        cells.classing.sort_keys(TRUTH, PREDICTED),
+        matrix_order(pl.col, cells.classing),
     )
 
 
@@ -71,6 +84,7 @@ def per_class(
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
     zero_division: float | None = None,
     interval: float | None = None,
 ) -> Frame:
@@ -87,6 +101,7 @@ def per_class(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        unanswered=unanswered,
         zero_division=zero_division,
         interval=interval,
     )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -9,9 +10,11 @@ import polars as pl
 
 from polars_metrics._counts.scope import row_counts
 from polars_metrics._errors import OptionError
-from polars_metrics._formulas.registry import Request
-from polars_metrics._inputs.checks import for_group
+from polars_metrics._formulas.registry import Request, side_read
+from polars_metrics._inputs.checks import for_group, passes
+from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.numbers import nan_checks
+from polars_metrics._inputs.unanswered import unanswered_checks
 from polars_metrics._verbs.label_metrics import label_metrics
 from polars_metrics._verbs.score_metrics import calibration_metrics, mean_metrics, ranking_metrics
 from polars_metrics._verbs.selection import Selection, requests_of
@@ -30,10 +33,16 @@ def metric_table(table: Table, chosen: Selection) -> pl.LazyFrame:
     if kinds["regression"] and "predicted" not in table.columns:
         raise OptionError(f"{kinds['regression'][0].name} reads predicted, not score=. Name it.")
 
+    table = _with_answers_checked(table, requests)
+
     of_predictions: list[Family] = []
     of_scores: list[Family] = []
     if kinds["labels"] or counts:
-        of_predictions.append(partial(label_metrics, requests=kinds["labels"], counts=counts))
+        of_predictions.append(
+            partial(
+                label_metrics, requests=kinds["labels"], counts=counts, n_of=side_read(requests)
+            )
+        )
     if kinds["regression"]:
         of_predictions.append(partial(mean_metrics, requests=kinds["regression"]))
     if kinds["ranking"]:
@@ -53,6 +62,29 @@ def metric_table(table: Table, chosen: Selection) -> pl.LazyFrame:
     for other in others:
         result = table.groups.join(result, other.drop("n", "n_missing"))
     return result
+
+
+def _with_answers_checked(table: Table, requests: list[Request]) -> Table:
+    """Apply `unanswered="error"` to scores and amounts. Labels are checked as they are read."""
+    if all(request.reads_labels for request in requests):
+        return table
+    scored = any(request.reads_scores for request in requests)
+    checks = []
+    for role in dict.fromkeys([table.main_role, *[table.score_role] * scored]):
+        checks += unanswered_checks(table.columns, _whole(table.columns[role]), table.options)
+    return replace(table, rows=table.rows.filter(passes(checks))) if checks else table
+
+
+def _whole(scores: Column) -> Column:
+    """Scores for each class are no answer unless every class has one."""
+    if isinstance(scores.dtype, pl.Struct):
+        gaps = pl.any_horizontal(scores.expr.struct[f.name].is_null() for f in scores.dtype.fields)
+    elif isinstance(scores.dtype, pl.List | pl.Array):
+        items = scores.expr.cast(pl.List(scores.dtype.inner))
+        gaps = items.list.eval(pl.element().is_null()).list.any()
+    else:
+        return scores
+    return replace(scores, expr=pl.when(~gaps).then(scores.expr))
 
 
 def _rows_predicted(table: Table) -> pl.LazyFrame:

@@ -50,6 +50,8 @@ def select(
     if adds_scores and not any(request.reads_scores for request in requests_of(chosen)):
         added = (parse(name, None, {}) for name in _ranking_names(table, average))
         chosen |= {request.name: request for request in added}
+    for request in requests_of(chosen):
+        request.check_unanswered(table.options)
     _refuse_unused(table, chosen, average, keywords)
     return chosen
 

@@ -1,0 +1,69 @@
+"""Rows that have a truth and a null prediction, and what `unanswered=` makes of them.
+
+Under "wrong", two classes are filled in here. Any null prediction that is left is a miss of the
+true class, which the counts take care of.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from polars_metrics._inputs.checks import Check
+from polars_metrics._inputs.columns import Column
+from polars_metrics._inputs.labels import Classing
+from polars_metrics._inputs.options import Options
+
+
+def unanswered_checks(
+    columns: Mapping[str, Column], predicted: Column, options: Options
+) -> list[Check]:
+    """Under "error", the check that each row with a truth and a weight has a prediction."""
+    if options.unanswered != "error":
+        return []
+    asked = [columns[role].expr.is_not_null() for role in ("truth", "weight") if role in columns]
+    message = (
+        f"{predicted.name} gives no prediction for a row that has a truth, and unanswered= "
+        "makes that an error. Fill in the nulls, or set unanswered= to drop or, for labels, wrong."
+    )
+    return [Check(pl.all_horizontal(*asked, predicted.expr.is_null()), message)]
+
+
+def with_opposites(
+    columns: Sequence[Column],
+    classing: Classing,
+    options: Options,
+    in_group: Callable[[pl.Expr], pl.Expr] = lambda aggregate: aggregate,
+) -> list[Column]:
+    """Under "wrong", give each unanswered row of two classes the opposite of its truth.
+
+    Two classes are false and true, or 0 and 1. Integers must score as Booleans do, so they are
+    filled in wherever neither the group nor `labels=` has another label. `in_group` evaluates an
+    aggregate within each group, for a caller that is not inside one already.
+    """
+    dtype = classing.dtype
+    lists_others = classing.listed is not None and not set(classing.listed) <= {0, 1}
+    if not options.counts_unanswered or lists_others:
+        return list(columns)
+    truth, predicted = (classing.cast(column) for column in columns)
+    if dtype == pl.Boolean:
+        opposite = ~truth
+    elif dtype.is_integer():
+        fits = truth.is_between(0, 1) & predicted.is_between(0, 1).fill_null(True)
+        has_two_classes = in_group((fits | truth.is_null()).all())
+        opposite = pl.when(has_two_classes).then((truth == 0).cast(dtype))
+    else:
+        return list(columns)
+    return [columns[0], replace(columns[1], expr=predicted.fill_null(opposite), dtype=dtype)]
+
+
+def is_judged(truth: pl.Expr, predicted: pl.Expr, misses: bool) -> pl.Expr:
+    """Whether a row or a cell counts. With `misses` it needs no prediction for that."""
+    return truth.is_not_null() if misses else truth.is_not_null() & predicted.is_not_null()
+
+
+def is_right(truth: pl.Expr, predicted: pl.Expr, misses: bool) -> pl.Expr:
+    """Whether the labels agree. It is null for a row or a cell that does not count."""
+    if misses:
+        return pl.when(truth.is_not_null()).then(truth.eq_missing(predicted))
+    return truth == predicted
