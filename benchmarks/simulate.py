@@ -1,188 +1,232 @@
-"""Seeded simulations: do intervals cover, and do tests keep their level?
+"""Seeded simulations: do intervals cover, and do tests and gates keep their level?
 
-Each trial is one group of a table, so thousands of trials are one call.
+Each trial is one group of a table, so thousands of trials are one call. It prints the worst cell
+for each metric, and with --output writes every cell.
 """
 
 import argparse
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from statsmodels.stats.multitest import multipletests
 
 import polars_metrics as pm
+from worlds import Amounts, Labels, Scores, World, sample, two_classes, zipf
 
-SEPARATION = 1.5
-FAMILIES = {
-    "two classes": (
-        {"truth": "y", "predicted": "p", "score": "s"},
-        "accuracy precision recall specificity f1 fbeta_2 balanced_accuracy mcc kappa "
-        "roc_auc log_loss brier",
-    ),
-    "three classes": (
-        {"truth": "topic", "predicted": "guess"},
-        "precision_macro recall_macro f1_macro f1_weighted balanced_accuracy mcc kappa",
-    ),
-    "regression": ({"truth": "amount", "predicted": "estimate"}, "mse rmse mae"),
-}
+SEGMENTS = 50
+AUC_86, AUC_99 = 1.5, 3.29
+"""How far apart two normal classes lie."""
+EVEN, UNEVEN = (1 / 3,) * 3, (0.6, 0.3, 0.1)
+WORLDS: list[World] = [
+    *(two_classes(p, a) for p in (0.5, 0.1, 0.01, 0.001) for a in (0.773, 0.99)),
+    *(Labels("3 even classes", EVEN, a) for a in (0.788, 0.99)),
+    *(Labels("3 uneven classes", UNEVEN, a) for a in (0.788, 0.99)),
+    *(zipf(a, listed) for a in (0.788, 0.99) for listed in (False, True)),
+    *(Scores(p, separation) for p in (0.5, 0.1, 0.01, 0.001) for separation in (AUC_86, AUC_99)),
+    *map(Amounts, ("normal", "Laplace", "t₃", "lognormal")),
+]
 
 
-@dataclass(frozen=True)
-class World:
-    """`rare` makes 10% of rows positive, gives the third class 10%, and makes errors Laplace."""
+class Cell(NamedTuple):
+    world: World
+    rows: int
+    """Of one model or, where the arms are independent, of both."""
+    weights: str | None = None
+    arms: int | None = None
+    """How many times larger the baseline's arm is. None where the models are paired."""
 
-    rare: bool
-    weighted: bool = False
+    def __str__(self) -> str:
+        parts = [str(self.world), f"n={self.rows:,}"]
+        parts += [f"{self.weights} weights"] * bool(self.weights)
+        return ", ".join(parts + [f"arms {self.arms}:1"] * bool(self.arms))
 
-    def truth(self, random: np.random.Generator, rows: int) -> dict[str, np.ndarray]:
-        return {
-            "y": random.random(rows) < (0.1 if self.rare else 0.5),
-            "topic": random.choice(3, rows, p=[0.6, 0.3, 0.1] if self.rare else None),
-            "amount": random.normal(size=rows),
-            "w": random.uniform(0.2, 2, rows),
-            # What makes an example hard for every model.
-            "difficulty": random.normal(size=rows),
-        }
+    @property
+    def is_tallied(self) -> bool:
+        """Whether its counts can be drawn without drawing rows."""
+        few_classes = isinstance(self.world, Labels) and len(self.world.shares) <= 3
+        return few_classes and not self.weights
 
-    def predictions(
-        self, random: np.random.Generator, truth: dict[str, np.ndarray]
-    ) -> pl.DataFrame:
-        rows = len(truth["y"])
-        noise = 0.8 * truth["difficulty"] + 0.6 * random.normal(size=rows)
-        evidence = SEPARATION * (noise + SEPARATION * (truth["y"] - 0.5))
-        error = random.laplace(size=rows) if self.rare else noise
-        wrong = (truth["topic"] + random.integers(1, 3, rows)) % 3
-        made = {
-            "p": evidence > 0,
-            "s": 1 / (1 + np.exp(-evidence) * (9 if self.rare else 1)),
-            "guess": np.where(noise < 0.8, truth["topic"], wrong),
-            "estimate": truth["amount"] + error,
-        }
-        return pl.DataFrame(truth | made)
+    @property
+    def has_outliers(self) -> bool:
+        """Whether a sample usually lacks errors that are large and common enough to matter."""
+        if not isinstance(self.world, Amounts):
+            return False
+        rows = self.rows // (1 + (self.arms or 0))
+        return self.world.errors in ("t₃", "lognormal") or rows < 50
 
-    def sample(
-        self, seed: int, trials: int, size: int, models: int = 1, paired: bool = True
-    ) -> pl.DataFrame:
-        random, rows = np.random.default_rng(seed), trials * size
-        truth = self.truth(random, rows)
+    def options(self, tallied: bool) -> dict[str, Any]:
+        rows = {"truth": "y", "predicted": "p", "weight": self.weights and "w"}
+        options = {"by": "trial", "metrics": self.world.metrics, **self.world.options}
+        return options if tallied else options | rows
+
+
+def trials_for(cell: Cell, budget: int) -> int:
+    return min(budget // 200, budget // cell.rows)
+
+
+def summary(cell: Cell, metric: str, low: pl.Series, high: pl.Series, true: float) -> dict:
+    """Coverage is among the intervals that are given. `null` is the share that are not."""
+    return {
+        "cell": str(cell),
+        "metric": metric,
+        "outliers": cell.has_outliers,
+        "given": low.count(),
+        "coverage": ((low <= true + 1e-12) & (high >= true - 1e-12)).mean(),
+        "width": (high - low).median(),
+        "null": low.is_null().mean(),
+    }
+
+
+def coverage(cell: Cell, budget: int) -> Iterator[dict]:
+    random, world = np.random.default_rng(1), cell.world
+    if cell.is_tallied:
+        frame = world.tallies(random, budget // 200, cell.rows)
+    else:
+        (frame,) = sample(random, [world], trials_for(cell, budget), cell.rows, cell.weights)
+    result = pm.evaluate(frame, interval=0.95, **cell.options(cell.is_tallied))
+    for name in world.metrics:
+        bounds = result[f"{name}_low"], result[f"{name}_high"]
+        yield summary(cell, name, *bounds, world.true_value(name))
+
+
+def compared(cell: Cell, candidate: World, trials: int) -> pl.DataFrame:
+    random, models = np.random.default_rng(2), [cell.world, candidate]
+    tallied = cell.is_tallied and cell.arms is not None
+    if cell.arms is None:
+        frames = sample(random, models, trials, cell.rows, cell.weights)
+    else:
+        small = cell.rows // (cell.arms + 1)
         frames = [
-            self.predictions(random, truth if paired else self.truth(random, rows)).with_columns(
-                model=model, id=pl.int_range(rows), trial=pl.int_range(rows) // size
-            )
-            for model in range(models)
+            model.tallies(random, trials, rows)
+            if tallied
+            else sample(random, [model], trials, rows, cell.weights)[0]
+            for model, rows in zip(models, (cell.rows - small, small), strict=True)
         ]
-        return pl.concat(frames)
-
-    def options(self, family: str) -> dict[str, object]:
-        columns, metrics = FAMILIES[family]
-        return {**columns, "metrics": metrics.split(), "weight": "w" if self.weighted else None}
+    log = pl.concat(frame.with_columns(model=place) for place, frame in enumerate(frames))
+    on = "id" if cell.arms is None else None
+    return pm.compare(log, model="model", baseline=0, on=on, **cell.options(tallied))
 
 
-@cache
-def true_values(rare: bool, rows: int) -> dict[str, dict[str, float]]:
-    world = World(rare)
-    population = world.sample(0, 1, rows)
-    return {f: pm.evaluate(population, **world.options(f)).row(0, named=True) for f in FAMILIES}
+def comparison(cell: Cell, budget: int) -> Iterator[dict]:
+    """False alarms between equal models; then power and coverage against a worse model."""
+    trials = budget // 400 if cell.is_tallied and cell.arms else trials_for(cell, budget // 2)
+    worse = cell.world.worse()
+    equal, unequal = (compared(cell, candidate, trials) for candidate in (cell.world, worse))
+    for name in cell.world.metrics:
+        same, other = equal.filter(metric=name), unequal.filter(metric=name)
+        true = worse.true_value(name) - cell.world.true_value(name)
+        yield summary(cell, name, other["ci_low"], other["ci_high"], true) | {
+            "trials": trials,
+            "false alarms": (same["p_value"] < 0.05).sum() / trials,
+            "power": (other["p_value"] < 0.05).sum() / trials,
+        }
 
 
-def coverage(world: World, size: int, trials: int, population: int) -> dict[tuple[str, str], float]:
-    """The share of 95% intervals that hold the true value."""
-    frame, shares = world.sample(1, trials, size), {}
-    for family, truth in true_values(world.rare, population).items():
-        result = pm.evaluate(frame, by="trial", interval=0.95, **world.options(family))
-        for name in FAMILIES[family][1].split():
-            covers = pl.lit(truth[name]).is_between(f"{name}_low", f"{name}_high")
-            shares[family, name] = result.select(covers.mean()).item()
-    return shares
+def gate(cell: Cell, budget: int) -> Iterator[dict]:
+    """How often any of 50 segments of equal models differs after Holm's adjustment."""
+    rows = 40 if cell.is_tallied and cell.arms else cell.rows
+    gates = max(1, min(budget // 4000, 2 * budget // (rows * SEGMENTS)))
+    result = compared(cell, cell.world, gates * SEGMENTS)
+    for name in cell.world.metrics:
+        p = result.filter(metric=name)["p_value"].to_numpy().reshape(gates, SEGMENTS)
+        tested = [row[~np.isnan(row)] for row in p]
+        alarms = sum(len(row) and multipletests(row, method="holm")[0].any() for row in tested)
+        yield {"cell": str(cell), "metric": name, "trials": gates, "false alarms": alarms / gates}
 
 
-def false_alarms(
-    world: World, size: int, trials: int, paired: bool
-) -> dict[tuple[str, str], float]:
-    """The share of comparisons of two equally good models with a p-value under 0.05."""
-    frame, shares = world.sample(2, trials, size, 2, paired), {}
-    for family in FAMILIES:
-        result = pm.compare(
-            frame,
-            model="model",
-            baseline=0,
-            on="id" if paired else None,
-            by="trial",
-            **world.options(family),
-        )
-        rejected = result.group_by("metric", maintain_order=True).agg(
-            (pl.col("p_value") < 0.05).mean()
-        )
-        shares |= {(family, name): share for name, share in rejected.iter_rows()}
-    return shares
+def cells(study: str) -> list[Cell]:
+    if study == "coverage":
+        sizes = [(n, None) for n in (10, 50, 200, 1000, 5000)]
+        sizes += [(200, "mild"), (50, "skewed"), (200, "skewed")]
+        return [Cell(world, *size) for world, size in product(WORLDS, sizes)]
+    designs = {
+        "paired": [(10,), (50,), (200,), (1000,), (5000,), (200, "mild"), (200, "skewed")],
+        "independent": [
+            *((n, None, 1) for n in (20, 100, 400, 5000)),
+            *((1000, None, 19), (1000, None, 99), (5000, None, 99)),
+            *((400, "mild", 1), (400, "skewed", 1)),
+        ],
+        "gate": [(50,), (200,), (200, None, 1), (400, None, 19)],
+    }[study]
+    found = [Cell(world, *design) for world, design in product(WORLDS, designs)]
+    if study == "gate":
+        large = (Cell(w, n, None, arms) for w in WORLDS for n, arms in ((2000, 19), (10_000, 99)))
+        found += [cell for cell in large if cell.is_tallied]
+    return found
 
 
-def slice_search(
-    seed: int, metric: str, *, planted: bool, rare: bool, rows: int = 5000
-) -> pl.DataFrame:
+STUDIES = {"coverage": coverage, "paired": comparison, "independent": comparison, "gate": gate}
+
+
+def run(study: str, chosen: list[Cell], budget: int) -> pl.DataFrame:
+    """`budget` is about how many rows each cell may draw."""
+    rows = [row for cell in chosen for row in STUDIES[study](cell, budget)]
+    return pl.DataFrame(rows, infer_schema_length=None).with_columns(study=pl.lit(study))
+
+
+def slice_search(seed: int, metric: str, *, planted: bool, rare: bool) -> pl.DataFrame:
     """The first slice of four features with five values. `a = 1 & b = 2` may be made bad."""
-    random = np.random.default_rng([seed, 1])
-    frame = (
-        World(rare)
-        .sample(seed, 1, rows)
-        .with_columns(**{f: random.integers(0, 5, rows) for f in "abcd"})
-    )
+    random, rows = np.random.default_rng([seed, 1]), 5000
+    world = two_classes(0.1 if rare else 0.5, 0.773)
+    if metric.endswith("macro"):
+        world = Labels("3 classes", UNEVEN if rare else EVEN, 0.788)
+    (frame,) = sample(random, [world], 1, rows, None)
+    frame = frame.with_columns(**{feature: random.integers(0, 5, rows) for feature in "abcd"})
     if planted:
         spoilt = (pl.col("a") == 1) & (pl.col("b") == 2) & pl.Series(random.random(rows) < 0.6)
-        frame = frame.with_columns(
-            p=pl.when(spoilt).then(~pl.col("y")).otherwise("p"),
-            guess=pl.when(spoilt).then((pl.col("topic") + 1) % 3).otherwise("guess"),
-        )
-    columns = ("topic", "guess") if metric.endswith("macro") else ("y", "p")
-    return pm.worst_slices(frame, *columns, features=list("abcd"), metric=metric, top=1)
+        wrong = (pl.col("y") + 1) % len(world.shares)
+        frame = frame.with_columns(p=pl.when(spoilt).then(wrong).otherwise("p"))
+    return pm.worst_slices(frame, "y", "p", features=list("abcd"), metric=metric, top=1)
 
 
 def slice_rates(metric: str, runs: int, rare: bool = False) -> tuple[float, float]:
     """How often a planted slice comes first, and how often noise gives a significant one."""
-    found = [
-        slice_search(seed, metric, planted=True, rare=rare)["slice"][0] for seed in range(runs)
-    ]
-    noise = [
-        slice_search(seed, metric, planted=False, rare=rare)["p_adjusted"][0]
-        for seed in range(runs)
-    ]
-    return found.count("a = 1 & b = 2") / runs, float(np.mean(np.array(noise) < 0.05))
-
-
-def print_table(title: str, columns: dict[str, dict[tuple[str, str], float]]) -> None:
-    print(
-        f"\n{title}\n\n| task | metric | {' | '.join(columns)} |\n|---|---|{'--:|' * len(columns)}"
+    planted, plain = (
+        pl.concat(slice_search(seed, metric, planted=flag, rare=rare) for seed in range(runs))
+        for flag in (True, False)
     )
-    for key in next(iter(columns.values())):
-        shares = " | ".join(f"{column[key]:.1%}" for column in columns.values())
-        print(f"| {key[0]} | `{key[1]}` | {shares} |", flush=True)
+    return (planted["slice"] == "a = 1 & b = 2").sum() / runs, (
+        plain["p_adjusted"] < 0.05
+    ).sum() / runs
+
+
+def worst(results: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """For each metric, the worst cell. One that gave under 200 intervals says too little."""
+    if "coverage" in results.columns:
+        ranked = results.filter(pl.col("given") >= 200).sort("coverage")
+        first = ranked.group_by("outliers", "metric", maintain_order=True).first()
+        yield first.select("outliers", "metric", "coverage", "given", "width", "null", "cell")
+    if "false alarms" in results.columns:
+        ranked = results.sort("false alarms", descending=True)
+        first = ranked.group_by("metric", maintain_order=True).first()
+        yield first.select("metric", "false alarms", "trials", "cell")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=10_000, help="at n=200; 40% as many at 5,000")
-    parser.add_argument("--runs", type=int, default=200, help="searches for slices")
+    studies = [*STUDIES, "slices"]
+    parser.add_argument("--study", nargs="+", choices=studies, default=studies)
+    parser.add_argument("--budget", type=int, default=2_000_000, help="rows drawn for each cell")
+    parser.add_argument("--runs", type=int, default=100, help="searches for slices")
+    parser.add_argument("--match", default="", help="run only the cells whose name has this text")
+    parser.add_argument("--output", help="a CSV file for every cell's width, nulls and power")
     args = parser.parse_args()
-    trials = {200: args.trials, 5000: args.trials * 2 // 5}
-    settings = {
-        f"n={size:,}, {'rare' if rare else 'balanced'}": (World(rare), size, trials[size])
-        for size in trials
-        for rare in (False, True)
-    } | {"n=200, rare, weighted": (World(True, True), 200, trials[200])}
-    print_table(
-        "Coverage", {name: coverage(*setting, 10_000_000) for name, setting in settings.items()}
-    )
-    for paired in (True, False):
-        rates = {name: false_alarms(*setting, paired) for name, setting in settings.items()}
-        print_table(f"False alarms, {'paired' if paired else 'independent'}", rates)
-    print("\n| metric | data | planted slice first | significant on noise |\n|---|---|--:|--:|")
-    for metric in ("recall", "accuracy", "f1", "f1_macro"):
-        for rare in (False, True):
+    pl.Config(tbl_formatting="ASCII_MARKDOWN", tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200)
+    pl.Config(fmt_str_lengths=90, float_precision=3, tbl_hide_column_data_types=True)
+    every = []
+    for study in (name for name in args.study if name in STUDIES):
+        every.append(run(study, [c for c in cells(study) if args.match in str(c)], args.budget))
+        print(f"\n{study}", *worst(every[-1]), sep="\n", flush=True)
+        if args.output:
+            pl.concat(every, how="diagonal").write_csv(args.output)
+    if "slices" in args.study:
+        print("\n| metric | data | planted slice first | significant on noise |\n|---|---|--:|--:|")
+        for metric, rare in product(("recall", "accuracy", "f1", "f1_macro"), (False, True)):
             found, noise = slice_rates(metric, args.runs, rare)
-            print(
-                f"| `{metric}` | {'rare' if rare else 'balanced'} | {found:.1%} | {noise:.1%} |",
-                flush=True,
-            )
+            print(f"| `{metric}` | {'rare' if rare else 'balanced'} | {found:.0%} | {noise:.0%} |")
 
 
 if __name__ == "__main__":

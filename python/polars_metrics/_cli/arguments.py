@@ -66,6 +66,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "average": ("how to average over classes", {"choices": AVERAGES}),
     "labels": ("the classes, in order", {"metavar": "A,B,C", "action": "extend", "type": _listed}),
     "weight": ("each row's weight", _COLUMN),
+    "unanswered": ("what a null prediction counts as", {"choices": ("drop", "error", "wrong")}),
     "zero_division": ("0, 1 or nan: what an undefined ratio counts as", _REAL),
     "normalize": ("add each cell's share", {"choices": get_args(Normalize)}),
     "bins": ("put scores in this many bins, so that they stream", _WHOLE),

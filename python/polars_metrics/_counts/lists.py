@@ -5,13 +5,14 @@ import polars as pl
 from polars_metrics._counts.class_table import ClassTable
 from polars_metrics._counts.scope import append, field, let, record, regroup, window_over
 from polars_metrics._inputs.labels import Classing
+from polars_metrics._inputs.unanswered import is_judged
 
 
 def cell_list(
-    truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType, weight: pl.Expr | None
+    truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType, weight: pl.Expr | None, misses: bool
 ) -> pl.Expr:
-    """A list of `{truth, predicted, count[, weight]}` for the complete rows, in no order."""
-    complete = field("truth").is_not_null() & field("predicted").is_not_null()
+    """A list of `{truth, predicted, count[, weight]}` for the rows that count, in no order."""
+    complete = is_judged(field("truth"), field("predicted"), misses)
     if weight is not None:
         rows = pl.struct(
             truth=truth, predicted=predicted, count=pl.lit(1, pl.Int64), weight=weight
@@ -19,19 +20,20 @@ def cell_list(
         cells = regroup(rows, ["truth", "predicted"], ["count", "weight"])
         names = ["truth", "predicted", "count", "weight"]
         return cells.list.eval(pl.struct(map(field, names)).filter(complete))
-    pair, first, second = _paired(truth, predicted, dtype)
+    pair, first, second = _paired(truth, predicted, dtype, misses)
     cell = pl.struct(truth=first, predicted=second, count=field("count").cast(pl.Int64))
     counted = pair.alias("pair").value_counts().implode()
     return counted.list.eval(cell).list.filter(complete)
 
 
 def _paired(
-    truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType
+    truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType, keep_nulls: bool
 ) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
     """Two labels as one value, and how to get each back from the field `pair`."""
     pair = field("pair")
     enum = isinstance(dtype, pl.Enum)
-    if not enum and (not dtype.is_integer() or dtype in (pl.UInt64, pl.Int128, pl.UInt128)):
+    packs = enum or (dtype.is_integer() and dtype not in (pl.UInt64, pl.Int128, pl.UInt128))
+    if keep_nulls or not packs:
         return pl.struct(a=truth, b=predicted), pair.struct.field("a"), pair.struct.field("b")
     # One integer is counted about twice as fast as a struct.
     wide, bits = (pl.Int128, 64) if dtype in (pl.Int64, pl.UInt32) else (pl.Int64, 32)

@@ -11,6 +11,7 @@ from polars_metrics._inputs.columns import Column, item_of
 from polars_metrics._inputs.labels import Classing, read_classing
 from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label, read_optional_weight
+from polars_metrics._inputs.unanswered import unanswered_checks
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,8 @@ class LabelSets:
     checks: Sequence[Check]
     """Checks of each row."""
     group_checks: Sequence[Check]
+    unanswered: pl.Expr | None = None
+    """The rows that count as wrong for lack of a prediction. Their `predicted` is empty."""
 
 
 def is_multilabel(columns: Mapping[str, Column]) -> bool:
@@ -52,21 +55,26 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
     if classing.dtype == pl.Boolean:  # Only empty lists, which say nothing of a dtype.
         listed = None if classing.listed is None else classing.listed.cast(pl.Int64)
         classing = replace(classing, dtype=pl.Int64(), listed=listed)
-    present = [column.expr for column in pair] + ([] if weight is None else [weight])
+    checks += unanswered_checks(columns, pair[1], options)
+    unanswered = pair[1].expr.is_null() if options.counts_unanswered else None
+    needed = pair if unanswered is None else pair[:1]
+    present = [column.expr for column in needed] + ([] if weight is None else [weight])
     complete = pl.all_horizontal(expr.is_not_null() for expr in present)
 
     def lists(column: Column, item: Column) -> pl.Expr:
         labels, dtype = column.expr, pl.List(classing.dtype)
         if column.dtype != dtype:
             labels = labels.list.eval(classing.cast(item))
-        return pl.when(complete).then(labels).otherwise(pl.lit([], dtype))
+        return (
+            pl.when(complete & column.expr.is_not_null()).then(labels).otherwise(pl.lit([], dtype))
+        )
 
     # Polars panics in set operations on a column with an empty chunk. Pairing leaves one chunk.
     both = pl.list(map(lists, pair, items))
     guess = all(item.dtype.is_integer() for item in items) and set(options.labels or ()) != {0, 1}
     group_checks = [_indicator_check(pair)] if guess else []
     truth, predicted = both.list.first(), both.list.last()
-    return LabelSets(truth, predicted, complete, weight, classing, checks, group_checks)
+    return LabelSets(truth, predicted, complete, weight, classing, checks, group_checks, unanswered)
 
 
 def _indicator_check(pair: Sequence[Column]) -> Check:

@@ -129,10 +129,11 @@ def _as_tally(table: Table) -> Table:
         for name in settings
         for check in stored.setting_checks(name, table.columns[name], getattr(table.options, name))
     ]
+    applied: dict[str, Any] = dict.fromkeys(settings)
     return replace(
         table,
         rows=Groups(()).check(rows, recorded),
-        options=replace(table.options, **dict.fromkeys(settings)),
+        options=replace(table.options, **applied),
         amounts=amounts,
         checks=checks,
     )
