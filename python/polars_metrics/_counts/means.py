@@ -98,6 +98,13 @@ class Forecasts(Rows):
     squared_error: pl.Expr
     ahead: pl.Expr | None = None
     """How many classes are ranked ahead of the true one."""
+    classes: int = 2
+
+    def had_it_been_wrong(self) -> "Forecasts":
+        """The same scores, had the truth been a class with the other classes' mean score."""
+        other = (1 - self.of_truth) / (self.classes - 1)
+        change = (self.of_truth - other) * (1 if self.classes == 2 else 2)
+        return dataclasses.replace(self, of_truth=other, squared_error=self.squared_error + change)
 
     @classmethod
     def of_two(cls, rows: Scored) -> "Forecasts":
@@ -120,4 +127,6 @@ class Forecasts(Rows):
 
         row = record({"scores": rows.scores, "own": of_truth, "index": rows.index})
         rank = let(row, lambda _: pl.sum_horizontal(map(ahead, range(rows.size))))
-        return cls(rows.complete, rows.weight, rows.checks, of_truth, squared_error, rank)
+        return cls(
+            rows.complete, rows.weight, rows.checks, of_truth, squared_error, rank, rows.size
+        )

@@ -200,9 +200,14 @@ class Cells:
         return "weight" in self.amounts
 
     @property
+    def mass(self) -> pl.Expr:
+        """Each cell's rows, or their weight."""
+        return pl.col("weight" if self.weighted else "count").cast(pl.Float64)
+
+    @property
     def squares(self) -> pl.Expr:
         """Each cell's sum of squared weights."""
-        return pl.col("weight_sq" if self.weighted else "count")
+        return pl.col("weight_sq" if self.weighted else "count").cast(pl.Float64)
 
     def labelled(self, details: Sequence[str]) -> Labelled:
         """The checked truth of two classes, to be counted again."""
@@ -227,7 +232,8 @@ class Cells:
         sums["n"] = total(as_truth & complete, pl.col("count"))
         sums["n_missing"] = total(as_truth & ~complete, pl.col("count"))
         if squares:
-            sums["support_sq"] = total(as_truth & complete, self.squares)
+            squared = table.entry(lambda n: self.squares if n == "weight" else pl.col(n), as_truth)
+            sums |= {f"{cell}_sq": squared[cell].sum() for cell in ("tp", "fp", "fn")}
         classes = self.groups.also("label").aggregate(entries.with_columns(label=label), sums)
         for fields in table.completion(pl.col, self.groups.window):
             classes = classes.with_columns(**fields)

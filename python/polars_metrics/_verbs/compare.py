@@ -6,26 +6,29 @@ from numbers import Real
 
 import polars as pl
 
-from polars_metrics._counts.scope import record
+from polars_metrics._counts.scope import Fields, record
 from polars_metrics._errors import DtypeError, OptionError
-from polars_metrics._formulas.intervals import (
-    normal_quantile,
-)
 from polars_metrics._formulas.registry import Request
-from polars_metrics._formulas.significance import (
+from polars_metrics._inference.differences import (
     SIDES,
-    Test,
-    with_holm,
+    Difference,
+    conclusions,
+    independent,
+    paired,
+    side_margins,
 )
+from polars_metrics._inference.distributions import normal_quantile
+from polars_metrics._inference.estimate import Estimate
+from polars_metrics._inference.tests import with_holm
 from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import IntoColumn, is_number, is_text, to_expr
 from polars_metrics._inputs.label_sets import is_multilabel
-from polars_metrics._inputs.options import Average, Label, Options, Threshold
+from polars_metrics._inputs.options import Average, Label, Options, Threshold, Unanswered
+from polars_metrics._verbs.binned import is_binned
 from polars_metrics._verbs.groups import Groups
-from polars_metrics._verbs.independent import independent_test
-from polars_metrics._verbs.metric_table import metric_table
+from polars_metrics._verbs.metric_table import metric_table, with_answers_checked
 from polars_metrics._verbs.opening import By, as_list, open_table
-from polars_metrics._verbs.paired import paired_tests
+from polars_metrics._verbs.paired import with_paired_estimates
 from polars_metrics._verbs.pairs import Pairs, rows_by_model
 from polars_metrics._verbs.pushdown import refuse_engine
 from polars_metrics._verbs.selection import has_interval, names_of, requests_of, select
@@ -35,6 +38,7 @@ from polars_metrics._verbs.table import Frame, Source, Table
 _COLUMNS = (
     *("metric", "n", "n_unpaired", "baseline_value", "candidate_value", "difference"),
     *("ci_low", "ci_high", "p_value", "p_adjusted"),
+    *("n_baseline", "n_candidate", "n_missing", "missing_share"),
 )
 
 
@@ -50,19 +54,22 @@ def compare(
     by: By = None,
     metrics: Iterable[str] | None = None,
     score: IntoColumn | None = None,
+    bins: int | None = None,
     interval: float = 0.95,
     positive: Label | None = None,
     threshold: Threshold | None = None,
     average: Average | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
     zero_division: float | None = None,
 ) -> Frame:
     """One row for each group, candidate model and metric: does it differ from the baseline?
 
     The columns are the keys, `model, metric, n, n_unpaired, baseline_value, candidate_value,
-    difference, ci_low, ci_high, p_value, p_adjusted`. `difference` is candidate minus baseline.
-    `p_adjusted` is Holm's, over all the rows of the result.
+    difference, ci_low, ci_high, p_value, p_adjusted, n_baseline, n_candidate, n_missing,
+    missing_share`, and with binned scores `max_error, p_if_worst`. `difference` is candidate minus
+    baseline. `p_adjusted` is Holm's, over all the rows of the result.
 
     Examples
     --------
@@ -77,7 +84,9 @@ def compare(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        unanswered=unanswered,
         zero_division=zero_division,
+        bins=bins,
         interval=interval,
     )
     if options.interval is None or baseline is None:
@@ -91,6 +100,8 @@ def compare(
             raise OptionError(
                 "on= pairs rows, which a tally lacks. Pass the rows, or leave on= out."
             )
+        if bins is not None:
+            raise OptionError("bins= cannot apply with on=, which ranks the exact scores. Drop it.")
         refuse_engine(frame, "pairing rows with on=")
     keys = [*as_list(by, "by"), to_expr(model, "model")]
     metrics = names_of(metrics)
@@ -107,20 +118,58 @@ def compare(
     if table.extras:
         if table.kind == "reader":  # Pairs hold their rows anyway.
             table = replace(table, rows=table.shared(table.rows))
-        by_model = table.shared(rows_by_model(table, requests))
+        by_model = table.shared(rows_by_model(with_answers_checked(table, requests), requests))
         wide = _side_by_side(table, by_model, is_baseline, baseline)
-        wide, tests = paired_tests(table, requests, wide, Pairs.of(table, is_baseline, by_model), z)
+        wide = with_paired_estimates(wide, Pairs.of(table, is_baseline, by_model), requests)
+        rows = [_paired_row(request, z) for request in requests]
     else:
-        by_model = table.shared(
-            metric_table(table, {request.name: request for request in requests})
-        )
+        by_model = metric_table(table, {request.name: request for request in requests})
+        by_model = table.shared(by_model.with_columns(**side_margins(requests, z)))
         wide = _side_by_side(table, by_model, is_baseline, baseline)
-        tests = {request: independent_test(request, z) for request in requests}
+        rows = [_independent_row(request, z) for request in requests]
+    binned = is_binned(table) and any(request.metric.kind == "ranking" for request in requests)
+    names = [*_COLUMNS, *["max_error", "p_if_worst"] * binned]
     *keys_alone, model_key = table.groups.keys
     outer = replace(table, groups=Groups(tuple(keys_alone)), key_names=table.key_names[:-1])
     place = pl.col("metric").cast(pl.Enum([request.name for request in requests]))
-    columns = {"model": pl.col(model_key)} | {name: pl.col(name) for name in _COLUMNS}
-    return outer.finish(with_holm(_long(table, wide, tests)), columns, [pl.col(model_key), place])
+    columns = {"model": pl.col(model_key)} | {name: pl.col(name) for name in names}
+    result = _concluded(table, wide, dict(zip(requests, rows, strict=True)))
+    if binned:
+        result = with_holm(result, "p_worst", "p_if_worst")
+    return outer.finish(with_holm(result), columns, [pl.col(model_key), place])
+
+
+def _paired_row(request: Request, z: float) -> Fields:
+    name = request.name
+    found = paired(request, Estimate.read(name), pl.col(f"{name} differing"), z)
+    if request.by_mcnemar:
+        found = found._replace(exact_p=pl.col(f"{name} mcnemar"))
+    n = pl.col(f"{name} n").fill_null(0)
+    base, other = (pl.col(f"{name} rows {side}").fill_null(0) for side in SIDES)
+    every = pl.sum_horizontal(f"all rows {side}" for side in SIDES)
+    examples, unpaired = every - pl.col("joined").fill_null(0), base + other - 2 * n
+    return found._asdict() | {
+        "n": n,
+        "n_unpaired": unpaired,
+        "n_baseline": base,
+        "n_candidate": other,
+        "n_missing": examples - n - unpaired,
+        "missing_share": ((examples - n) / examples).fill_nan(None),
+    }
+
+
+def _independent_row(request: Request, z: float) -> Fields:
+    used = [pl.col(f"{request.name} rows {side}").fill_null(0) for side in SIDES]
+    every = [(pl.col(f"n {side}") + pl.col(f"n_missing {side}")).fill_null(0) for side in SIDES]
+    shares = (((a - b) / a).fill_nan(None) for a, b in zip(every, used, strict=True))
+    return independent(request, z)._asdict() | {
+        "n": used[0] + used[1],
+        "n_unpaired": pl.lit(0, pl.Int64),
+        "n_baseline": used[0],
+        "n_candidate": used[1],
+        "n_missing": every[0] + every[1] - used[0] - used[1],
+        "missing_share": pl.max_horizontal(shares),
+    }
 
 
 def _is_baseline(table: Table, baseline: object) -> pl.Expr:
@@ -165,22 +214,21 @@ def _side_by_side(
     )
 
 
-def _long(table: Table, wide: pl.LazyFrame, tests: dict[Request, Test]) -> pl.LazyFrame:
-    """One row for each metric, from a column for each."""
+def _concluded(table: Table, wide: pl.LazyFrame, rows: dict[Request, Fields]) -> pl.LazyFrame:
+    """One row for each metric, from columns for each, with its bounds and p-values."""
     records = []
-    for request, test in tests.items():
+    for request, row in rows.items():
         base, other = (pl.col(f"{request.name} {side}") for side in SIDES)
-        known, (low, high) = pl.when((other - base).is_not_null()), request.metric.range
-        row = {
+        low, high = request.metric.range
+        facts = {
             "metric": pl.lit(request.name),
-            "n": test.n,
-            "n_unpaired": test.n_unpaired,
             "baseline_value": base,
             "candidate_value": other,
             "difference": other - base,
-            "ci_low": known.then((other - base - test.below).clip(lower_bound=low - high)),
-            "ci_high": known.then((other - base + test.above).clip(upper_bound=high - low)),
-            "p_value": known.then(test.p),
+            "span": pl.lit(high - low, pl.Float64),
+            "higher is better": pl.lit(bool(request.metric.higher_is_better)),
         }
-        records.append(record(row))
-    return wide.select(*table.groups.keys, row=pl.list(records)).explode("row").unnest("row")
+        records.append(record(row | facts))
+    long = wide.select(*table.groups.keys, row=pl.list(records)).explode("row").unnest("row")
+    long = long.with_columns(**conclusions(Difference.read(), pl.col("higher is better")))
+    return long.with_columns(pl.col("ci_low", "ci_high").clip(-pl.col("span"), pl.col("span")))

@@ -9,7 +9,6 @@ from polars_metrics._inputs.options import Average, Label, Options, Threshold, U
 from polars_metrics._verbs.binned import is_binned
 from polars_metrics._verbs.metric_table import metric_table
 from polars_metrics._verbs.opening import By, open_table
-from polars_metrics._verbs.score_metrics import MAX_ERROR
 from polars_metrics._verbs.selection import (
     has_interval,
     names_of,
@@ -49,7 +48,7 @@ def evaluate(
 
     `score=` adds `n_scored` and, unless `metrics=` names a score metric, `roc_auc` and
     `average_precision`. Without it, score metrics read `predicted`. With `bins=` they stream, and
-    `roc_auc_max_error` bounds the distance to the exact AUC. `interval=0.95` adds `<metric>_low`
+    `<metric>_max_error` bounds the distance to the exact value. `interval=0.95` adds `<metric>_low`
     and `<metric>_high`.
 
     `n` counts the rows that have both a truth and a prediction, or one side alone if no metric
@@ -88,6 +87,6 @@ def evaluate(
         names.append(name)
         if request and interval is not None and has_interval(table, request):
             names += [f"{name}_low", f"{name}_high"]
-        if name == "roc_auc" and is_binned(table):
-            names.append(MAX_ERROR)
+        if request and request.metric.kind == "ranking" and is_binned(table):
+            names.append(f"{name}_max_error")
     return table.finish(metric_table(table, chosen), {name: pl.col(name) for name in names})

@@ -1,11 +1,10 @@
-"""The delta method for label metrics: how much one row of each cell moves a metric.
+"""The jackknife for label metrics: how far one row of each cell moves a metric.
 
-Slopes are taken numerically from the metric's own formula, so a new metric needs no derivative.
-They are taken on the matrix plus four imaginary rows, two right and two wrong, spread evenly over
-the classes. Without those, a class with no errors would seem to add no uncertainty.
+The effects come from the metric's own formula, by taking a row out of a class's counts or putting
+one in. So a new metric needs no derivative, and a class with a single row is judged as it is.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -13,36 +12,40 @@ import polars as pl
 from polars_metrics._counts.classes import Classes, Counts, OfClass
 from polars_metrics._counts.lists import zero_cells
 from polars_metrics._counts.scope import Fields, Window
-from polars_metrics._formulas.averages import averaged
+from polars_metrics._formulas.averages import averaged, defined
 from polars_metrics._formulas.registry import Request
-from polars_metrics._verbs.cells import Cells
-from polars_metrics._verbs.groups import Groups
+from polars_metrics._inputs.unanswered import is_judged
+from polars_metrics._verbs.cells import TRUTH, Cells
 
-_STEP = 1e-5
-_UNIT, _PRIOR, _CLASSES = pl.col("unit"), pl.col("prior"), pl.col("classes")
+_ROWS_OF_AN_ABSENT_CLASS = 4
+"""At 95% confidence, a sample that lacks a class could be expected to have this many of it."""
+_PRIOR_ROWS = 4
+_LABEL, _UNIT, _PRESENT = pl.col("label"), pl.col("unit"), pl.col("present")
+_FEW_PRESENT = pl.col("classes present") <= 1
 
 
 @dataclass(frozen=True, eq=False)
-class _Nudged(Classes):
+class _Moved(Classes):
     """For each class row at once: the group's totals, had this row alone the counts `moved`."""
 
-    covered: pl.Expr
+    covers: Callable[[Counts], pl.Expr]
     moved: Counts | None
     terms: list[pl.Expr]
     """What is summed, for the caller to compute as `total 0`, `total 1` and so on."""
 
     def sum(self, of: OfClass) -> pl.Expr:
-        term = pl.when(self.covered).then(of(Counts.read(pl.col))).otherwise(0.0)
-        place = next((n for n, known in enumerate(self.terms) if known.meta.eq(term)), None)
+        def term(counts: Counts) -> pl.Expr:
+            return pl.when(self.covers(counts)).then(of(counts)).fill_null(0.0)
+
+        own = term(Counts.read(pl.col))
+        place = next((n for n, known in enumerate(self.terms) if known.meta.eq(own)), None)
         if place is None:
             place = len(self.terms)
-            self.terms.append(term)
+            self.terms.append(own)
         whole = pl.col(f"total {place}")
         if self.moved is None:
             return whole
-        return whole + (
-            pl.when(self.covered).then(of(self.moved)).otherwise(0.0) - pl.col(f"term {place}")
-        )
+        return whole + (term(self.moved) - pl.col(f"term {place}"))
 
     @property
     def total(self) -> pl.Expr:
@@ -50,114 +53,173 @@ class _Nudged(Classes):
 
     def value(self, request: Request) -> pl.Expr:
         if request.needs_two_classes:
-            return self.sum(request.apply)
-        return request.apply(self) if request.average == "binary" else averaged(request, self, None)
+            return defined(self.sum(request.apply))
+        whole = request.average == "binary"
+        return defined(request.apply(self) if whole else averaged(request, self, None))
 
 
-def _smoothed(cells: Cells) -> pl.LazyFrame:
-    """Class rows with the imaginary rows added. `unit` is the weight of one of a class's rows."""
-    if cells.classing.listed is not None or cells.classing.dtype == pl.Boolean:
-        cells = cells.with_zeros(zero_cells(cells.classing, cells.weighted, diagonal=True))
+def _covers(request: Request, cells: Cells) -> Callable[[Counts], pl.Expr]:
+    """Which classes a metric reads, given their counts."""
+    if request.needs_two_classes:
+        return lambda c: _LABEL
+    if request.average == "binary":
+        return lambda c: c.tp >= 0
+    if cells.classing.listed is not None:
+        return lambda c: cells.classing.is_listed(_LABEL)
+    return lambda c: (c.support + c.fp > 0) & (_LABEL.is_not_null() | pl.col("spare"))
+
+
+def _class_rows(cells: Cells) -> pl.LazyFrame:
+    """The classes that a row could belong to. Where one alone was seen, there is a spare one.
+
+    `unit` is the weight of a typical row of the class, and `tp unit` and so on that in each cell.
+    """
     window, c = cells.groups.window, Counts.read(pl.col)
-    classes = cells.classes(squares=cells.weighted).filter(pl.col("label").is_not_null())
-    unit = pl.lit(1.0)
+    is_listed = cells.classing.listed is not None
+    zeros = zero_cells(cells.classing, cells.weighted, diagonal=True)
+    if not is_listed and cells.classing.dtype != pl.Boolean:
+        nothing = pl.lit(None, cells.classing.dtype)
+        zeros = zeros.head(1).with_columns(truth=nothing, predicted=nothing)
+    classes = cells.with_zeros(zeros).classes(squares=cells.weighted)
+    if cells.classing.dtype == pl.Boolean:
+        classes = classes.filter(_LABEL.is_not_null())
+    seen = c.support + c.fp > 0
+    classes = classes.with_columns(spare=~seen & (window(seen.sum()) <= 1), present=c.support > 0)
+    listed = cells.classing.is_listed(_LABEL).fill_null(False) if is_listed else False
+    classes = classes.filter(seen | pl.col("spare") | listed)
+    units = dict.fromkeys(("unit", *(f"{cell} unit" for cell in Counts._fields)), pl.lit(1.0))
     if cells.weighted:
-        squares = pl.col("support_sq")
-        unit = (squares / c.support).fill_nan(window(squares.sum()) / window(c.support.sum()))
-    classes = classes.with_columns(
-        unit=unit,
-        seen=c.support + c.fp > 0,
-        classes=window(pl.len()).clip(lower_bound=2).cast(float),
-    )
-    others = ((window(_UNIT.sum()) - _UNIT) / (_CLASSES - 1)).replace(0, None).fill_null(_UNIT)
-    classes = classes.with_columns(others=others if cells.weighted else 1.0, prior=2 / _CLASSES)
-    own, other = _PRIOR * _UNIT, _PRIOR * pl.col("others")
-    return classes.with_columns(
-        tp=c.tp + own, fn=c.fn + own, fp=c.fp + other, tn=c.tn + other * (2 * _CLASSES - 3)
-    )
+        squares = pl.col("tp_sq") + pl.col("fn_sq")
+        typical = window(squares.sum()) / window(c.support.sum())
+        units = {f"{cell} unit": pl.col(f"{cell}_sq") / pl.col(cell) for cell in ("tp", "fp", "fn")}
+        # A few rows may all be light by chance, so a thin class leans on its group's weights.
+        own = squares / c.support
+        lean = _PRIOR_ROWS / (_PRIOR_ROWS + c.support / own)
+        unit = own * (typical / own).clip(lower_bound=1) ** lean
+        units |= {"tn unit": typical, "unit": unit.fill_nan(typical)}
+    rows = c.support**2 / (pl.col("tp_sq") + pl.col("fn_sq")) if cells.weighted else c.support
+    units["rows"] = rows
+    return classes.with_columns(window(_PRESENT.sum()).alias("classes present"), **units)
 
 
-def class_slopes(cells: Cells, requests: Sequence[Request]) -> pl.LazyFrame:
+def class_effects(cells: Cells, requests: Sequence[Request]) -> pl.LazyFrame:
     """One row for each group and class, with these columns after each request's name.
 
-    - `right`: the slope for a row of this class that is predicted right.
-    - `missed` and `taken`: the slope for a wrong row is its true class's `missed` plus its
-      predicted class's `taken`.
-    - `prior`: this class's part of the variance that the imaginary rows add.
-    - `smoothed`: the metric with those rows.
-    - `covered`: whether the metric reads this class.
+    - `right`: the influence, for each unit of weight, of a row of this class that is right.
+    - `missed` and `taken`: that of a wrong row is its true class's `missed` plus its predicted
+      class's `taken`.
+    - `rise`, `fall`, `absent_rise` and `absent_fall`: this class's part in those of `Estimate`.
+    - `rows`: the effective number of true rows, if the metric reads this class and it has any.
     """
     window, counts = cells.groups.window, Counts.read(pl.col)
     terms: list[pl.Expr] = []
     values: Fields = {}
+    effects: Fields = {}
     for request in requests:
-        covered = pl.col("label") if request.needs_two_classes else pl.col("label").is_not_null()
-        if request.average != "binary":
-            listed = cells.classing.listed is not None
-            covered = cells.classing.is_listed(pl.col("label")) if listed else pl.col("seen")
-        nudged = _Nudged(covered, None, terms)
-        values[f"{request.name} covered"] = covered
-        values[f"{request.name} smoothed"] = nudged.value(request)
+        name, covers = request.name, _covers(request, cells)
+        totals, base = _Moved(covers, None, terms), pl.col(f"{request.name} base")
+        values[f"{name} base"] = totals.value(request)
+        values[f"{name} rows"] = pl.when(covers(counts) & _PRESENT).then("rows")
         for cell, count in counts._asdict().items():
-            moved = counts._replace(**{cell: count * (1 + _STEP)})
-            values[f"{request.name} {cell}"] = replace(nudged, moved=moved).value(request)
+            taken_out = pl.min_horizontal(count, pl.col(f"{cell} unit"))
+            # Subtracting a class's only weight leaves rounding noise, and must leave nothing.
+            fewer = pl.when(taken_out < count * (1 - 1e-9)).then(count - taken_out).otherwise(0.0)
+            more = count + _UNIT
+            if request.average == "macro" and cell in ("tp", "fn"):
+                more = pl.when(_PRESENT).then(more).otherwise(_UNIT * _ROWS_OF_AN_ABSENT_CLASS)
+            for way, moved in (("fewer", fewer), ("more", more)):
+                changed = replace(totals, moved=counts._replace(**{cell: moved}))
+                values[f"{name} {way} {cell}"] = changed.value(request)
+            added = (pl.col(f"{name} more {cell}") - base).fill_null(0.0)
+            slope = defined((base - pl.col(f"{name} fewer {cell}")) / taken_out)
+            effects[f"{name} more {cell}"] = added
+            effects[f"{name} {cell}"] = slope.fill_null(added / _UNIT)
 
-    names = [request.name for request in requests]
-    slopes = {
-        f"{name} {cell}": (pl.col(f"{name} {cell}") - pl.col(f"{name} smoothed")) / (count * _STEP)
-        for name in names
-        for cell, count in counts._asdict().items()
-    }
+    def merged(fields: Callable[[Request, Window], Fields]) -> Fields:
+        return {k: v for request in requests for k, v in fields(request, window).items()}
+
+    kept = r"^.* (right|missed|taken|rise|fall|absent_rise|absent_fall|rows)$"
     return (
-        _smoothed(cells)
+        _class_rows(cells)
         .with_columns(**{f"term {place}": term for place, term in enumerate(terms)})
         .with_columns(
             **{f"total {n}": window(pl.col(f"term {n}").sum()) for n in range(len(terms))}
         )
         .with_columns(**values)
-        .with_columns(**slopes)
-        .with_columns(**{k: v for name in names for k, v in _by_role(name, window).items()})
-        .with_columns(**{f"{name} prior": _prior_variance(name, window) for name in names})
-        .select(
-            *cells.groups.keys, "label", pl.col(r"^.* (right|missed|taken|prior|smoothed|covered)$")
-        )
+        .with_columns(**effects)
+        .with_columns(**merged(_by_role))
+        .with_columns(**merged(_of_an_unseen_row))
+        .select(*cells.groups.keys, "label", pl.col(kept).exclude(r"^.* more .*$"))
     )
 
 
-def _by_role(name: str, window: Window) -> Fields:
+def _by_role(request: Request, window: Window) -> Fields:
     # A row is a true negative of every class but its own one or two.
+    name = request.name
     tp, fp, fn, tn = (pl.col(f"{name} {cell}") for cell in Counts._fields)
+    more_tp, more_fp, more_fn, _ = (pl.col(f"{name} more {cell}") for cell in Counts._fields)
     elsewhere = window(tn.sum()) - tn
     return {
         f"{name} right": elsewhere + tp,
         f"{name} missed": elsewhere + fn,
         f"{name} taken": fp - tn,
+        f"{name} more right": elsewhere * _UNIT + more_tp,
+        f"{name} more missed": elsewhere * _UNIT + more_fn,
+        f"{name} more taken": more_fp - tn * _UNIT,
     }
 
 
-def _prior_variance(name: str, window: Window) -> pl.Expr:
-    right, missed, taken = (pl.col(f"{name} {role}") for role in ("right", "missed", "taken"))
-    mean = (window(taken.sum()) - taken) / (_CLASSES - 1)
-    mean_square = (window((taken**2).sum()) - taken**2) / (_CLASSES - 1)
-    return _PRIOR * _UNIT**2 * (right**2 + missed**2 + 2 * missed * mean + mean_square)
+def _of_an_unseen_row(request: Request, window: Window) -> Fields:
+    """How far one more row of this class, or predicted as it, would move the metric."""
+    name = request.name
+    right, missed, taken = (pl.col(f"{name} more {role}") for role in ("right", "missed", "taken"))
+    can_be_true = _PRESENT | _FEW_PRESENT
+
+    def mean_of_others(effect: pl.Expr, among: pl.Expr) -> pl.Expr:
+        own = effect * among
+        return defined((window(own.sum()) - own) / (window(among.sum()) - among)).fill_null(0.0)
+
+    rows = [
+        pl.when(can_be_true).then(right),
+        pl.when(can_be_true).then(missed + mean_of_others(taken, _UNIT.is_not_null())),
+        taken + mean_of_others(missed, can_be_true),
+    ]
+    absent = [pl.when(~_PRESENT & (request.average == "macro")).then(e) for e in (right, missed)]
+    return {
+        f"{name} rise": pl.max_horizontal(0.0, *rows),
+        f"{name} fall": -pl.min_horizontal(0.0, *rows),
+        f"{name} absent_rise": pl.max_horizontal(0.0, *absent),
+        f"{name} absent_fall": -pl.min_horizontal(0.0, *absent),
+    }
 
 
 def with_influence(
-    cells: pl.LazyFrame, slopes: pl.LazyFrame, groups: Groups, names: Sequence[str], predicted: str
+    cells: Cells, effects: pl.LazyFrame, names: Sequence[str], predicted: str = "predicted"
 ) -> pl.LazyFrame:
-    """Add `<name> <predicted>` to each complete cell: the slope for one of its rows."""
-    keys = list(groups.keys)
-    as_truth = slopes.select(*keys, pl.col("label").alias("truth"), pl.col(r"^.* (right|missed)$"))
-    as_predicted = slopes.select(*keys, pl.col("label").alias(predicted), pl.col(r"^.* taken$"))
+    """The cells that count, each with `<name> <predicted>`: the influence of a unit of weight."""
+    keys = list(cells.groups.keys)
+    as_truth = effects.select(*keys, _LABEL.alias("truth"), pl.col(r"^.* (right|missed)$"))
+    as_predicted = effects.select(*keys, _LABEL.alias(predicted), pl.col(r"^.* taken$"))
     influence = {
-        f"{name} {predicted}": pl.when(pl.col("truth") == pl.col(predicted))
+        f"{name} {predicted}": pl.when(pl.col(predicted).eq(TRUTH))
         .then(f"{name} right")
         .otherwise(pl.col(f"{name} missed") + pl.col(f"{name} taken"))
         for name in names
     }
     return (
-        cells.join(as_truth, on=[*keys, "truth"], nulls_equal=True)
+        cells.frame.filter(is_judged(TRUTH, pl.col(predicted), cells.misses))
+        .join(as_truth, on=[*keys, "truth"], nulls_equal=True)
         .join(as_predicted, on=[*keys, predicted], nulls_equal=True)
         .with_columns(**influence)
         .drop(pl.selectors.ends_with(" right", " missed", " taken"))
     )
+
+
+def cumulants(cells: Cells, influence: pl.Expr, name: str) -> Fields:
+    """The variance and the third cumulant that the rows' influences add up to."""
+    # A tally has no sum of cubed weights. This is that sum where a cell's weights are equal.
+    cubes = (cells.squares**2 / cells.mass).fill_nan(0.0)
+    return {
+        f"{name} variance": (cells.squares * influence**2).sum(),
+        f"{name} third": (cubes * influence**3).sum(),
+    }

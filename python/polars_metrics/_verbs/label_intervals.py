@@ -1,4 +1,4 @@
-"""Intervals of label metrics. Each is Wilson's, on the metric's effective number of rows."""
+"""Estimates of label metrics: proportions by their effective size, others by the jackknife."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -6,101 +6,94 @@ from typing import TypeAlias
 import polars as pl
 
 from polars_metrics._counts.classes import Counts
+from polars_metrics._counts.scope import Fields
 from polars_metrics._formulas.averages import defined
-from polars_metrics._formulas.intervals import (
-    FEWEST_DEGREES,
-    bounds_from_size,
-    share_size,
-    student_quantile,
-    to_unit,
-)
 from polars_metrics._formulas.registry import METRICS, Request
 from polars_metrics._formulas.reports import CLASS_REPORT
+from polars_metrics._inference.estimate import Estimate
+from polars_metrics._inference.intervals import share_size, to_unit, with_bounds
 from polars_metrics._inputs.labels import Classing
+from polars_metrics._inputs.unanswered import is_right
 from polars_metrics._verbs.cells import PREDICTED, TRUTH, Cells
 from polars_metrics._verbs.groups import Groups
-from polars_metrics._verbs.influence import class_slopes, with_influence
+from polars_metrics._verbs.influence import class_effects, cumulants, with_influence
 
 Share: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 
-def hit(request: Request, truth: pl.Expr, predicted: pl.Expr) -> pl.Expr:
+def hit(request: Request, truth: pl.Expr, predicted: pl.Expr, misses: bool) -> pl.Expr:
     """Whether a row counts for a proportion or against it. Null if it does neither."""
     if not request.needs_two_classes:
-        return truth == predicted
+        return is_right(truth, predicted, misses)
+    if request.metric.reads != "both":
+        truth = predicted = truth if request.metric.reads == "truth" else predicted
     cells = truth & predicted, ~truth & predicted, truth & ~predicted, ~truth & ~predicted
     one_row = Counts(*(cell.cast(pl.Float64) for cell in cells))
     complete = truth.is_not_null() & predicted.is_not_null()
     return pl.when(complete).then(defined(request.apply(one_row)) == 1)
 
 
-def with_bounds(
-    values: pl.LazyFrame, cells: Cells, requests: Sequence[Request], z: float, share: Share
+def with_estimates(
+    values: pl.LazyFrame, cells: Cells, requests: Sequence[Request], share: Share
 ) -> pl.LazyFrame:
-    """Add `<name> size` and the bounds to a table of values. The cells must be shared already.
+    """Add each metric's stored `Estimate` to a table of values. The cells must be shared already.
 
-    A value that `zero_division=` filled in, as `<name> filled` says, is no estimate and gets none.
+    A value that `zero_division=` filled in, as `<name> filled` says, is no estimate.
     """
-    groups, squares = cells.groups, cells.squares
-    mass = pl.col("weight" if cells.weighted else "count")
-    shares = {
-        f"{r.name} size": share_size(
-            hit(r, TRUTH, PREDICTED), mass, squares if cells.weighted else None
-        )
+    groups, estimates = cells.groups, {}
+    squares = cells.squares if cells.weighted else None
+    sizes = {
+        f"{r.name} size": share_size(hit(r, TRUTH, PREDICTED, cells.misses), cells.mass, squares)
         for r in requests
         if r.interval == "wilson"
     }
-    if shares:
-        values = groups.join(values, groups.aggregate(cells.frame, shares))
+    if sizes:
+        values = groups.join(values, groups.aggregate(cells.frame, sizes))
     if others := [request for request in requests if request.interval == "delta"]:
-        names = [request.name for request in others]
-        slopes = share(class_slopes(cells, others))
-        moved = with_influence(cells.frame, slopes, groups, names, "predicted")
-        sums = {f"{n} observed": (squares * pl.col(f"{n} predicted") ** 2).sum() for n in names}
-        sums["rows"] = mass.sum().cast(pl.Float64) ** 2 / squares.sum()
-        by_class = groups.also("label")
-        observed = by_class.aggregate(moved.with_columns(label=TRUTH), sums)
-        sizes = {f"{request.name} size": _size_from_variance(request) for request in others}
-        values = groups.join(values, groups.aggregate(by_class.join(slopes, observed), sizes))
-        values = values.with_columns(
-            pl.when(~pl.col(f"{n} filled")).then(f"{n} size") for n in names
-        )
-    return values.with_columns(
-        **{
-            name: bound
-            for r in requests
-            if r.interval
-            for name, bound in bounds_from_size(r, z).items()
-        }
-    )
+        effects = share(class_effects(cells, others))
+        of_cells = {"rows": cells.mass.sum() ** 2 / cells.squares.sum()}
+        of_classes: Fields = {}
+        for request in others:
+            of_cells |= cumulants(cells, pl.col(f"{request.name} predicted"), request.name)
+            of_classes |= _over_classes(request)
+        moved = with_influence(cells, effects, [request.name for request in others])
+        values = groups.join(values, groups.aggregate(moved, of_cells))
+        values = groups.join(values, groups.aggregate(effects, of_classes))
+    for request in (request for request in requests if request.interval):
+        name, estimate = request.name, Estimate.read(request.name)
+        value = pl.when(~pl.col(f"{name} filled")).then(name)
+        if request.interval == "wilson":
+            estimate = Estimate(value, estimate.size)
+        else:
+            # Without the absent classes, which count as the worst value.
+            better = estimate.absent_rise
+            if not request.metric.higher_is_better:
+                better = -estimate.absent_fall
+            unit, rows = to_unit(request, value + better).clip(0, 1), pl.col("rows")
+            unit = (unit * rows + 2) / (rows + 4)  # Even a perfect sample can be biased.
+            low, high = request.metric.range
+            estimate = estimate._replace(
+                value=value,
+                size=rows,
+                bias=(high - low) * unit * (1 - unit) * pl.col(f"{name} thinness"),
+                **{part: Estimate._field_defaults[part] for part in ("freedom", "max_error")},
+            )
+        estimates |= estimate.stored(name)
+    return values.with_columns(**estimates).drop("rows", strict=False)
 
 
-def _size_from_variance(request: Request) -> pl.Expr:
-    """The rows that a proportion would need to have this metric's variance, from its classes."""
-    name, (low, high) = request.name, request.metric.range
-    share = to_unit(request, pl.col(f"{name} smoothed").max())
-    parts = pl.col(f"{name} observed").fill_null(0) + pl.col(f"{name} prior")
-    # A variance that rests on a rare class is itself uncertain. Satterthwaite's degrees of freedom
-    # say by how much, and Student's t at 95% turns that into a factor.
-    rows = pl.col("rows").fill_nan(0).fill_null(0) + 2
-    freedom = (parts.sum() ** 2 / (parts**2 / rows).sum()).clip(lower_bound=FEWEST_DEGREES)
-    variance = parts.sum() / (high - low) ** 2 * (student_quantile(1.96, freedom) / 1.96) ** 2
-    bias = share * (1 - share) * _thinness(request, rows - 2)
-    return defined(share * (1 - share) / (variance + bias**2))
-
-
-def _thinness(request: Request, rows: pl.Expr) -> pl.Expr:
-    """The mean of 1 / rows over the classes, for a metric that averages their ratios.
-
-    A ratio's bias is of that order. Unlike its noise, it does not average out over many classes.
-    """
+def _over_classes(request: Request) -> Fields:
+    name = request.name
+    fields = {f"{name} {way}": pl.col(f"{name} {way}").max() for way in ("rise", "fall")}
+    fields |= {f"{name} {w}": pl.col(f"{name} {w}").sum() for w in ("absent_rise", "absent_fall")}
+    # A class's ratio has a bias of the order of 1 / rows. Unlike its noise, that does not average
+    # out over many classes.
+    rows, thinness = pl.col(f"{name} rows"), pl.lit(0.0)
     if request.average == "weighted":
-        return (rows > 0).sum() / rows.sum()
-    if request.average == "macro":
-        return pl.when(f"{request.name} covered").then(1 / rows.clip(lower_bound=0.5)).mean()
-    if request.metric.name == "balanced_accuracy":
-        return pl.when(rows > 0).then(1 / rows).mean()
-    return pl.lit(0.0)
+        thinness = rows.count() / rows.sum()
+    elif request.average == "macro" or request.metric.name == "balanced_accuracy":
+        thinness = (1 / rows).mean()
+    return fields | {f"{name} thinness": thinness.fill_nan(None).fill_null(0.0)}
 
 
 def with_class_bounds(
@@ -139,5 +132,5 @@ def with_class_bounds(
     requests = [Request(METRICS[name]) for name in CLASS_REPORT]
     filled = {f"{r.name} filled": defined(r.apply(Counts.read(pl.col))).is_null() for r in requests}
     report = report.rename({"label": "class"}).with_columns(**filled)
-    bounded = with_bounds(report, cells, requests, z, share)
+    bounded = with_bounds(with_estimates(report, cells, requests, share), requests, z)
     return bounded.rename({"class": "label"})

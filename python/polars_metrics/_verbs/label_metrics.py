@@ -10,11 +10,12 @@ from polars_metrics._counts.classes import Classes, ClassRows, Counts
 from polars_metrics._counts.scope import Fields
 from polars_metrics._expressions.labels import require_single_labels
 from polars_metrics._formulas.averages import label_value
-from polars_metrics._formulas.intervals import normal_quantile
 from polars_metrics._formulas.registry import Reads, Request, side_read
+from polars_metrics._inference.distributions import normal_quantile
+from polars_metrics._inference.intervals import with_bounds
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._verbs.cells import Labelled
-from polars_metrics._verbs.label_intervals import Share, with_bounds
+from polars_metrics._verbs.label_intervals import Share, with_estimates
 from polars_metrics._verbs.margins import class_margins, has_margins
 from polars_metrics._verbs.multilabel import multilabel_metrics
 from polars_metrics._verbs.table import Table
@@ -69,13 +70,10 @@ def metrics_of(
             # Not in the aggregation: counting its rows could read a literal, and skip the checks.
             values = values.with_columns(**{f"{r.name} filled": False for r in chosen})
         if level is not None:
-            values = with_bounds(
-                values,
-                labelled.unchecked_cells(flagged=two_class),
-                chosen,
-                normal_quantile(level),
-                share,
-            )
+            cells = labelled.unchecked_cells(flagged=two_class)
+            values = with_estimates(values, cells, chosen, share)
+            bounded = [request for request in chosen if request.interval]
+            values = with_bounds(values, bounded, normal_quantile(level))
         results.append(values)
     if len(results) == 1:
         return results[0]
@@ -94,6 +92,7 @@ def _of_two_classes(labelled: Labelled, requests: list[Request], n_of: Reads) ->
     for request in requests:
         classes = two_classes(of_side(pl.col, request.metric.reads), labelled.weighted)
         values |= _value(request, classes, labelled.options.zero_division)
+        values[f"{request.name} rows"] = rows_used(of_side(pl.col, request.metric.reads))
     sides = sorted({request.metric.reads for request in requests} - {"both"})
     counted = of_side(pl.col, n_of)
     return labelled.binary_sums(sides).select(
@@ -119,4 +118,5 @@ def _of_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame:
         averaged = request.average != "binary"
         classes = ClassRows.of(pl.col, classing) if averaged else ClassRows.every(pl.col)
         fields |= _value(request, classes, labelled.options.zero_division)
+        fields[f"{request.name} rows"] = fields["n"]
     return labelled.groups.aggregate(table, fields)

@@ -7,13 +7,13 @@ import polars as pl
 
 from polars_metrics._counts.classes import ClassRows
 from polars_metrics._counts.lists import zero_cells
-from polars_metrics._formulas.intervals import normal_quantile
 from polars_metrics._formulas.reports import (
     CLASS_REPORT,
     class_report_fields,
     matrix_fields,
     matrix_order,
 )
+from polars_metrics._inference.distributions import normal_quantile
 from polars_metrics._inputs.columns import IntoColumn
 from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
 from polars_metrics._inputs.labels import Classing

@@ -33,7 +33,7 @@ def metric_table(table: Table, chosen: Selection) -> pl.LazyFrame:
     if kinds["regression"] and "predicted" not in table.columns:
         raise OptionError(f"{kinds['regression'][0].name} reads predicted, not score=. Name it.")
 
-    table = _with_answers_checked(table, requests)
+    table = with_answers_checked(table, requests)
 
     of_predictions: list[Family] = []
     of_scores: list[Family] = []
@@ -56,6 +56,10 @@ def metric_table(table: Table, chosen: Selection) -> pl.LazyFrame:
 
     families = of_predictions + of_scores
     parts = [run(own) for run, own in zip(families, table.passes(len(families)), strict=True)]
+    # Each metric's own rows, for `compare`. Label metrics give theirs, as some read one side.
+    for place, family in enumerate(families):
+        own = [r for r in getattr(family, "keywords", {}).get("requests", ()) if not r.reads_labels]
+        parts[place] = parts[place].with_columns(**{f"{r.name} rows": "n" for r in own})
     if of_scores:
         parts[len(of_predictions)] = parts[len(of_predictions)].with_columns(n_scored="n")
     result, *others = parts
@@ -64,7 +68,7 @@ def metric_table(table: Table, chosen: Selection) -> pl.LazyFrame:
     return result
 
 
-def _with_answers_checked(table: Table, requests: list[Request]) -> Table:
+def with_answers_checked(table: Table, requests: list[Request]) -> Table:
     """Apply `unanswered="error"` to scores and amounts. Labels are checked as they are read."""
     if all(request.reads_labels for request in requests):
         return table

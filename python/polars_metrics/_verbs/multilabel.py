@@ -15,8 +15,10 @@ from polars_metrics._counts.scope import row_counts
 from polars_metrics._errors import DtypeError
 from polars_metrics._expressions.multilabel import mean_over_rows, reads_rows
 from polars_metrics._formulas.averages import label_value
-from polars_metrics._formulas.intervals import bounds_from_size, normal_quantile, share_size
 from polars_metrics._formulas.registry import Request
+from polars_metrics._inference.distributions import normal_quantile
+from polars_metrics._inference.estimate import Estimate
+from polars_metrics._inference.intervals import share_size, with_bounds
 from polars_metrics._inputs.checks import for_group
 from polars_metrics._inputs.label_sets import LabelSets, read_label_sets
 from polars_metrics._verbs.table import Table
@@ -54,19 +56,22 @@ def multilabel_metrics(table: Table, requests: list[Request]) -> pl.LazyFrame:
     of_rows = {r.name: mean_over_rows(r, sets, fill) for r in requests if reads_rows(r)}
     classes = class_rows(pl.col, sets.classing)
     of_classes = {r.name: label_value(r, classes, fill) for r in requests if not reads_rows(r)}
-    bounds = {}
-    for request in requests:
-        if table.options.interval is not None and request.metric.kind == "agreement":
-            squares = None if sets.weight is None else sets.weight**2
-            of_rows[f"{request.name} size"] = share_size(exact_match(sets), sets.weight, squares)
-            bounds = bounds_from_size(request, normal_quantile(table.options.interval))
+    level = table.options.interval
+    bounded = [r for r in requests if level is not None and r.metric.kind == "agreement"]
+    if bounded:
+        squares = None if sets.weight is None else sets.weight**2
+        of_rows["size"] = share_size(exact_match(sets), sets.weight, squares)
     table, *again = table.passes(1 + bool(of_classes))
     result = table.groups.aggregate(
         table.rows,
         row_counts(sets.complete) | of_rows,
         [*for_group(sets.checks), *sets.group_checks],
     )
-    result = result.with_columns(**bounds)
+    if level is not None and bounded:
+        for request in bounded:
+            estimate = Estimate(pl.col(request.name), pl.col("size"))
+            result = result.with_columns(**estimate.stored(request.name))
+        result = with_bounds(result, bounded, normal_quantile(level))
     if not of_classes:
         return result
     unchecked = replace(sets, checks=(), group_checks=())

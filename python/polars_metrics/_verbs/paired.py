@@ -1,7 +1,7 @@
-"""Tests of two models that scored the same examples.
+"""Estimates of the difference between two models that scored the same examples.
 
-Each family's test gives, for each group and candidate, `n` and these columns after each metric's
-name: `baseline`, `candidate`, `margin` (half the interval of the difference) and `p`.
+Each family gives, for each group and candidate, these columns after each metric's name: `baseline`,
+`candidate`, `n`, `differing` (the pairs that the difference rests on), and the stored `Estimate`.
 """
 
 from collections import defaultdict
@@ -10,141 +10,134 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._counts.means import Forecasts
 from polars_metrics._counts.scope import Fields, total
 from polars_metrics._expressions.scores import ranking_values, read_rows
-from polars_metrics._formulas.intervals import Moments, student_quantile
 from polars_metrics._formulas.registry import Request
-from polars_metrics._formulas.significance import (
-    SIDES,
-    Test,
-    least_p,
-    mcnemar_p,
-    normal_p,
-    standardized,
-    student_to_normal,
-)
+from polars_metrics._inference.differences import SIDES, root_slope
+from polars_metrics._inference.estimate import Estimate
+from polars_metrics._inference.means import CLASSES, Moments, delong
+from polars_metrics._inference.tests import mcnemar_p
 from polars_metrics._inputs.checks import for_group
 from polars_metrics._inputs.rows import read_label_rows
 from polars_metrics._inputs.scores import Scored, read_scored
-from polars_metrics._verbs.cells import TRUTH, Labelled, row_amounts
+from polars_metrics._verbs.cells import TRUTH, Cells, Labelled, row_amounts
 from polars_metrics._verbs.counting import count_by
-from polars_metrics._verbs.influence import class_slopes, with_influence
+from polars_metrics._verbs.influence import class_effects, cumulants, with_influence
 from polars_metrics._verbs.label_intervals import hit
 from polars_metrics._verbs.label_metrics import by_counting, metrics_of
-from polars_metrics._verbs.pairs import Pairs
-from polars_metrics._verbs.score_metrics import loss_of, moments_of, slope_of
-from polars_metrics._verbs.table import Table
+from polars_metrics._verbs.pairs import Pairs, is_usable
+from polars_metrics._verbs.score_metrics import loss_of, moments_of
+
+_UNSEEN_GAP = 0.2
+"""How far apart two models could place a row that is unlike those seen. Set by simulation."""
 
 
-def paired_tests(
-    table: Table, requests: Sequence[Request], wide: pl.LazyFrame, pairs: Pairs, z: float
-) -> tuple[pl.LazyFrame, dict[Request, Test]]:
-    """Join every family's results to `wide`, which has the rows of each side."""
+def with_paired_estimates(
+    wide: pl.LazyFrame, pairs: Pairs, requests: Sequence[Request]
+) -> pl.LazyFrame:
+    """Join every family's results to `wide`, and `joined`: the pairs, usable or not."""
+    table = pairs.table
     families: dict[str, list[Request]] = defaultdict(list)
     for request in requests:
-        families["labels" if request.reads_labels else request.metric.kind].append(request)
+        families[request.metric.reads if request.reads_labels else request.metric.kind] += [request]
     if len(families) > 1:
         pairs = replace(pairs, rows=table.shared(pairs.rows))
-    tests = {}
-    for family, chosen in families.items():
-        test = {"labels": _of_labels, "ranking": _of_auc}.get(family, _of_means)
-        parts = [f"{r.name} {part}" for r in chosen for part in (*SIDES, "margin", "p")]
-        result = test(pairs, chosen, z).select(
-            *table.groups.keys, *parts, pl.col("n").alias(family)
-        )
-        wide, n = table.groups.join(wide, result), pl.col(family).fill_null(0)
-        for request in chosen:
-            name = request.name
-            rows, margin = (
-                pl.sum_horizontal(f"{name} rows {side}" for side in SIDES),
-                pl.col(f"{name} margin"),
-            )
-            tests[request] = Test(n, rows - 2 * n, margin, margin, pl.col(f"{name} p"))
-    return wide, tests
-
-
-def _result(name: str, z: float, margin: pl.Expr, p: pl.Expr, differing: pl.Expr) -> Fields:
-    """A few differing pairs are weak evidence, whatever a large-sample formula makes of them."""
-    least = least_p(differing)
-    to_zero = pl.when(least > normal_p(pl.lit(z))).then(_difference(name).abs()).otherwise(0.0)
-    return {
-        f"{name} margin": margin.clip(lower_bound=to_zero),
-        f"{name} p": p.clip(lower_bound=least),
-    }
+    for place, (family, chosen) in enumerate(families.items()):
+        of = _of_labels if chosen[0].reads_labels else _of_auc if family == "ranking" else _of_means
+        own = pl.selectors.starts_with(*(f"{request.name} " for request in chosen))
+        result = of(pairs, chosen).select(*table.groups.keys, own, *["joined"] * (place == 0))
+        wide = table.groups.join(wide, result)
+    return wide
 
 
 def _difference(name: str) -> pl.Expr:
     return pl.col(f"{name} candidate") - pl.col(f"{name} baseline")
 
 
-def _of_labels(pairs: Pairs, requests: Sequence[Request], z: float) -> pl.LazyFrame:
+def _of_labels(pairs: Pairs, requests: Sequence[Request]) -> pl.LazyFrame:
+    """The jackknife on the joint cells of the truth and both predictions."""
     table, groups = pairs.table, pairs.table.groups
     base, other = (read_label_rows(pairs.side(side), table.options) for side in SIDES)
-    truth = pl.when(base.truth.expr.is_not_null()).then(other.truth.expr)
-    labels = {"truth": truth, "baseline": base.predicted.expr, "candidate": other.predicted.expr}
+    both = pl.all_horizontal(is_usable(requests[0], rows, table.options) for rows in (base, other))
+    labels = {"truth": other.truth, "baseline": base.predicted, "candidate": other.predicted}
+    by = {name: pl.when(both).then(column.expr) for name, column in labels.items()}
+    if (side := requests[0].metric.reads) != "both":
+        # The side that the metric reads stands in for the one that it does not.
+        stand_ins = dict.fromkeys(SIDES, "truth") if side == "truth" else {"truth": "candidate"}
+        by |= {name: by[other] for name, other in stand_ins.items()}
+        labels |= {name: labels[other] for name, other in stand_ins.items()}
     amounts = row_amounts(table, other.weight)
-    joint = count_by(pairs.rows, groups, labels, amounts, pairs.checks)
-    both = pl.col("baseline").is_not_null() & pl.col("candidate").is_not_null()
-    joint = table.shared(joint.with_columns(truth=pl.when(both).then("truth")))
+    joint = table.shared(count_by(pairs.rows, groups, by, amounts, pairs.checks))
 
     def labelled(side: str) -> Labelled:
-        columns = [replace(other.truth, expr=TRUTH), replace(other.predicted, expr=pl.col(side))]
+        columns = [replace(labels[name], expr=pl.col(name)) for name in ("truth", side)]
         options = replace(table.options, interval=None)
         return Labelled(joint, groups, columns, options, {name: pl.col(name) for name in amounts})
 
     paired, count = TRUTH.is_not_null(), pl.col("count")
-    differing = total(paired & (pl.col("baseline") != pl.col("candidate")), count)
-    result = groups.aggregate(joint, {"n": total(paired, count), "differing": differing})
+    differing = total(paired & pl.col("baseline").ne_missing(pl.col("candidate")), count)
+    sums = {"n": total(paired, count), "differing": differing, "joined": count.sum()}
+    result = groups.aggregate(joint, sums)
     for two_class, chosen in by_counting(labelled("candidate"), requests):
         names = [request.name for request in chosen]
         # The joint cells, with the labels as each side's own cells have them.
         compared = {side: labelled(side).compared(flagged=two_class)[0] for side in SIDES}
-        cells = joint.with_columns(
+        frame = joint.with_columns(
             truth=compared["baseline"][0], **{s: c[1] for s, c in compared.items()}
         )
         for side in SIDES:
+            own_cells = labelled(side).unchecked_cells(flagged=two_class)
             values = metrics_of(labelled(side), chosen, table.shared)
-            slopes = table.shared(
-                class_slopes(labelled(side).unchecked_cells(flagged=two_class), chosen)
-            )
-            priors = {f"{n} {side} prior": pl.col(f"{n} prior").sum() for n in names}
+            effects = table.shared(class_effects(own_cells, chosen))
+            # A pair that one model gets right and the other wrong moves the difference this far.
+            steps = {
+                f"{n} step {side}": pl.col(f"{n} rise").max() + pl.col(f"{n} fall").max()
+                for n in names
+            }
             own = pl.col(*names, *(f"{n} filled" for n in names)).name.suffix(f" {side}")
             result = groups.join(result, values.select(*groups.keys, own))
-            result = groups.join(result, groups.aggregate(slopes, priors))
-            cells = with_influence(cells, slopes, groups, names, side)
-        mass, squares = ("weight", "weight_sq") if "weight" in amounts else ("count", "count")
-        sums: Fields = {}
+            result = groups.join(result, groups.aggregate(effects, steps))
+            frame = with_influence(replace(own_cells, frame=frame), effects, names, side)
+        cells, sums = replace(own_cells, frame=frame), {}
         for request in chosen:
-            moved = pl.col(f"{request.name} candidate") - pl.col(f"{request.name} baseline")
-            sums[f"{request.name} observed"] = (pl.col(squares) * moved**2).sum()
+            sums |= cumulants(cells, _difference(request.name), request.name)
             if request.by_mcnemar:
-                sums |= _discordant(request, pl.col(mass), pl.col(squares))
-        result = groups.join(result, groups.aggregate(cells, sums))
-        for request in chosen:
-            name = request.name
-            parts = ("observed", "baseline prior", "candidate prior")
-            variance = pl.sum_horizontal(f"{name} {part}" for part in parts)
-            p, differing = normal_p(standardized(_difference(name), variance)), pl.col("differing")
-            if request.by_mcnemar:
-                wins, losses = pl.col(f"{name} wins"), pl.col(f"{name} losses")
-                p, differing = mcnemar_p(wins, losses), (wins + losses).round()
-            estimated = pl.when(~pl.any_horizontal(f"{name} filled {side}" for side in SIDES))
-            margin, p = estimated.then(z * variance.sqrt()), estimated.then(p)
-            result = result.with_columns(**_result(name, z, margin, p, differing))
+                sums |= _discordant(request, cells)
+        result = groups.join(result, groups.aggregate(frame, sums))
+        result = result.with_columns(**{k: v for r in chosen for k, v in _label_gap(r).items()})
     return result
 
 
-def _discordant(request: Request, mass: pl.Expr, squares: pl.Expr) -> Fields:
+def _label_gap(request: Request) -> Fields:
+    name, summed = request.name, Estimate.read(request.name)
+    step = pl.max_horizontal(f"{name} step {side}" for side in SIDES)
+    value = pl.when(~pl.any_horizontal(f"{name} filled {side}" for side in SIDES))
+    # As in Agresti and Min's interval, one imaginary discordant pair adds to the variance.
+    variance = summed.variance + step**2
+    estimate = Estimate(
+        value.then(_difference(name)), pl.col("n"), variance, summed.third, rise=step, fall=step
+    )
+    fields = {f"{name} n": pl.col("n"), f"{name} differing": pl.col("differing")}
+    if request.by_mcnemar:
+        wins, losses = pl.col(f"{name} wins"), pl.col(f"{name} losses")
+        fields |= {f"{name} differing": (wins + losses).round()}
+        fields |= {f"{name} mcnemar": mcnemar_p(wins, losses)}
+    return fields | estimate.stored(name)
+
+
+def _discordant(request: Request, cells: Cells) -> Fields:
     """The pairs that one model alone gets right. With weights, their effective numbers."""
-    base, other = (hit(request, TRUTH, pl.col(side)) for side in SIDES)
-    rows_per_weight = (total(base != other, mass) / total(base != other, squares)).fill_nan(0.0)
+    base, other = (hit(request, TRUTH, pl.col(side), cells.misses) for side in SIDES)
+    mass, differ = cells.mass, base != other
+    rows_per_weight = (total(differ, mass) / total(differ, cells.squares)).fill_nan(0.0)
     return {
         f"{request.name} wins": total(other & ~base, mass) * rows_per_weight,
         f"{request.name} losses": total(base & ~other, mass) * rows_per_weight,
     }
 
 
-def _of_auc(pairs: Pairs, requests: Sequence[Request], z: float) -> pl.LazyFrame:
+def _of_auc(pairs: Pairs, requests: Sequence[Request]) -> pl.LazyFrame:
     """DeLong's test."""
     table, name = pairs.table, requests[0].name
     base, other = (
@@ -164,62 +157,62 @@ def _of_auc(pairs: Pairs, requests: Sequence[Request], z: float) -> pl.LazyFrame
         )
         return (left + right) / 2 / weight.filter(~own).sum()
 
-    fields = {"n": total(both)}
-    for label, own in (("positives", positive), ("negatives", ~positive)):
-        mass = weight.filter(own)
-        fields |= Moments.of(placements(other, own) - placements(base, own), mass, mass**2).named(
-            label
-        )
+    fields = {f"{name} n": total(both), "joined": pl.len().cast(pl.Int64)}
+    for label, own, sign in zip(CLASSES, (positive, ~positive), (1, -1), strict=True):
+        mass, gap = weight.filter(own), placements(other, own) - placements(base, own)
+        fields |= Moments.of(sign * gap, mass, mass**2).named(label)
     for side, rows in zip(SIDES, (base, other), strict=True):
         fields[f"{name} {side}"] = ranking_values(
             requests, replace(rows, positive=positive)
         ).struct.field(name)
-    one, two = (Moments.read(pl.col, label) for label in ("positives", "negatives"))
-    variance = one.variance + two.variance
-    # Two equal rankings of a few rows do not show that the models are equal.
-    variance = (
-        pl.when(variance == 0)
-        .then(2 / pl.min_horizontal(one.size, two.size) ** 2)
-        .otherwise(variance)
-    )
-    p = normal_p(standardized(_difference(name), variance))
-    result = _result(name, z, z * variance.sqrt(), p, pl.col("n"))
-    return table.groups.aggregate(pairs.rows, fields, for_group(pairs.checks)).with_columns(
-        **result
-    )
+    result = table.groups.aggregate(pairs.rows, fields, for_group(pairs.checks))
+    result, estimate = delong(result, _difference(name))
+    # One row of a class shows nothing of how that class varies.
+    step = pl.when(estimate.size < 2).then(1.0).otherwise(_UNSEEN_GAP / estimate.size)
+    stored = estimate._replace(rise=step, fall=step).stored(name)
+    return result.with_columns(pl.col(f"{name} n").alias(f"{name} differing"), **stored)
 
 
-def _of_means(pairs: Pairs, requests: Sequence[Request], z: float) -> pl.LazyFrame:
-    """The paired t-test of each row's loss."""
+def _of_means(pairs: Pairs, requests: Sequence[Request]) -> pl.LazyFrame:
+    """The mean of each pair's difference in loss."""
     table = pairs.table
-    fields: Fields = {}
-    results: Fields = {}
+    fields = {"joined": pl.len().cast(pl.Int64)}
+    parts: Fields = {}
+    estimates: Fields = {}
     for request in requests:
         name, role = request.name, table.score_role if request.reads_scores else "predicted"
         sides = [read_rows(request, pairs.side(side, role), table.options) for side in SIDES]
         both = sides[0].complete & sides[1].complete
         base, other = (replace(rows, complete=both) for rows in sides)
-        fields["n"] = total(both)
+        gap = loss_of(request, other) - loss_of(request, base)
+        fields |= {f"{name} n": total(both), f"{name} differing": total(other.kept(gap) != 0)}
+        means = {"gap": gap}
         for side, rows in zip(SIDES, (base, other), strict=True):
             fields[f"{name} {side}"] = request.apply(rows).fill_nan(None)
-            fields |= moments_of(rows, loss_of(request, rows)).named(f"{name} {side}")
-        gap = loss_of(request, other) - loss_of(request, base)
-        fields |= moments_of(other, gap).named(f"{name} gap")
-        fields[f"{name} differing"] = total(other.kept(gap) != 0)
+            if request.interval == "root mean":
+                means[f"{side} loss"] = loss_of(request, rows)
+        for part, value in means.items():
+            fields |= moments_of(other, value).named(f"{name} {part}")
+            parts |= Moments.read(pl.col, f"{name} {part}").estimate().stored(f"{name} {part}")
+        estimate = Estimate.read(f"{name} gap")._replace(value=_difference(name))
+        if request.interval == "root mean":
+            estimate = _of_roots(request, estimate)
+        if isinstance(base, Forecasts) and isinstance(other, Forecasts):
+            # The row that a sample most likely lacks has the outcome that its scores ruled out.
+            first, second = (loss_of(request, rows.had_it_been_wrong()) for rows in (base, other))
+            fields[f"{name} if wrong"] = other.mean((second - first) ** 2).sqrt()
+            step = pl.col(f"{name} if wrong") / estimate.size
+            estimate = estimate._replace(variance=estimate.variance + step**2, rise=step, fall=step)
+        estimates |= estimate.stored(name)
+    result = table.groups.aggregate(pairs.rows, fields, for_group(pairs.checks))
+    return result.with_columns(**parts).with_columns(**estimates)
 
-        b, c, gaps = (Moments.read(pl.col, f"{name} {part}") for part in (*SIDES, "gap"))
-        slope_b, slope_c = slope_of(request, b.mean), slope_of(request, c.mean)
-        variance = slope_b * slope_c * gaps.variance
-        variance += (slope_c - slope_b) * (slope_c * c.variance - slope_b * b.variance)
-        variance, freedom = (
-            variance.clip(lower_bound=0),
-            pl.when(gaps.size >= 2).then(gaps.size - 1),
-        )
-        t = standardized(_difference(name), variance)
-        # Equal gaps show nothing of how far another could lie.
-        margin = pl.when(gaps.variance > 0).then(student_quantile(z, freedom) * variance.sqrt())
-        p = normal_p(student_to_normal(t, freedom))
-        results |= _result(name, z, margin, p, pl.col(f"{name} differing"))
-    return table.groups.aggregate(pairs.rows, fields, for_group(pairs.checks)).with_columns(
-        **results
-    )
+
+def _of_roots(request: Request, gap: Estimate) -> Estimate:
+    """From the difference of two means to that of their roots, by the delta method."""
+    base, other = (Estimate.read(f"{request.name} {side} loss") for side in SIDES)
+    b, c = root_slope(request, base.value), root_slope(request, other.value)
+    variance = b * c * gap.variance + (c - b) * (c * other.variance - b * base.variance)
+    variance = pl.when(gap.variance > 0).then(variance.clip(lower_bound=0)).otherwise(0.0)
+    third = (gap.third * (variance / gap.variance) ** 1.5).fill_nan(0.0)
+    return gap._replace(variance=variance, third=third)

@@ -13,8 +13,10 @@ from polars_metrics._expressions.scores import read_rows
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inputs.checks import Check, for_group, passes
 from polars_metrics._inputs.columns import Column
-from polars_metrics._inputs.rows import read_label_rows
+from polars_metrics._inputs.options import Options
+from polars_metrics._inputs.rows import LabelRows, read_label_rows
 from polars_metrics._inputs.scores import read_scored
+from polars_metrics._inputs.unanswered import is_judged
 from polars_metrics._verbs.table import Table
 
 
@@ -64,6 +66,7 @@ def rows_by_model(table: Table, requests: Sequence[Request]) -> pl.LazyFrame:
     usable = {request.name: _usable_rows(table, request) for request in requests}
     checks = {check.message: check for rows in usable.values() for check in rows.checks}
     counts = {f"{name} rows": rows.n for name, rows in usable.items()}
+    counts["all rows"] = pl.len().cast(pl.Int64)
     names = list(table.extras)
     known = pl.all_horizontal(pl.col(names).is_not_null())
     ids = pl.when(known).then(pl.struct(names) if len(names) > 1 else names[0])
@@ -78,12 +81,20 @@ def rows_by_model(table: Table, requests: Sequence[Request]) -> pl.LazyFrame:
     return by_model.filter(passes([repeated])).drop(list(sums))
 
 
+def is_usable(request: Request, rows: LabelRows, options: Options) -> pl.Expr:
+    """Whether a label metric counts a row."""
+    judged = is_judged(rows.truth.expr, rows.predicted.expr, options.counts_unanswered)
+    if request.metric.reads == "both":
+        return judged
+    side = rows.truth if request.metric.reads == "truth" else rows.predicted
+    return judged | side.expr.is_not_null()
+
+
 def _usable_rows(table: Table, request: Request) -> Rows:
     """Which rows a metric can use, and the checks of every row, paired or not."""
     if request.reads_labels:
         rows = read_label_rows(table.columns, table.options)
-        complete = rows.truth.expr.is_not_null() & rows.predicted.expr.is_not_null()
-        return Rows(complete, rows.weight, for_group(rows.checks))
+        return Rows(is_usable(request, rows, table.options), rows.weight, for_group(rows.checks))
     columns = table.reading(table.score_role if request.reads_scores else "predicted")
     if request.metric.kind != "ranking":
         return read_rows(request, columns, table.options)

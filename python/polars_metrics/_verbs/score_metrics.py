@@ -3,15 +3,14 @@
 Each function gives the keys, `n` and `n_missing` of its own inputs, and its metrics.
 """
 
-import math
 from dataclasses import replace
 
 import polars as pl
 
 from polars_metrics._counts.bins import CALIBRATION_BINS, Bins, calibration_bin
-from polars_metrics._counts.means import Rows
+from polars_metrics._counts.means import Forecasts, Rows
 from polars_metrics._counts.ranking import Steps, step_list
-from polars_metrics._counts.scope import Fields, field, record, row_counts, total
+from polars_metrics._counts.scope import field, record, row_counts, total
 from polars_metrics._errors import OptionError
 from polars_metrics._expressions.scores import (
     ranking_values,
@@ -19,20 +18,14 @@ from polars_metrics._expressions.scores import (
     read_rows,
     require_fitting_scores,
 )
-from polars_metrics._formulas.intervals import (
-    Moments,
-    auc_bounds,
-    delong,
-    mean_bounds,
-    normal_quantile,
-    tail_freedom,
-)
 from polars_metrics._formulas.registry import Request
-from polars_metrics._inputs.scores import Scored, has_class_scores
+from polars_metrics._inference.binning import MAX_ERRORS
+from polars_metrics._inference.distributions import normal_quantile
+from polars_metrics._inference.intervals import with_bounds
+from polars_metrics._inference.means import Moments, delong, placement_moments
+from polars_metrics._inputs.scores import Scored
 from polars_metrics._verbs.binned import bin_steps, is_binned, probability_labels
 from polars_metrics._verbs.table import Table
-
-MAX_ERROR = "roc_auc_max_error"
 
 
 def require_rows(table: Table, what: str) -> None:
@@ -44,48 +37,53 @@ def ranking_metrics(table: Table, requests: list[Request]) -> pl.LazyFrame:
     if is_binned(table):
         return _of_bins(table, requests)
     rows = read_ranked(requests, table.reading(table.score_role), table.options)
-    z, bounds = _auc_quantile(table, requests), {}
-    if z is None or not isinstance(rows, Scored):
-        ranked = ranking_values(requests, rows)
-    else:
+    bounded = _bounded(table, requests) if isinstance(rows, Scored) else []
+    if bounded and isinstance(rows, Scored):
         steps, squares = Steps.read(field), None
         if rows.weight is not None:
             squares = field("tp_sq") - field("tp_sq_above"), field("fp_sq") - field("fp_sq_above")
         values = {request.name: request.apply(steps).fill_nan(None) for request in requests}
         listed = step_list(rows, None if rows.weight is None else {"sq": rows.weight**2})
-        ranked, bounds = listed.list.agg(record(values | delong(steps, squares))), auc_bounds(z)
+        ranked = listed.list.agg(record(values | placement_moments(steps, squares)))
+    else:
+        ranked = ranking_values(requests, rows)
     fields = row_counts(rows.complete) | {"ranked": ranked}
-    return (
-        table.groups.aggregate(table.rows, fields, rows.checks)
-        .unnest("ranked")
-        .with_columns(**bounds)
-    )
+    result = table.groups.aggregate(table.rows, fields, rows.checks).unnest("ranked")
+    return _with_auc_bounds(table, result, bounded, pl.lit(0.0))
 
 
-def _auc_quantile(table: Table, requests: list[Request]) -> float | None:
-    level = table.options.interval
-    wanted = any(request.interval == "delong" for request in requests)
-    return normal_quantile(level) if level is not None and wanted else None
+def _bounded(table: Table, requests: list[Request]) -> list[Request]:
+    return [r for r in requests if r.interval is not None and table.options.interval is not None]
+
+
+def _with_auc_bounds(
+    table: Table, result: pl.LazyFrame, bounded: list[Request], max_error: pl.Expr
+) -> pl.LazyFrame:
+    if not bounded or table.options.interval is None:
+        return result
+    result, estimate = delong(result, pl.col("roc_auc"))
+    result = result.with_columns(**estimate._replace(max_error=max_error).stored("roc_auc"))
+    return with_bounds(result, bounded, normal_quantile(table.options.interval))
 
 
 def _of_bins(table: Table, requests: list[Request]) -> pl.LazyFrame:
     frame, checks = bin_steps(table)
+    steps = replace(Steps.read(pl.col), fn=pl.col("fn"), tn=pl.col("tn"))
+    fields = row_counts(pl.col("bin").is_not_null(), pl.col("count"))
     for request in requests:
         require_fitting_scores(request, table.columns[table.score_role])
-    steps = replace(Steps.read(pl.col), fn=pl.col("fn"), tn=pl.col("tn"))
-    values = {request.name: request.apply(steps).fill_nan(None) for request in requests}
-    # A pair within one bin counts as half right, and is truly right, wrong or tied.
-    pairs = (steps.mass * (steps.fp - steps.fp_above)).sum() / (steps.positives * steps.negatives)
-    values[MAX_ERROR] = (pairs / 2).fill_nan(None)
-    counts = row_counts(pl.col("bin").is_not_null(), pl.col("count"))
-    bounds = {}
-    if (z := _auc_quantile(table, requests)) is not None:
+        value = request.apply(steps)
+        fields[request.name] = value.fill_nan(None)
+        error = MAX_ERRORS[request.metric.name](steps, value).fill_nan(None)
+        fields[f"{request.name}_max_error"] = error.clip(lower_bound=0)
+    if bounded := _bounded(table, requests):
         squares = None
         if "weight" in table.columns:
             scored = pl.when(pl.col("bin") >= 0)
             squares = scored.then("tp_weight_sq"), scored.then("fp_weight_sq")
-        values, bounds = values | delong(steps, squares), auc_bounds(z, pl.col(MAX_ERROR))
-    return table.groups.aggregate(frame, counts | values, checks).with_columns(**bounds)
+        fields |= placement_moments(steps, squares)
+    result = table.groups.aggregate(frame, fields, checks)
+    return _with_auc_bounds(table, result, bounded, pl.col("roc_auc_max_error"))
 
 
 def mean_metrics(table: Table, requests: list[Request]) -> pl.LazyFrame:
@@ -93,22 +91,30 @@ def mean_metrics(table: Table, requests: list[Request]) -> pl.LazyFrame:
     require_rows(table, requests[0].name)
     columns = table.reading(table.score_role if requests[0].reads_scores else "predicted")
     inputs = {request: read_rows(request, columns, table.options) for request in requests}
-    values = {r.name: r.apply(rows).fill_nan(None) for r, rows in inputs.items()}
+    fields = {r.name: r.apply(rows).fill_nan(None) for r, rows in inputs.items()}
+    fields |= row_counts(inputs[requests[0]].complete)
     checks = {check.message: check for rows in inputs.values() for check in rows.checks}
-    counts = row_counts(inputs[requests[0]].complete)
-    bounds: Fields = {}
-    for request, rows in inputs.items():
-        if table.options.interval is not None and request.interval is not None:
-            loss = loss_of(request, rows)
-            values |= moments_of(rows, loss).named(request.name)
-            weighted = rows.kept(loss if rows.weight is None else loss * rows.weight)
-            values[f"{request.name} freedom"] = tail_freedom(weighted)
-            most = request.metric.range[1]
-            if math.isfinite(most) and not has_class_scores(columns["predicted"]):
-                most = 1  # The Brier score of two classes.
-            bounds |= mean_bounds(request, normal_quantile(table.options.interval), most)
-    result = table.groups.aggregate(table.rows, counts | values, list(checks.values()))
-    return result.with_columns(**bounds)
+    bounded, estimates, ceilings = _bounded(table, requests), {}, {}
+    for request in bounded:
+        name, rows = request.name, inputs[request]
+        fields |= moments_of(rows, loss_of(request, rows)).named(name)
+        estimate = Moments.read(pl.col, name).estimate()
+        estimate = estimate._replace(value=pl.when(pl.col(name).is_not_null()).then(estimate.value))
+        if isinstance(rows, Forecasts):
+            # The row that a sample most likely lacks has the outcome that its score ruled out.
+            fields[f"{name} if wrong"] = rows.mean(loss_of(request, rows.had_it_been_wrong()))
+            rise = (pl.col(f"{name} if wrong") - estimate.value).clip(lower_bound=0)
+            estimate = estimate._replace(
+                rise=rise / estimate.size, fall=estimate.value / estimate.size
+            )
+            if request.metric.name == "brier" and rows.classes == 2:
+                ceilings[f"{name}_high"] = pl.col(f"{name}_high").clip(upper_bound=1)
+        estimates |= estimate.stored(name)
+    result = table.groups.aggregate(table.rows, fields, list(checks.values()))
+    if table.options.interval is None:
+        return result
+    z = normal_quantile(table.options.interval)
+    return with_bounds(result.with_columns(**estimates), bounded, z).with_columns(**ceilings)
 
 
 def loss_of(request: Request, rows: Rows) -> pl.Expr:
@@ -120,13 +126,6 @@ def loss_of(request: Request, rows: Rows) -> pl.Expr:
 def moments_of(rows: Rows, loss: pl.Expr) -> Moments:
     mass = rows.kept(pl.lit(1.0) if rows.weight is None else rows.weight)
     return Moments.of(rows.kept(loss), mass, mass**2)
-
-
-def slope_of(request: Request, mean: pl.Expr) -> pl.Expr:
-    """How fast the metric changes with the mean loss."""
-    if request.interval == "root mean":
-        return pl.when(mean > 0).then(0.5 / mean.sqrt()).otherwise(0.0)
-    return pl.lit(1.0)
 
 
 def calibration_bins(table: Table) -> pl.LazyFrame:

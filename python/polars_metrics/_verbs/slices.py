@@ -9,9 +9,10 @@ import polars as pl
 from polars_metrics._counts.classes import Counts
 from polars_metrics._counts.scope import field
 from polars_metrics._errors import DtypeError, OptionError
-from polars_metrics._formulas.intervals import to_unit
 from polars_metrics._formulas.registry import Request, parse
-from polars_metrics._formulas.significance import likelihood_z, normal_p, with_holm
+from polars_metrics._inference.distributions import normal_p
+from polars_metrics._inference.intervals import to_unit
+from polars_metrics._inference.tests import likelihood_z, with_holm
 from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import IntoColumn, is_text
 from polars_metrics._inputs.options import Label, Options, Threshold, whole

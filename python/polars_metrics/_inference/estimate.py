@@ -1,0 +1,43 @@
+"""What is known of a metric's sampling error. Intervals and tests read nothing else."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_metrics._counts.scope import Fields
+
+_ZERO = pl.lit(0.0)
+LARGE_SAMPLE = pl.lit(1e9)
+"""Degrees of freedom with which Student's t is the normal distribution."""
+
+
+class Estimate(NamedTuple):
+    """One metric in each group. Every field is an expression with one value for each group."""
+
+    value: pl.Expr
+    """Null where the metric is undefined, even if `zero_division=` fills it in for display."""
+    size: pl.Expr
+    """The effective sample size."""
+    variance: pl.Expr = _ZERO
+    third: pl.Expr = _ZERO
+    """The third cumulant of the value's sampling distribution, which measures its skew."""
+    freedom: pl.Expr = LARGE_SAMPLE
+    """The degrees of freedom of the variance."""
+    rise: pl.Expr = _ZERO
+    fall: pl.Expr = _ZERO
+    """How far one more row could move the value up, and down. It may be unlike any row seen."""
+    bias: pl.Expr = _ZERO
+    """A bound on the bias, in either direction."""
+    absent_rise: pl.Expr = _ZERO
+    absent_fall: pl.Expr = _ZERO
+    """How far classes that have no true row in the sample could move the value."""
+    max_error: pl.Expr = _ZERO
+    """A bound on the distance from the value to the exact one, where scores were binned."""
+
+    def stored(self, name: str) -> Fields:
+        """As columns beside the metric `name`, for `read` to find."""
+        return {f"{name} {part}": expr.cast(pl.Float64) for part, expr in self._asdict().items()}
+
+    @classmethod
+    def read(cls, name: str, suffix: str = "") -> "Estimate":
+        return cls(*(pl.col(f"{name} {part}{suffix}") for part in cls._fields))

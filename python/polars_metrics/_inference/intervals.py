@@ -1,0 +1,150 @@
+"""From an estimate to its confidence interval."""
+
+import math
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_metrics._counts.scope import Fields, total
+from polars_metrics._formulas.averages import defined
+from polars_metrics._formulas.registry import Request
+from polars_metrics._inference.distributions import least_poisson_mean, student_quantile
+from polars_metrics._inference.estimate import Estimate
+
+_SHORT_SIDE = 0.75
+"""How much of the skew shortens an interval. With this, a count of 1 to 3 gets the same lower
+bound from `score_margins` as from `wilson`."""
+
+
+class Margins(NamedTuple):
+    """How far an interval reaches on each side of the value."""
+
+    below: pl.Expr
+    above: pl.Expr
+
+    def at_least(self, margin: pl.Expr) -> "Margins":
+        return Margins(*(side.clip(lower_bound=margin) for side in self))
+
+    def stored(self, name: str) -> Fields:
+        return {f"{name} below": self.below, f"{name} above": self.above}
+
+    @classmethod
+    def read(cls, name: str, suffix: str = "") -> "Margins":
+        return cls(pl.col(f"{name} below{suffix}"), pl.col(f"{name} above{suffix}"))
+
+
+def wilson(share: pl.Expr, size: pl.Expr, z: float) -> Margins:
+    """Wilson's interval, with Brown, Cai and DasGupta's Poisson bound for a count of 1 to 3."""
+
+    def margin(p: pl.Expr) -> pl.Expr:
+        # The usual (centre - half width), rearranged to be exactly 0 at p = 0.
+        prior = z**2 / (2 * size)
+        low = p**2 / (p + prior + (prior * (prior + 2 * p * (1 - p))).sqrt())
+        is_few = p * size < pl.when(size > 50.5).then(3.5).otherwise(2.5)
+        # With every row a hit, Wilson's bound is already close to the exact one.
+        poisson = pl.when(is_few & ((p < 1) | (size < 2.5))).then(least_poisson_mean(p * size, z))
+        return pl.when(size > 0).then(p - pl.min_horizontal(low, poisson / size))
+
+    return Margins(margin(share), margin(1 - share))
+
+
+def share_size(hit: pl.Expr, mass: pl.Expr | None, squares: pl.Expr | None) -> pl.Expr:
+    """The effective sample size of a proportion. `hit` is null outside its denominator."""
+    if squares is None:
+        return total(hit.is_not_null(), mass).cast(pl.Float64)
+    hits, misses = total(hit, mass), total(~hit, mass)
+    hit_squares, miss_squares = total(hit, squares), total(~hit, squares)
+    kish = (hits + misses) ** 2 / (hit_squares + miss_squares)
+    # Kish's size is too large where the errors carry the large weights. This one is not.
+    odds = hits / misses
+    by_variance = (hits + misses) ** 2 / (hit_squares / odds + miss_squares * odds)
+    return pl.min_horizontal(defined(kish), defined(by_variance))
+
+
+def student_margin(e: Estimate, z: float) -> pl.Expr:
+    return student_quantile(z, e.freedom) * e.variance.sqrt()
+
+
+def score_margins(e: Estimate, z: float) -> Margins:
+    """Wilson's idea for any metric: each bound is judged by the variance that would hold there.
+
+    The variance grows along the way at the rate `third / variance`. One imaginary row of the
+    largest effect is added to that rate, so a sample without errors still gets a margin.
+    """
+
+    def margin(third: pl.Expr, step: pl.Expr) -> pl.Expr:
+        rate = ((third + step**3) / (e.variance + step**2)).fill_nan(0.0)
+        half = z**2 / 2 * pl.max_horizontal(rate, _SHORT_SIDE * rate)
+        return half + (half**2 + student_margin(e, z) ** 2).sqrt()
+
+    return Margins(margin(-e.third, e.fall), margin(e.third, e.rise))
+
+
+def hall_margins(e: Estimate, z: float) -> Margins:
+    """Student's interval after Hall's transformation, which removes the skew of a mean."""
+    skew, t = e.third / e.variance**1.5, student_quantile(z, e.freedom)
+
+    def margin(a: pl.Expr) -> pl.Expr:
+        # Hall's (3 / a)(∛(1 + a u) - 1), rearranged so that it holds at a = 0.
+        u = t - a / 6
+        root = (1 + a * u).cbrt()
+        return 3 * u / (root**2 + root + 1) * e.variance.sqrt()
+
+    return Margins(margin(skew), margin(-skew))
+
+
+def _mean_margins(request: Request, e: Estimate, z: float) -> Margins:
+    if request.reads_scores:
+        return score_margins(e, z)
+    margins, unbounded = hall_margins(e, z), pl.lit(math.inf)
+    if request.metric.range[0] < 0:
+        # One outlier of a symmetric error looks like skew, which must not shorten either side.
+        margins, flat = margins.at_least(student_margin(e, z)), Margins(unbounded, unbounded)
+    else:
+        flat = Margins(e.value * z**2 / (e.size + z**2), unbounded)
+    # Equal losses show no spread. Up to Wilson's share of unseen rows could have any loss.
+    varies = pl.when(e.variance > 0)
+    return Margins(*(varies.then(a).otherwise(b) for a, b in zip(margins, flat, strict=True)))
+
+
+def sampling_margins(request: Request, e: Estimate, z: float) -> Margins:
+    """What chance and bias allow, on the metric's own scale and within its range."""
+    low, high = request.metric.range
+    if request.interval == "wilson":
+        return wilson(e.value, e.size, z)
+    if request.interval in ("mean", "root mean"):
+        below, above = _mean_margins(request, e, z)
+    else:
+        # Each sum is enough for a normal error whose bias is within the bound. The first is the
+        # tighter for a small bias, and the second for a large one.
+        below, above = (
+            pl.min_horizontal((m**2 + (z * e.bias) ** 2).sqrt(), m + e.bias)
+            for m in score_margins(e, z)
+        )
+    below, above = below.clip(0, e.value - low), above.clip(0, high - e.value)
+    if request.interval == "root mean":
+        root = e.value.sqrt()
+        below, above = root - (e.value - below).sqrt(), (e.value + above).sqrt() - root
+    known = pl.when(e.value.is_not_null())
+    return Margins(known.then(below), known.then(above))
+
+
+def with_bounds(frame: pl.LazyFrame, requests: list[Request], z: float) -> pl.LazyFrame:
+    """Add `<name>_low` and `<name>_high` to a frame of values and their stored estimates."""
+    margins: Fields = {}
+    bounds: Fields = {}
+    for request in requests:
+        name, e = request.name, Estimate.read(request.name)
+        margins |= sampling_margins(request, e, z).stored(name)
+        below, above = Margins.read(name)
+        low = pl.col(name) - below - e.absent_fall - e.max_error
+        high = pl.col(name) + above + e.absent_rise + e.max_error
+        bounds[f"{name}_low"] = low.clip(*request.metric.range)
+        bounds[f"{name}_high"] = high.clip(*request.metric.range)
+    return frame.with_columns(**margins).with_columns(**bounds)
+
+
+def to_unit(request: Request, value: pl.Expr) -> pl.Expr:
+    """A bounded metric on the scale from 0 to 1."""
+    low, high = request.metric.range
+    return value if (low, high) == (0, 1) else (value - low) / (high - low)

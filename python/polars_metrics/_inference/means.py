@@ -1,0 +1,99 @@
+"""Estimates of weighted means: losses, and the placements whose means make the AUC."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import polars as pl
+
+from polars_metrics._counts.ranking import Steps
+from polars_metrics._inference.distributions import satterthwaite
+from polars_metrics._inference.estimate import Estimate
+
+CLASSES = ("positives", "negatives")
+_KISH_ROWS = 20
+_UNSEEN_PLACEMENT = 2 / 3
+"""The third moment over the second, for the placement of a row that is ranked at random."""
+
+
+class Moments(NamedTuple):
+    """Sums of a value `x` over rows of weight `w`. They stream, and merge by addition."""
+
+    w: pl.Expr
+    w2: pl.Expr
+    wx: pl.Expr
+    wx2: pl.Expr
+    wx3: pl.Expr
+    w2x: pl.Expr
+    w2x2: pl.Expr
+
+    @classmethod
+    def of(cls, x: pl.Expr, mass: pl.Expr, squares: pl.Expr) -> "Moments":
+        """`mass` and `squares` are each row's `w` and `w²`, or the sums over rows of equal `x`."""
+        terms = mass, squares, mass * x, mass * x**2, mass * x**3, squares * x, squares * x**2
+        return cls(*(term.sum().cast(pl.Float64) for term in terms))
+
+    def named(self, name: str) -> dict[str, pl.Expr]:
+        return {f"{name} {part}": value for part, value in self._asdict().items()}
+
+    @classmethod
+    def read(cls, get: Callable[[str], pl.Expr], name: str) -> "Moments":
+        return cls(*(get(f"{name} {part}") for part in cls._fields))
+
+    def estimate(self) -> Estimate:
+        """The variance is 0 for one row, and where the values are all equal."""
+        mean, size = self.wx / self.w, self.w**2 / self.w2
+        square = self.wx2 / self.w
+        spread = square - mean**2
+        linearized = (self.w2x2 - 2 * mean * self.w2x + mean**2 * self.w2) / self.w**2
+        # A few heavy rows can lie close together by chance. Kish's variance does not depend on
+        # which rows are heavy, so it is a floor that fades as the sample grows (our own step).
+        floor = spread / size * _KISH_ROWS / (_KISH_ROWS + size)
+        varies = pl.when((spread > 1e-13 * square) & (size > 1 + 1e-9))
+        variance = varies.then(pl.max_horizontal(linearized, floor) * size / (size - 1))
+        # Around a mean far larger than the spread, the third moment is rounding noise.
+        cubes = self.wx3 / self.w - 3 * mean * spread - mean**3
+        skewness = pl.when(spread > 1e-7 * square).then(cubes / spread**1.5).otherwise(0.0)
+        variance = variance.otherwise(0.0)
+        return Estimate(
+            value=mean.fill_nan(None),
+            size=size.fill_nan(0.0),
+            variance=variance,
+            third=(skewness / size.sqrt()).clip(-1, 1) * variance**1.5,
+            freedom=(size - 1).fill_nan(1.0).clip(lower_bound=1),
+        )
+
+
+def placement_moments(steps: Steps, squares: tuple[pl.Expr, pl.Expr] | None) -> dict[str, pl.Expr]:
+    """For each class, the moments of its rows' placements among the other class.
+
+    `squares` are each step's sums of squared weights, for its positive and its negative rows.
+    """
+    masses = steps.mass, steps.fp - steps.fp_above
+    # The shares ranked wrongly are small for a good model, so their powers lose no digits.
+    wrong = (
+        (steps.fp_above + steps.fp) / 2 / steps.negatives,
+        (steps.fn + steps.mass / 2) / steps.positives,
+    )
+    fields: dict[str, pl.Expr] = {}
+    for name, share, mass, square in zip(CLASSES, wrong, masses, squares or masses, strict=True):
+        fields |= Moments.of(-share, mass, square).named(name)
+    return fields
+
+
+def delong(frame: pl.LazyFrame, auc: pl.Expr) -> tuple[pl.LazyFrame, Estimate]:
+    """DeLong's variance of the AUC, from a frame with the moments of each class's placements."""
+    for name in CLASSES:
+        frame = frame.with_columns(**Moments.read(pl.col, name).estimate().stored(name))
+    positives, negatives = map(Estimate.read, CLASSES)
+    size = pl.min_horizontal(positives.size, negatives.size)
+    return frame, Estimate(
+        value=auc,
+        size=size,
+        variance=positives.variance + negatives.variance,
+        third=positives.third + negatives.third,
+        freedom=satterthwaite(
+            positives.variance, positives.freedom, negatives.variance, negatives.freedom
+        ),
+        rise=_UNSEEN_PLACEMENT * (1 - auc) / size,
+        fall=_UNSEEN_PLACEMENT * auc / size,
+    )
