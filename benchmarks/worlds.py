@@ -1,0 +1,186 @@
+"""Populations to sample from, whose true metrics follow from scikit-learn or from calculus."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+from scipy import special, stats
+from sklearn import metrics as sk
+
+Random = np.random.Generator
+Columns = dict[str, np.ndarray]
+
+WEIGHTS = {
+    "mild": lambda random, rows: random.uniform(0.2, 2, rows),
+    "skewed": lambda random, rows: random.lognormal(0, 2, rows),
+}
+
+
+def noise(random: Random, shared: Columns) -> np.ndarray:
+    """Standard normal. Most of it is the example's own difficulty, which all models share."""
+    return 0.8 * shared["difficulty"] + 0.6 * random.normal(size=len(shared["difficulty"]))
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each class is recalled at `accuracy`, and its errors go evenly to the other classes."""
+
+    name: str
+    shares: tuple[float, ...]
+    accuracy: float
+    listed: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.name}, accuracy {self.accuracy:.2g}" + ", `labels=`" * self.listed
+
+    @property
+    def metrics(self) -> list[str]:
+        whole = ["accuracy", "balanced_accuracy", "mcc", "kappa"]
+        if len(self.shares) == 2:
+            return [*whole, "precision", "recall", "specificity", "f1", "fbeta_2", "f1_macro"]
+        return [*whole, "precision_macro", "recall_macro", "f1_macro", "f1_weighted"]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"labels": range(len(self.shares))} if self.listed else {}
+
+    def worse(self) -> "Labels":
+        return replace(self, accuracy=self.accuracy - min(0.1, 3 * (1 - self.accuracy)))
+
+    def truth(self, random: Random, rows: int) -> np.ndarray:
+        return random.choice(len(self.shares), rows, p=self.shares)
+
+    def predict(self, random: Random, shared: Columns) -> np.ndarray:
+        y, classes = shared["y"], len(self.shares)
+        wrong = (y + random.integers(1, classes, len(y))) % classes
+        return np.where(noise(random, shared) < special.ndtri(self.accuracy), y, wrong)
+
+    @cached_property
+    def cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The truth, the prediction and the probability of each cell of the matrix."""
+        classes = len(self.shares)
+        y, p = np.divmod(np.arange(classes**2), classes)
+        chance = np.where(y == p, self.accuracy, (1 - self.accuracy) / (classes - 1))
+        return y, p, np.array(self.shares)[y] * chance
+
+    def tallies(self, random: Random, trials: int, rows: int) -> pl.DataFrame:
+        y, p, chance = self.cells
+        counts = random.multinomial(rows, chance, trials)
+        trial, cell = np.nonzero(counts)
+        cells = {"truth": y[cell], "predicted": p[cell], "count": counts[trial, cell]}
+        return pl.DataFrame({"trial": trial, **cells})
+
+    def true_value(self, metric: str) -> float:
+        y, p, chance = self.cells
+        name, _, average = metric.partition("_")
+        function, options = {
+            "accuracy": (sk.accuracy_score, {}),
+            "balanced_accuracy": (sk.balanced_accuracy_score, {}),
+            "mcc": (sk.matthews_corrcoef, {}),
+            "kappa": (sk.cohen_kappa_score, {}),
+            "specificity": (sk.recall_score, {"pos_label": 0}),
+            "fbeta_2": (sk.fbeta_score, {"beta": 2}),
+        }.get(metric) or (getattr(sk, f"{name}_score"), {"average": average or "binary"})
+        return float(function(y, p, sample_weight=chance, **options))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Two normal classes, `separation` apart, and their calibrated probabilities."""
+
+    prevalence: float
+    separation: float
+    metrics: ClassVar = ["roc_auc", "log_loss", "brier"]
+    options: ClassVar[dict[str, Any]] = {}
+
+    def __str__(self) -> str:
+        return f"{self.prevalence * 100:g}% positive, AUC {self.true_value('roc_auc'):.2g}"
+
+    def worse(self) -> "Scores":
+        return replace(self, separation=self.separation * 0.7)
+
+    def truth(self, random: Random, rows: int) -> np.ndarray:
+        return random.random(rows) < self.prevalence
+
+    def _log_odds(self, y: Any, error: np.ndarray) -> np.ndarray:
+        evidence = self.separation * (error + self.separation * (y - 0.5))
+        return evidence + special.logit(self.prevalence)
+
+    def predict(self, random: Random, shared: Columns) -> np.ndarray:
+        return special.expit(self._log_odds(shared["y"], noise(random, shared)))
+
+    def true_value(self, metric: str) -> float:
+        if metric == "roc_auc":
+            return float(special.ndtr(self.separation / np.sqrt(2)))
+        points, mass = np.polynomial.hermite_e.hermegauss(150)
+        total = 0.0
+        for y, share in ((1, self.prevalence), (0, 1 - self.prevalence)):
+            right = self._log_odds(y, points) * (2 * y - 1)
+            loss = np.logaddexp(0, -right) if metric == "log_loss" else special.expit(-right) ** 2
+            total += share * np.average(loss, weights=mass)
+        return total
+
+
+ERRORS = {
+    "normal": stats.norm(),
+    "Laplace": stats.laplace(),
+    "t₃": stats.t(3),
+    "lognormal": stats.lognorm(1),
+}
+
+
+@dataclass(frozen=True)
+class Amounts:
+    errors: str
+    scale: float = 1
+    metrics: ClassVar = ["mse", "rmse", "mae", "mean_error"]
+    options: ClassVar[dict[str, Any]] = {}
+
+    def __str__(self) -> str:
+        return f"{self.errors} errors"
+
+    def worse(self) -> "Amounts":
+        return replace(self, scale=1.3)
+
+    def truth(self, random: Random, rows: int) -> np.ndarray:
+        return random.normal(size=rows)
+
+    def predict(self, random: Random, shared: Columns) -> np.ndarray:
+        grid = np.linspace(-6, 6, 4001)
+        error = np.interp(noise(random, shared), grid, ERRORS[self.errors].ppf(special.ndtr(grid)))
+        return shared["y"] + self.scale * error
+
+    def true_value(self, metric: str) -> float:
+        errors = ERRORS[self.errors]
+        square = self.scale**2 * errors.moment(2)
+        if metric == "mae":
+            return self.scale * errors.expect(abs)
+        return {"mse": square, "rmse": square**0.5, "mean_error": self.scale * errors.mean()}[
+            metric
+        ]
+
+
+World = Labels | Scores | Amounts
+
+
+def two_classes(prevalence: float, accuracy: float) -> Labels:
+    return Labels(f"{prevalence * 100:g}% positive", (1 - prevalence, prevalence), accuracy)
+
+
+def zipf(accuracy: float, listed: bool) -> Labels:
+    shares = 1 / np.arange(1, 101)
+    return Labels("100 Zipf classes", tuple(shares / shares.sum()), accuracy, listed)
+
+
+def sample(
+    random: Random, models: list[World], trials: int, rows: int, weights: str | None
+) -> list[pl.DataFrame]:
+    """Each model's predictions of the same examples. Each trial is one group."""
+    size = trials * rows
+    shared = {"y": models[0].truth(random, size), "difficulty": random.normal(size=size)}
+    common = {"trial": np.arange(size) // rows, "id": np.arange(size), "y": shared["y"]}
+    if weights:
+        common["w"] = WEIGHTS[weights](random, size)
+    return [pl.DataFrame(common | {"p": model.predict(random, shared)}) for model in models]
