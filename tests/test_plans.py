@@ -36,11 +36,11 @@ STREAMING_EXPRESSIONS = [
     lambda **o: pm.confusion_matrix("b", "b2", normalize="truth", **o),
     lambda **o: pm.class_report("b", "b2", **o),
     lambda **o: pm.log_loss("t", "s", positive="a", **o),
-    lambda **o: pm.brier("t", pl.struct(a="s", b="s2"), **o),
+    lambda **o: pm.brier("t", pl.struct(a="s", b=1 - pl.col("s")), **o),
     lambda **o: pm.top_k_accuracy("t", pl.struct(a="s", b="s2"), k=1, **o),
     lambda **o: pm.calibration_error("i", "s", **o),
-    lambda **o: pm.r2("s", "s2", **o),
-    lambda **o: pm.explained_variance("s", "s2", **o),
+    lambda **_: pm.r2("s", "s2"),  # With weights these two hold rows.
+    lambda **_: pm.explained_variance("s", "s2"),
     lambda **o: pm.mape("s", "s2", **o),
     lambda **o: pm.max_error("s", "s2", **o),
     lambda **o: pm.f1(pl.list("t"), pl.list("t2"), average="samples", **o),
@@ -52,6 +52,7 @@ HOLDING_EXPRESSIONS = [
     lambda **o: pm.class_report("i", "i2", **o),
     lambda **o: pm.roc_auc("i", "s", **o),
     lambda **o: pm.best_threshold("i", "s", maximize="f1", **o),
+    lambda **_: pm.r2("s", "s2", weight="w"),
     lambda **o: pm.median_absolute_error("s", "s2", **o),
     lambda **o: pm.f1(pl.list("t"), pl.list("t2"), average="macro", **o),
 ]
@@ -71,7 +72,8 @@ STREAMING_VERBS = [
     lambda **o: pm.evaluate(
         ROWS, "t", "s", positive="a", bins=8, metrics=["ks", "calibration_error", "brier"], **o
     ),
-    lambda **o: pm.evaluate(ROWS, "s", "s2", metrics=["r2", "mae"], **o),
+    lambda **o: pm.evaluate(ROWS, "s", "s2", metrics=["mse", "mae"], **o),
+    lambda by, **_: pm.evaluate(ROWS, "s", "s2", metrics=["r2"], by=by),
     lambda **o: pm.evaluate(ROWS, pl.list("t"), pl.list("t2"), **o),
     lambda **o: pm.curve(ROWS, "i", "s", bins=10, **o),
     lambda **o: pm.calibration(ROWS, "i", "s", **o),

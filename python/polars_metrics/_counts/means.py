@@ -45,11 +45,11 @@ class Rows:
         x = self.kept(value)
         if self.weight is None:
             return x.var(ddof=0)
-        # Raw moments cancel at large offsets, and a second pass would not stream. Covariances
-        # are centred as they go, and the weighted variance follows from two of them.
+        # This takes two passes, and so holds the rows. Polars streams only unweighted moments, and
+        # every formula made of those cancels where the heavy rows lie far from the light ones.
         w = self.kept(self.weight)
-        shift = pl.cov(w, x, ddof=0) / w.mean()
-        return pl.cov(w * x, x, ddof=0) / w.mean() - x.mean() * shift - shift**2
+        deviation = x - (w * x).sum() / w.sum()
+        return (w * deviation**2).sum() / w.sum()
 
     def varies(self, value: pl.Expr) -> pl.Expr:
         """A variance of equal values is rounding noise and not 0, so it cannot tell."""
