@@ -12,7 +12,8 @@ from support.label_reference import IN_SKLEARN, PARAMETERS, average_of_counts, c
 from support.running import CONTEXTS, assert_everywhere, assert_same, column_by_group
 from support.tables import ENUM, NAMES, per_group, tables
 
-SETS = st.lists(st.integers(0, 3), max_size=4)
+# Lists such as [0, 1] are left out, because a group of them is refused as indicator vectors.
+SETS = st.lists(st.integers(0, 3), max_size=4).filter(lambda s: len(s) < 2 or max(s) > 1)
 TABLES = tables(SETS, SETS, (pl.List(pl.Int64), pl.List(pl.Int64)))
 DTYPES = st.sampled_from(
     [

@@ -7,10 +7,13 @@ import polars as pl
 
 from polars_metrics._errors import DtypeError
 from polars_metrics._inputs.checks import Check
-from polars_metrics._inputs.columns import Column, item_of
+from polars_metrics._inputs.columns import Column, is_text, item_of
 from polars_metrics._inputs.labels import Classing, read_classing
 from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label, read_optional_weight
+from polars_metrics._inputs.spellings import misspelt_label_lists
+
+_BITS = ["0", "1", "0.0", "1.0", "false", "true", "False", "True", "FALSE", "TRUE"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,27 +66,64 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
 
     # Polars panics in set operations on a column with an empty chunk. Pairing leaves one chunk.
     both = pl.list(map(lists, pair, items))
-    guess = all(item.dtype.is_integer() for item in items) and set(options.labels or ()) != {0, 1}
-    group_checks = [_indicator_check(pair)] if guess else []
+    group_checks = [
+        *_indicator_checks(pair, items, options.labels),
+        *_spelling_checks(pair, items, classing),
+    ]
     truth, predicted = both.list.first(), both.list.last()
     return LabelSets(truth, predicted, complete, weight, classing, checks, group_checks)
 
 
-def _indicator_check(pair: Sequence[Column]) -> Check:
-    """Read as labels, any two indicator vectors are the set {0, 1}, and would score perfectly."""
-    truth, predicted = (column.expr for column in pair)
-    width = truth.list.len()
-    like_vectors = [
-        width.count() > 1,
-        width.min() == width.max(),
-        ((width == predicted.list.len()) & (width > 2)).all(),
-        truth.list.min().min() == 0,
-        truth.list.max().max() == 1,
-        (predicted.list.max() <= 1).all(),
+def _spelling_checks(
+    pair: Sequence[Column], items: Sequence[Column], classing: Classing
+) -> list[Check]:
+    if classing.listed is None or not classing.lists_text:
+        return []
+    return [
+        misspelt_label_lists(classing.listed, c.expr.list.eval(classing.unlisted(item)), c.name)
+        for c, item in zip(pair, items, strict=True)
     ]
-    return Check(
-        pl.all_horizontal(like_vectors),
-        f"{pair[0].name} looks like indicator vectors: lists of one length, of 0 and 1 alone. Pass "
-        "each row's labels instead, as with list.eval(pl.element().eq(1).arg_true()). If 0 and 1 "
-        "are the labels, say so with labels=[0, 1].",
+
+
+def _indicator_checks(
+    pair: Sequence[Column], items: Sequence[Column], labels: Sequence[str | int] | None
+) -> list[Check]:
+    """Read as labels, any two indicator vectors are the set {0, 1}, and would score perfectly."""
+    if labels is not None and len(labels) == 2 and all(str(label) in _BITS for label in labels):
+        return []
+    sides = [
+        (column, _vector_width(column, item))
+        for column, item in zip(pair, items, strict=True)
+        if _may_hold_bits(item.dtype)
+    ]
+    advice = (
+        "like indicator vectors: lists of one length, of 0 and 1 alone. Pass each row's labels "
+        "instead, as with list.eval(pl.element().cast(pl.Int8).eq(1).arg_true()). If 0 and 1 are "
+        "the labels, say so with labels=[0, 1]."
     )
+    # A list of three or more would have to repeat a label, so one side is evidence enough. That
+    # holds with labels= too, which may well have been meant as the names of the vectors' places.
+    checks = [
+        Check((width.min() == width.max()) & (width.min() > 2), f"{column.name} looks {advice}")
+        for column, width in sides
+    ]
+    if labels is None and len(sides) == 2:
+        least = pl.min_horizontal(width.min() for _, width in sides)
+        most = pl.max_horizontal(width.max() for _, width in sides)
+        message = f"{pair[0].name} and {pair[1].name} look {advice}"
+        checks.append(Check((least == 2) & (most == 2), message))
+    return checks
+
+
+def _may_hold_bits(dtype: pl.DataType) -> bool:
+    return not isinstance(dtype, pl.Enum) or bool(dtype.categories.is_in(_BITS).any())
+
+
+def _vector_width(column: Column, item: Column) -> pl.Expr:
+    """A list's length if it could be an indicator vector, 0 if not, and null if it is empty."""
+    if is_text(item.dtype):
+        is_bit = item.expr.cast(pl.String).is_in(_BITS)
+    else:
+        is_bit = item.expr.cast(pl.Int64, strict=False).is_between(0, 1).fill_null(False)
+    length = column.expr.list.len()
+    return pl.when(length > 0).then(length * column.expr.list.eval(is_bit).list.all())

@@ -8,6 +8,7 @@ import polars as pl
 from polars_metrics._errors import DtypeError
 from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import Column, is_text
+from polars_metrics._inputs.spellings import misspelt_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,21 @@ class Classing:
         order = self.order()
         assert order is not None
         return label.is_in(order.implode())
+
+    @property
+    def lists_text(self) -> bool:
+        return self.listed is not None and is_text(self.dtype)
+
+    def unlisted(self, column: Column) -> pl.Expr:
+        """The label as text, or null if it is listed."""
+        label = self.cast(column)
+        return pl.when(~self.is_listed(label)).then(label).cast(pl.String)
+
+    def spelling_checks(self, columns: Sequence[Column]) -> list[Check]:
+        """Checks of each group, for a label that `labels=` spells slightly differently."""
+        if self.listed is None or not self.lists_text:
+            return []
+        return [misspelt_labels(self.listed, self.unlisted(c), c.name) for c in columns]
 
     def closed_checks(self, columns: Sequence[Column], *, scale: bool = False) -> list[Check]:
         """For results that need every label to be a declared class."""

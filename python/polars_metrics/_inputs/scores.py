@@ -13,9 +13,12 @@ from polars_metrics._inputs.labels import read_classing
 from polars_metrics._inputs.numbers import read_probability, read_score, require_number
 from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
+from polars_metrics._inputs.spellings import spelling_hint
 from polars_metrics._inputs.two_class import read_flags
 
 MANY_CLASSES = "For more classes, pass a struct with a score for each class."
+_SUM_TOLERANCE = 0.01
+"""More than 16-bit floats can move a sum of 1."""
 
 
 def has_class_scores(column: Column) -> bool:
@@ -84,8 +87,12 @@ def read_class_scored(
         checks += size_checks
     if len(labels) < 2:
         raise DtypeError(f"{column.name} needs a score for each of two or more classes.")
-    if lacking := [label for label in options.labels or () if label not in labels]:
-        raise DtypeError(f"labels= has {lacking[0]!r}, which is not a field of {column.name}.")
+    places = {label: place for place, label in enumerate(labels)}
+    if lacking := [label for label in options.labels or () if label not in places]:
+        raise DtypeError(
+            f"labels= has {lacking[0]!r}, which is not a field of {column.name}."
+            + spelling_hint(lacking[0], labels)
+        )
 
     each = Column(pl.element(), pl.Float64(), column.name)
     _, score_checks = (read_probability if probability else read_score)(each)
@@ -97,13 +104,38 @@ def read_class_scored(
         f"{truth.name} holds a label that has no score in {column.name}. "
         "Add a score for every class, or filter those rows out.",
     )
+    misspelt = [] if options.labels is None else classing.spelling_checks([truth])
+    whole = scores.list.drop_nulls().list.len() == len(labels)
+    if probability:
+        checks.append(_distribution_check(pl.when(whole).then(scores), column.name))
     return ClassScored(
-        pl.when(scores.list.drop_nulls().list.len() == len(labels)).then(index),
+        pl.when(whole).then(index),
         scores,
         len(labels),
-        [labels.index(label) for label in options.labels or labels],
+        [places[label] for label in options.labels or labels],
         weight,
-        for_group([*checks, *weight_checks, unscored]),
+        [*for_group([*checks, *weight_checks]), *misspelt, *for_group([unscored])],
+    )
+
+
+def _distribution_check(scores: pl.Expr, name: str) -> Check:
+    """Probabilities of the classes sum to 1, give or take what rounding can explain."""
+    score = pl.element()
+    # The most that rounding to 2, 3 or 4 decimals moved a score, if it looks rounded to those.
+    moved = pl.coalesce(
+        *(pl.when((score - score.round(d)).abs() < 1e-7).then(0.5 / 10**d) for d in (2, 3, 4)), 0.0
+    )
+    excess = scores.list.sum() - 1
+    # Few rows get this far, so the others are spared the work.
+    doubtful = pl.when(excess.abs() > _SUM_TOLERANCE).then(scores)
+    # A score of 0 may have been rounded down, but not up.
+    rounded = pl.when(excess > 0).then((doubtful.list.eval(score > 0)).list.sum())
+    slack = doubtful.list.eval(moved).list.min() * rounded.otherwise(doubtful.list.len())
+    return Check(
+        excess.abs() > _SUM_TOLERANCE + slack,
+        f"{name} holds a row whose scores do not sum to 1, by more than rounding can explain, so "
+        "they are no probabilities of the classes. Give a score for every class, and apply a "
+        "softmax or divide each row by its sum.",
     )
 
 

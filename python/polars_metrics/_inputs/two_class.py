@@ -9,6 +9,7 @@ from polars_metrics._errors import DtypeError
 from polars_metrics._inputs.checks import Check, for_group
 from polars_metrics._inputs.columns import Column, is_text
 from polars_metrics._inputs.labels import read_classing, require_same_kind
+from polars_metrics._inputs.spellings import misspelt_positive, spelling_hint
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +73,10 @@ def _equals(column: Column, positive: str | int) -> pl.Expr:
     if dtype == pl.Boolean and positive in (0, 1):
         return column.expr if positive else ~column.expr
     if dtype == pl.Boolean or (isinstance(dtype, pl.Enum) and positive not in dtype.categories):
+        known = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else []
         raise DtypeError(
             f"positive={positive!r} is not a value of {column.name}, which is {dtype}. "
-            "Check its spelling."
+            f"Check its spelling.{spelling_hint(positive, known)}"
         )
     if is_text(dtype):
         return column.expr == pl.lit(positive)
@@ -97,4 +99,9 @@ def _one_other_label(columns: Sequence[Column], positive: str | int, many: str) 
         f"more than two classes, or positive= is misspelt. {many} For one class against the "
         "rest, compare the labels with it, as in pl.col(name) == label."
     )
-    return [Check(least != most, message, pl.format("{} and {}", least, most))]
+    checks = [Check(least != most, message, pl.format("{} and {}", least, most))]
+    if isinstance(positive, str) and columns:
+        # One other label is enough to look at: if there are two, the first check names both.
+        seen = pl.any_horizontal(_equals(column, positive).any() for column in columns)
+        checks.append(misspelt_positive(positive, seen, least, names))
+    return checks

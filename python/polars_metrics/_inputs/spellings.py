@@ -1,0 +1,69 @@
+"""Finds a label that the user named, but that the data spells slightly differently.
+
+Such a label would be read as an absent class, and its rows as some other class.
+"""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from polars_metrics._inputs.checks import Check
+
+_CAUSE = "only in letter case, surrounding spaces or Unicode form"
+
+
+def _folded(text: pl.Expr) -> pl.Expr:
+    """The text without the differences that make a near miss."""
+    return text.str.normalize("NFKC").str.strip_chars().str.to_uppercase().str.to_lowercase()
+
+
+def _by_folded(names: Sequence[str] | pl.Series) -> pl.DataFrame:
+    frame = pl.DataFrame({"name": names}).cast(pl.String)
+    return frame.with_columns(folded=_folded(pl.col("name")))
+
+
+def spelling_hint(named: str | int, known: Sequence[str | int]) -> str:
+    """A sentence that names the near miss among the known labels, or nothing if there is none."""
+    if not isinstance(named, str):
+        return ""
+    wanted = _by_folded([named])["folded"].item()
+    near = _by_folded([str(label) for label in known]).filter(folded=wanted)["name"]
+    return f" It differs from {near[0]!r} {_CAUSE}." if len(near) else ""
+
+
+def misspelt_positive(positive: str, seen: pl.Expr, other: pl.Expr, where: str) -> Check:
+    """`seen` is whether a group has the positive label, and `other` is another label of it."""
+    near = _folded(other) == _by_folded([positive])["folded"].item()
+    message = (
+        f"positive={positive!r} does not occur in a group of {where}, but a label does that "
+        f"differs from it {_CAUSE}. Spell positive= as the data does, or clean the labels."
+    )
+    return Check(near & ~seen, message, pl.format("'{}'", other))
+
+
+def misspelt_labels(listed: pl.Series, unlisted: pl.Expr, where: str) -> Check:
+    """A check of each group. `unlisted` is a row's label, or null if `labels=` has it."""
+    known = _by_folded(listed).unique("folded", keep="first", maintain_order=True)
+    return _misspelt(known, _near(known, unlisted).min(), where)
+
+
+def misspelt_label_lists(listed: pl.Series, unlisted: pl.Expr, where: str) -> Check:
+    """A check of each group. `unlisted` is a list of a row's labels that `labels=` lacks."""
+    known = _by_folded(listed).unique("folded", keep="first", maintain_order=True)
+    return _misspelt(known, unlisted.list.eval(_near(known, pl.element())).list.min().min(), where)
+
+
+def _near(known: pl.DataFrame, label: pl.Expr) -> pl.Expr:
+    return pl.when(_folded(label).is_in(known["folded"].implode())).then(label)
+
+
+def _misspelt(known: pl.DataFrame, found: pl.Expr, where: str) -> Check:
+    # Through an Enum, because replace_strict does not stream on Polars 2.0.
+    place = _folded(pl.element()).cast(pl.Enum(known["folded"]), strict=False).to_physical()
+    named = place.cat.to(pl.Enum(known["name"])).cast(pl.String)
+    both = pl.format("'{}', where labels= has '{}'", pl.element(), named)
+    message = (
+        f"{where} holds a label that differs from one in labels= {_CAUSE}. Spell labels= as the "
+        "data does, or clean the labels. If they are two classes, list both."
+    )
+    return Check(found.is_not_null(), message, pl.list(found).list.eval(both).list.first())
