@@ -5,6 +5,7 @@ import polars as pl
 from polars_metrics._counts.class_table import ClassTable
 from polars_metrics._counts.scope import append, field, let, record, regroup, window_over
 from polars_metrics._inputs.labels import Classing
+from polars_metrics._inputs.limits import require_small_matrix
 
 
 def cell_list(
@@ -49,6 +50,7 @@ def zero_cells(classing: Classing, weighted: bool, *, diagonal: bool = False) ->
     if diagonal:
         grid = pl.DataFrame({"truth": classes, "predicted": classes})
     else:
+        require_small_matrix(len(classes))
         grid = classes.to_frame("truth").join(classes.to_frame("predicted"), how="cross")
     grid = grid.with_columns(count=pl.lit(0, pl.Int64))
     return grid.with_columns(weight=0.0) if weighted else grid

@@ -7,6 +7,7 @@ import polars as pl
 from polars_metrics._errors import DtypeError, OptionError
 from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import Column
+from polars_metrics._inputs.limits import MOST_TALLIED_ROWS
 from polars_metrics._inputs.numbers import read_weight, require_number
 from polars_metrics._inputs.options import Options
 
@@ -95,6 +96,15 @@ def tally_amounts(columns: dict[str, Column]) -> tuple[dict[str, pl.Expr], list[
             )
             checks += [mixed, *weight_checks]
     return amounts, checks
+
+
+def total_check(count: pl.Expr) -> Check:
+    """Sums of counts are Int64, and would wrap. A running total finds that out as it streams."""
+    return Check(
+        count.cast(pl.Int128).cum_sum() > MOST_TALLIED_ROWS,
+        "the tally's count column adds up to 2**62 or more, which is over the limit. "
+        "A count is a number of rows; other amounts belong in weight.",
+    )
 
 
 def setting_checks(name: str, recorded: Column, given: str | int | None) -> list[Check]:

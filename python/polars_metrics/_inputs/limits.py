@@ -1,0 +1,55 @@
+"""The most that a call may build. Beyond these it is refused, before it allocates."""
+
+from math import comb
+
+import polars as pl
+
+from polars_metrics._errors import OptionError
+from polars_metrics._inputs.checks import Check
+
+MOST_LABELS = 5_000_000
+MOST_CELLS = 100_000_000
+MOST_BINS = 2**24
+MOST_FEATURE_SETS = 25_000
+MOST_FEATURE_VALUES = 256
+MOST_TALLIED_ROWS = 2**62 - 1
+"""Half the range of Int64, because a class table counts a row under two labels."""
+
+
+def require_few_labels(number: int) -> None:
+    if number > MOST_LABELS:
+        raise OptionError(
+            f"labels= lists more than the limit of {MOST_LABELS:,} classes. "
+            "Leave it out to cover the classes that occur."
+        )
+
+
+def require_small_matrix(classes: int) -> None:
+    if classes**2 > MOST_CELLS:
+        raise OptionError(
+            f"labels= lists {classes:,} classes, so the matrix would have {classes**2:,} cells, "
+            f"over the limit of {MOST_CELLS:,}. Leave labels= out to get only the cells that occur."
+        )
+
+
+def few_groups_checks(cells_each: int) -> list[Check]:
+    """For a frame with a row for each group, which is about to get this many rows for each."""
+    if cells_each <= 4:  # The cells of two classes cost little more than the groups themselves.
+        return []
+    message = (
+        f"labels= asks for {cells_each:,} rows in each group, and with this many groups that is "
+        f"over the limit of {MOST_CELLS:,}. Leave labels= out to get only what occurs, or use "
+        "fewer groups."
+    )
+    return [Check(pl.len() > MOST_CELLS // cells_each, message, pl.format("{} groups", pl.len()))]
+
+
+def require_small_search(features: int, depth: int) -> None:
+    sets = 0
+    for size in range(1, depth + 1):
+        sets += comb(features, size)
+        if sets > MOST_FEATURE_SETS:
+            raise OptionError(
+                f"{features:,} features at depth={depth} make more than the limit of "
+                f"{MOST_FEATURE_SETS:,} combinations. Lower depth=, or name fewer features=."
+            )
