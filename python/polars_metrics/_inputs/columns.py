@@ -1,12 +1,13 @@
 """Input columns, together with their dtype and the name that errors give them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias, cast
 
 import polars as pl
 
 from polars_metrics._errors import OptionError
+from polars_metrics._inputs.checks import Check, passes
 
 IntoColumn: TypeAlias = str | pl.Expr
 
@@ -44,16 +45,81 @@ def with_dtypes(
 ) -> pl.Expr:
     """Call `build` once the dtypes are known. What it returns is a native plan."""
 
-    def resolved(pairs: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
-        return build(
-            {
-                role: Column(expr, dtype, describe(expr, role))
-                for role, (expr, dtype) in zip(inputs, pairs, strict=True)
-            }
-        )
+    selectors = {role for role, expr in inputs.items() if expr.meta.has_multiple_outputs()}
 
+    def resolved(pairs: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
+        columns = {
+            role: (
+                _only_column(expr, dtype, inputs[role], role)
+                if role in selectors
+                else Column(expr, dtype, describe(expr, role))
+            )
+            for role, (expr, dtype) in zip(inputs, pairs, strict=True)
+        }
+        exprs = length_checked(
+            {role: column.expr for role, column in columns.items()},
+            {role: column.name for role, column in columns.items()},
+        )
+        return build({role: replace(column, expr=exprs[role]) for role, column in columns.items()})
+
+    # A struct's dtype shows how many columns a selector stands for. It needs one field at least.
+    spare = pl.lit(True).alias("\1spare")
+    piped = [pl.struct(e, spare) if role in selectors else e for role, e in inputs.items()]
     # The one use of this function, which Polars marks as unstable.
-    return pl.pipe_with_dtype(list(inputs.values()), resolved)
+    return pl.pipe_with_dtype(piped, resolved)
+
+
+def _only_column(struct: pl.Expr, dtype: pl.DataType, selector: pl.Expr, role: str) -> Column:
+    assert isinstance(dtype, pl.Struct)
+    names = [field.name for field in dtype.fields[:-1]]
+    if len(names) != 1:
+        found = f"{len(names)} columns, such as {names[0]!r} and {names[1]!r}" if names else "none"
+        raise OptionError(
+            f"{role} must be one column, but {selector} selects {found}. Name one column in each "
+            "call. A score for each class goes in one pl.struct()."
+        )
+    plain = selector.meta.is_column_selection()
+    name = f"column {names[0]!r}" if plain else f"the {role} expression on {names[0]!r}"
+    return Column(struct.struct.field(names[0]), cast(pl.DataType, dtype.fields[0].dtype), name)
+
+
+def _is_scalar(expr: pl.Expr) -> bool:
+    try:
+        return expr.meta.is_scalar()
+    except pl.exceptions.ColumnNotFoundError:  # It needs dtypes to tell, as our own metrics do.
+        return True
+
+
+def has_a_value_for_each_row(expr: pl.Expr) -> bool:
+    """Whether that is certain before the query runs. A single value stands for every row."""
+    return _is_scalar(expr) or expr.meta.is_length_preserving()
+
+
+def length_checked(
+    exprs: Mapping[str, pl.Expr], names: Mapping[str, str], *, every_row: bool = False
+) -> dict[str, pl.Expr]:
+    """The inputs, made to fail if their lengths differ, as after a filter on one side alone.
+
+    With `every_row`, each must be as long as the frame.
+    """
+    lengths = {role: expr.len() for role, expr in exprs.items() if not _is_scalar(expr)}
+    others = [("the frame", pl.len())] if every_row else [(names[r], n) for r, n in lengths.items()]
+    checks = [
+        Check(
+            length != other_length,
+            f"{names[role]} and {other} differ in length, as after a filter() or drop_nulls() "
+            "on one side alone, so their rows cannot be paired. Filter the frame instead.",
+        )
+        for role, length in lengths.items()
+        if not has_a_value_for_each_row(exprs[role])
+        for other, other_length in others
+        if other_length is not length
+    ]
+    # As a filter, the check runs before Polars meets the two lengths.
+    return {
+        role: expr.filter(passes(checks)) if checks and role in lengths else expr
+        for role, expr in exprs.items()
+    }
 
 
 def item_of(column: Column) -> Column:

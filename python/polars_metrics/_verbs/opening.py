@@ -7,12 +7,13 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from polars_metrics._errors import OptionError
-from polars_metrics._inputs.checks import collect
+from polars_metrics._inputs.checks import collect, passes
 from polars_metrics._inputs.columns import Column, IntoColumn, describe, to_expr
 from polars_metrics._inputs.options import Options
 from polars_metrics._sources import local
 from polars_metrics._sources.kinds import ENGINES, Kind, kind_of
 from polars_metrics._verbs import pushdown, stored
+from polars_metrics._verbs.aligning import as_in_agg
 from polars_metrics._verbs.counting import let_cells_stay_in_place
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.table import Source, Table, refuse_repeats
@@ -100,7 +101,8 @@ def _renamed(
     keys, more = _numbered("key", names[0]), _numbered("extra", names[1])
     # An unprintable prefix keeps the inputs apart from keys of any name.
     private = {role: f"\1{role}" for role in inputs}
-    read = {name: _in_group(inputs[role], by) for role, name in private.items()}
+    aligned = as_in_agg(frame, inputs, by, keyed=bool(by or extras))
+    read = {name: aligned[role] for role, name in private.items()}
     ours = {theirs: name for name, theirs in (keys | more | private).items()}
     rows = frame.select(*by, *extras, **read).rename(ours)
     schema = rows.collect_schema()
@@ -110,19 +112,11 @@ def _renamed(
     return Table(rows, Groups(tuple(keys)), tuple(names[0]), columns, options, kind, more)
 
 
-def _in_group(expr: pl.Expr, by: list[pl.Expr]) -> pl.Expr:
-    """An input such as a median sees its own group alone, as it would inside `agg`."""
-    try:
-        spans_rows = bool(expr.meta.root_names()) and not expr.meta.is_row_separable()
-    except pl.exceptions.ColumnNotFoundError:  # It needs dtypes to tell, as our own metrics do.
-        spans_rows = True
-    return expr.over(by) if by and spans_rows else expr
-
-
 def _as_tally(table: Table) -> Table:
     amounts, checks = stored.tally_amounts(table.columns)
     # A cell with a count of zero stands for no row, so it makes no class "seen".
     rows = table.rows.filter(pl.col("count").ne_missing(0))
+    rows = rows.filter(passes([stored.total_check(amounts["count"])]))
     settings = [name for name in stored.SETTINGS if name in table.columns]
     recorded = [
         check

@@ -14,17 +14,18 @@ from polars_metrics._formulas.registry import Request, parse
 from polars_metrics._formulas.significance import likelihood_z, normal_p, with_holm
 from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import IntoColumn, is_text
+from polars_metrics._inputs.limits import MOST_FEATURE_VALUES, require_small_search
 from polars_metrics._inputs.options import Label, Options, Threshold, whole
+from polars_metrics._verbs.aligning import in_group
 from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.counting import count_by
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.label_metrics import metrics_of
-from polars_metrics._verbs.opening import By, open_table
+from polars_metrics._verbs.opening import By, as_list, open_table
 from polars_metrics._verbs.selection import has_interval, requests_of, select
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.table import Frame, Source, Table
 
-MOST_VALUES = 256
 _LEVEL = 0.05
 
 
@@ -67,11 +68,14 @@ def worst_slices(
     options = Options.of(
         positive=positive, threshold=threshold, labels=labels, weight=weight, interval=interval
     )
-    table = open_table(frame, truth, predicted, by, options, extras=features)
+    keys = as_list(by, "by")
+    features = [in_group(feature, keys) for feature in as_list(features, "each of features=")]
+    table = open_table(frame, truth, predicted, keys, options, extras=features)
     if not table.extras or options.interval is None:
         raise OptionError("worst_slices needs one or more features=, and an interval=.")
     request = _request(table, metric)
     depth = min(depth, len(table.extras))
+    require_small_search(len(table.extras), depth)
     searched = [
         c for size in range(1, depth + 1) for c in combinations(range(len(table.extras)), size)
     ]
@@ -139,11 +143,11 @@ def _slice_cells(table: Table, tally: Labelled, chosen: Sequence[int], depth: in
     cells = count_by(tally.frame, table.groups, by, tally.amounts, (), in_memory=table.eager)
     if len(chosen) == 1:
         message = (
-            f"the feature {table.extras[features[0]]!r} has over {MOST_VALUES} distinct values. "
-            "Bin it, as with pl.col(name) // 10, or keep only its commonest values."
+            f"the feature {table.extras[features[0]]!r} has over {MOST_FEATURE_VALUES} distinct "
+            "values. Bin it, as with pl.col(name) // 10, or keep only its commonest values."
         )
         cells = Groups(()).check(
-            cells, [Check(pl.col(features[0]).n_unique() > MOST_VALUES, message)]
+            cells, [Check(pl.col(features[0]).n_unique() > MOST_FEATURE_VALUES, message)]
         )
     parts = [
         (pl.lit(n, pl.Int32), pl.col(f).cast(pl.String))
