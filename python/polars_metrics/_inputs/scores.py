@@ -105,11 +105,10 @@ def read_class_scored(
         "Add a score for every class, or filter those rows out.",
     )
     misspelt = [] if options.labels is None else classing.spelling_checks([truth])
-    whole = scores.list.drop_nulls().list.len() == len(labels)
     if probability:
-        checks.append(_distribution_check(pl.when(whole).then(scores), column.name))
+        checks.append(_distribution_check(scores, len(labels), column.name))
     return ClassScored(
-        pl.when(whole).then(index),
+        pl.when(scores.list.drop_nulls().list.len() == len(labels)).then(index),
         scores,
         len(labels),
         [places[label] for label in options.labels or labels],
@@ -118,21 +117,22 @@ def read_class_scored(
     )
 
 
-def _distribution_check(scores: pl.Expr, name: str) -> Check:
+def _distribution_check(scores: pl.Expr, size: int, name: str) -> Check:
     """Probabilities of the classes sum to 1, give or take what rounding can explain."""
-    score = pl.element()
+    row = score = pl.element()  # A row's list, and inside that list one score.
     # The most that rounding to 2, 3 or 4 decimals moved a score, if it looks rounded to those.
     moved = pl.coalesce(
         *(pl.when((score - score.round(d)).abs() < 1e-7).then(0.5 / 10**d) for d in (2, 3, 4)), 0.0
     )
-    excess = scores.list.sum() - 1
-    # Few rows get this far, so the others are spared the work.
-    doubtful = pl.when(excess.abs() > _SUM_TOLERANCE).then(scores)
+    excess = row.list.sum() - 1
     # A score of 0 may have been rounded down, but not up.
-    rounded = pl.when(excess > 0).then((doubtful.list.eval(score > 0)).list.sum())
-    slack = doubtful.list.eval(moved).list.min() * rounded.otherwise(doubtful.list.len())
+    rounded = pl.when(excess > 0).then(row.list.eval(score > 0).list.sum()).otherwise(size)
+    unexplained = excess.abs() > _SUM_TOLERANCE + row.list.eval(moved).list.min() * rounded
+    # Few rows pass this filter, so the others are spared the work.
+    doubtful = pl.list(scores).list.filter(excess.abs() > _SUM_TOLERANCE)
+    complete = row.list.drop_nulls().list.len() == size
     return Check(
-        excess.abs() > _SUM_TOLERANCE + slack,
+        doubtful.list.eval(complete & unexplained).list.first(),
         f"{name} holds a row whose scores do not sum to 1, by more than rounding can explain, so "
         "they are no probabilities of the classes. Give a score for every class, and apply a "
         "softmax or divide each row by its sum.",
