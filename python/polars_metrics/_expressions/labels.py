@@ -46,7 +46,8 @@ class LabelPairs:
         if two_class or is_two_class(pair, options.positive):
             flags = read_flags(pair, options.positive)
             pair, checks = flags.columns, [*checks, *flags.checks()]
-        return cls(pair, read_classing(pair, options.labels), rows.weight, checks)
+        classing = read_classing(pair, options.labels)
+        return cls(pair, classing, rows.weight, [*checks, *classing.spelling_checks(pair)])
 
     @property
     def weighted(self) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -10,6 +11,7 @@ import polars as pl
 
 from polars_metrics._errors import OptionError
 from polars_metrics._inputs.columns import IntoColumn, to_expr
+from polars_metrics._inputs.limits import MOST_BINS, MOST_LABELS, require_few_labels
 
 Label: TypeAlias = str | int | float | bool
 Threshold: TypeAlias = float | IntoColumn
@@ -59,7 +61,9 @@ def _label(name: str, value: Any) -> str | int:
 def _labels(values: Iterable[Label]) -> tuple[str | int, ...]:
     if isinstance(values, str | Set | Mapping) or not isinstance(values, Iterable):
         raise OptionError(f"labels={values!r} must be a list of the classes, in their order.")
-    labels = tuple(_label("labels=", value) for value in values)
+    found = list(islice(values, MOST_LABELS + 1))
+    require_few_labels(len(found))
+    labels = tuple(_label("labels=", value) for value in found)
     if not labels:
         raise OptionError("labels= is empty. List the classes, or leave it out.")
     if len({isinstance(label, str) for label in labels}) > 1:
@@ -130,7 +134,7 @@ class Options:
             weight=None if weight is None else to_expr(weight, "weight"),
             zero_division=None if zero_division is None else _zero_division(zero_division),
             normalize=normalize,
-            bins=None if bins is None else whole("bins", bins, 1, 2**24),
+            bins=None if bins is None else whole("bins", bins, 1, MOST_BINS),
             interval=None if interval is None else _level(interval),
         )
 

@@ -105,7 +105,7 @@ class Relation:
             column, whole = self.number(name, f"a tally's {name}"), name == "count"
             by[name] = stand_ins.amount(column, whole=whole)
             usable = nw.when(by[name] == 1).then(column.expr)
-            sums[name] = name, usable.cast(nw.Int64 if whole else nw.Float64)
+            sums[name] = name, usable.cast(nw.Decimal(38, 0) if whole else nw.Float64)
         return self._grouped(by, sums)
 
     def _may_be_fractional(self, role: str) -> bool:
@@ -127,7 +127,10 @@ class Relation:
         totals = {}
         for name, (state, _) in sums.items():
             dtype = pl.Int64 if name == "count" else pl.Float64
-            usable = pl.when(pl.col(state) == 1).then(pl.col(f"{name}_sum").cast(dtype))
+            summed = pl.col(f"{name}_sum")
+            if name == "count":  # A sum beyond Int64 stays too large, and the verb refuses it.
+                summed = summed.cast(pl.Int128).clip(upper_bound=2**63 - 1)
+            usable = pl.when(pl.col(state) == 1).then(summed.cast(dtype))
             totals[name] = usable.otherwise(pl.col(state).cast(dtype, strict=False))
         enums = {
             name: pl.Enum(dtype.categories)

@@ -121,6 +121,7 @@ class Labelled:
             flags = read_flags(columns, self.options.positive)
             columns, checks = flags.columns, flags.checks(show=True)
         classing = read_classing(columns, None if flagged else self.options.labels)
+        checks += classing.spelling_checks(columns)
         if closed:
             checks += for_group(classing.closed_checks(columns, scale=scale), show=True)
         return [classing.cast(column) for column in columns], classing, checks

@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_metrics._counts.scope import Window, window_over
 from polars_metrics._inputs.checks import Check, passes
+from polars_metrics._inputs.limits import few_groups_checks
 
 
 @dataclass(frozen=True)
@@ -44,4 +45,5 @@ class Groups:
         """The same rows for each group of a frame."""
         if not self.keys:
             return rows.lazy()
-        return frame.select(self.keys).unique().join(rows.lazy(), how="cross")
+        groups = Groups(()).check(frame.select(self.keys).unique(), few_groups_checks(len(rows)))
+        return groups.join(rows.lazy(), how="cross")
