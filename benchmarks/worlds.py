@@ -157,9 +157,9 @@ class Amounts:
         square = self.scale**2 * errors.moment(2)
         if metric == "mae":
             return self.scale * errors.expect(abs)
-        return {"mse": square, "rmse": square**0.5, "mean_error": self.scale * errors.mean()}[
-            metric
-        ]
+        if metric == "mean_error":
+            return self.scale * errors.mean()
+        return square if metric == "mse" else square**0.5
 
 
 World = Labels | Scores | Amounts

@@ -48,7 +48,8 @@ class LabelPairs:
         if two_class or is_two_class(pair, options.positive):
             flags = read_flags(pair, options.positive)
             pair, checks = flags.columns, [*checks, *flags.checks()]
-        return cls(pair, read_classing(pair, options.labels), rows.weight, checks, options)
+        classing = read_classing(pair, options.labels)
+        return cls(pair, classing, rows.weight, [*checks, *classing.spelling_checks(pair)], options)
 
     @property
     def weighted(self) -> bool:

@@ -136,6 +136,7 @@ class Labelled:
             flags = read_flags(columns, self.options.positive)
             columns, checks = flags.columns, flags.checks(show=True)
         classing = read_classing(columns, None if flagged else self.options.labels)
+        checks += classing.spelling_checks(columns)
         if closed:
             answered = with_opposites(columns, classing, self.options)
             checks += for_group(classing.closed_checks(answered, scale=scale), show=True)
