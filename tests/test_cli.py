@@ -17,6 +17,7 @@ import pytest
 import polars_metrics as pm
 from polars_metrics import example
 from polars_metrics._cli import terminal
+from polars_metrics._cli.tables import matrices_text
 from support.running import assert_same
 
 LOG = example.load()
@@ -107,6 +108,18 @@ def test_the_matrix_is_a_labelled_grid(run):
         "-----------------  ---  ---",
         "cat                  1    2",
         "dog                  0    0",
+    ]
+
+
+def test_the_grid_has_a_column_for_no_answer():
+    cells = pl.DataFrame(
+        {"truth": ["a", "a", "b"], "predicted": [None, "a", None], "count": [1, 2, 3]}
+    )
+    assert matrices_text(cells, [], None, 80).splitlines() == [
+        "truth \\ predicted  a  b  (no answer)",
+        "-----------------  -  -  -----------",
+        "a                  2  0            1",
+        "b                  0  0            3",
     ]
 
 
@@ -206,6 +219,7 @@ def test_gates_do_not_pass_on_what_is_missing(run):
     done = run("evaluate logs --truth y --predicted p --by m --require fn==0")
     assert re.findall("gate failed: (.*)", done.err) == [
         "m=c: fn is undefined, which fails fn==0",
+        "m=c: 100% of the rows (1 of 1) have a missing value, which is more than --allow-missing 0",
         f"the partition {Path('logs', 'm=b')} has no rows",
     ]
     line = "evaluate logs/m=a --truth y --predicted p --fail-if-missing"
@@ -264,6 +278,8 @@ def test_fail_if_worse_follows_the_direction(run, metric):
         (f"evaluate {PAIR} --metric recal", "Did you mean 'recall'?"),
         (f"evaluate {PAIR} --require recal>1", "Did you mean 'recall'?"),
         (f"evaluate {PAIR} --require recall", "in quotes"),
+        (f"evaluate {PAIR} --allow-missing 0.1", "Add one, or drop it"),
+        (f"evaluate {PAIR} --require recall>0 --allow-missing 5", "is no share"),
         (f"per-class {PAIR} --require mcc>0", "names no column"),
         (f"evaluate {PAIR} --positive yes", "--positive has 'yes'"),
         (f"evaluate {PAIR} --weight segment", "line 2: column 'segment'"),

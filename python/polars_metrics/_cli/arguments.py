@@ -8,8 +8,9 @@ import re
 from importlib.metadata import version
 from typing import Any, get_args
 
-from polars_metrics._cli.gates import parse_gate
+from polars_metrics._errors import OptionError
 from polars_metrics._files.paths import FORMATS
+from polars_metrics._gates import Rule, parse_rule
 from polars_metrics._inputs.options import AVERAGES, Normalize
 from polars_metrics._verbs.signature import VERBS
 
@@ -46,6 +47,20 @@ def _encoding(name: str) -> str:
         ) from None
 
 
+def _rule(text: str) -> Rule:
+    try:
+        return parse_rule(text)
+    except OptionError as error:
+        raise argparse.ArgumentTypeError(f"{error} Quotes keep the shell from taking >.") from None
+
+
+def _share(text: str) -> float:
+    share = _number_or_column(text)
+    if isinstance(share, str) or not 0 <= share <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is no share. Write 0 to 1, as 0.05 for 5%.")
+    return share
+
+
 _COLUMN, _COLUMNS = {"metavar": "COLUMN"}, {"metavar": "COLUMN", "action": "append"}
 _WHOLE, _REAL = {"type": int, "metavar": "N"}, {"type": float, "metavar": "X"}
 _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -66,6 +81,10 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "average": ("how to average over classes", {"choices": AVERAGES}),
     "labels": ("the classes, in order", {"metavar": "A,B,C", "action": "extend", "type": _listed}),
     "weight": ("each row's weight", _COLUMN),
+    "unanswered": (
+        "what a row with a truth and no prediction counts as",
+        {"choices": ("drop", "error", "wrong")},
+    ),
     "zero_division": ("0, 1 or nan: what an undefined ratio counts as", _REAL),
     "normalize": ("add each cell's share", {"choices": get_args(Normalize)}),
     "bins": ("put scores in this many bins, so that they stream", _WHOLE),
@@ -166,16 +185,22 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             help="default: by the ending of --output, or else a table",
         )
 
-    parser.set_defaults(require=[], fail_if_worse=False)
+    parser.set_defaults(require=[], fail_if_worse=False, allow_missing=None)
     gates = parser.add_argument_group("gates, which exit with 1 if they fail")
     if command in ("evaluate", "per-class", "compare", "report"):
         gates.add_argument(
             "--require",
             action="append",
             default=[],
-            type=parse_gate,
+            type=_rule,
             metavar="RULE",
             help="what every row of the result must meet, such as 'recall>=0.9' (repeatable)",
+        )
+        gates.add_argument(
+            "--allow-missing",
+            type=_share,
+            metavar="SHARE",
+            help="the share of a group's rows that may be missing or unpaired (default: 0)",
         )
     gates.add_argument(
         "--fail-if-missing", action="store_true", help="fail if any row lacks a value that is read"

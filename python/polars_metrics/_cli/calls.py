@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 
 from polars_metrics._cli.arguments import flag_of, options_of
-from polars_metrics._cli.gates import Gate
 from polars_metrics._cli.inputs import Input
 from polars_metrics._counts.classes import Counts
 from polars_metrics._errors import DtypeError, OptionError
 from polars_metrics._formulas.registry import parse
+from polars_metrics._gates import Rule
 from polars_metrics._inputs.columns import is_number, is_text
 from polars_metrics._verbs.evaluate import evaluate
 
@@ -59,8 +59,8 @@ def verb_options(args: Namespace, verb: str, data: Input) -> dict[str, Any]:
 
 
 def with_gated(
-    options: dict[str, Any], gates: Sequence[Gate], data: Input, average: str | None
-) -> tuple[dict[str, Any], list[Gate]]:
+    options: dict[str, Any], gates: Sequence[Rule], data: Input, average: str | None
+) -> tuple[dict[str, Any], list[Rule]]:
     """Make `evaluate` give the columns that the gates read, and name each as it will."""
     keywords = {name: options.get(name) for name in ("fp_cost", "fn_cost", "n_features")}
 

@@ -59,6 +59,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(args: Namespace, scratch: Path, terminal: Terminal) -> tuple[bytes | None, list[str]]:
     """What to write, and why any gate fails."""
     kind = _format(args)
+    if args.allow_missing is not None and not (args.require or args.fail_if_worse):
+        raise OptionError(
+            "--allow-missing loosens --require or --fail-if-worse. Add one, or drop it."
+        )
     files = find_files(args.inputs, args.input_format, terminal.note)
     if args.output is not None:
         output.check_target(args.output, (file.path for file in files))
@@ -94,17 +98,7 @@ def _run(args: Namespace, scratch: Path, terminal: Terminal) -> tuple[bytes | No
         *(args.by or []),
         *(n for n in _ROW_NAMES.get(args.command, []) if n in result.columns),
     ]
-    gates.check_columns(rules, result.schema, names)
-    failures = list(gates.failures(result, rules, names))
-    if args.fail_if_worse:
-        failures += gates.worse_candidates(result, options.get("interval", 0.95), names)
-    if (rules or args.fail_if_worse) and result.is_empty():
-        failures.append("no row has the values that the gate needs")
-
-    if args.fail_if_missing and data.missing:
-        failures.append(f"{data.missing:,} of {data.size:,} rows have a missing value")
-    if is_gated:
-        failures += [f"the partition {folder} has no rows" for folder in data.empty_partitions]
+    failures = gates.failures(args, rules, data, options, result, names)
 
     terminal.stage = "writing"
     if kind == "html":
@@ -124,6 +118,8 @@ def _about(args: Namespace, data: Input, *, passed: bool) -> list[str]:
     shown = ("truth", "predicted", "score", "weight", "positive", "threshold", "bins")
     flags = [f"--{name} {value}" for name in shown if (value := getattr(args, name)) is not None]
     rules = [rule.text for rule in args.require] + ["no missing values"] * args.fail_if_missing
+    if args.allow_missing:
+        rules.append(f"at most {args.allow_missing * 100:g}% of each group's rows missing")
     return [" ".join([f"From {files}", *flags]), *[f"Gates passed: {', '.join(rules)}."] * passed]
 
 

@@ -69,7 +69,10 @@ def matrices_text(
     for group in cells.partition_by(by, maintain_order=True) if by else [cells]:
         title = group_text({key: group[key][0] for key in by})
         seen = pl.concat([group["truth"], group["predicted"]]).unique(maintain_order=True)
-        classes = (seen if listed else seen.sort()).to_list()
+        classes = (seen if listed else seen.sort()).drop_nulls().to_list()
+        answers = {label: label_text(label) for label in classes}
+        if group["predicted"].has_nulls():
+            answers[None] = "(no answer)"
         if len(classes) > _MOST_GRID_CLASSES:
             heading = f"{len(classes):,} classes, as a list of the cells"
             parts.append(f"{title}{': ' * bool(title)}{heading}\n")
@@ -80,10 +83,8 @@ def matrices_text(
             zero = 0 if amount == "count" else 0.0
             side = _Column(["truth \\ predicted", *map(label_text, classes)], False)
             columns = [
-                _Column(
-                    [label_text(p), *(number_text(found.get((t, p), zero)) for t in classes)], True
-                )
-                for p in classes
+                _Column([name, *(number_text(found.get((t, p), zero)) for t in classes)], True)
+                for p, name in answers.items()
             ]
             heading = ": ".join(filter(None, [title, amount if len(amounts) > 1 else ""]))
             parts.append(heading + "\n" * bool(heading) + _laid_out([side], columns, width))

@@ -1,0 +1,170 @@
+"""Release gates, as functions of a verb's result. Each yields a message for each failure.
+
+A gate passes only on evidence. It fails on an undefined value, on rows that it could not judge,
+and on an approximate value that may lie beyond the limit. `keys` are the columns that name a row.
+"""
+
+import math
+import operator
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import polars as pl
+
+from polars_metrics._errors import OptionError
+from polars_metrics._formulas.registry import metric_named
+from polars_metrics._text import group_text
+
+Row: TypeAlias = dict[str, Any]
+
+_OPERATORS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_RULE = re.compile(rf"\s*([\w.]+)\s*({'|'.join(_OPERATORS)})\s*({_NUMBER})\s*")
+_ROUNDING = 1e-12
+
+
+class Rule(NamedTuple):
+    column: str
+    comparison: str
+    limit: float
+    text: str
+
+    def holds(self, value: float) -> bool:
+        # A mean of 0.85 and 0.95 is 0.9, though its float is just below.
+        on_limit = isinstance(value, float) and math.isclose(value, self.limit, rel_tol=_ROUNDING)
+        return bool(_OPERATORS[self.comparison](self.limit if on_limit else value, self.limit))
+
+
+def parse_rule(text: str) -> Rule:
+    if rule := _RULE.fullmatch(text):
+        return Rule(rule[1], rule[2], float(rule[3]), text.strip())
+    raise OptionError(
+        f"{text!r} is no rule. Write a column, one of {' '.join(_OPERATORS)} and a number, "
+        "in quotes: 'recall>=0.9'."
+    )
+
+
+def broken_rules(result: pl.DataFrame, rules: Sequence[Rule], keys: Sequence[str]) -> Iterator[str]:
+    """The rows that do not meet a rule, or that may not if their value is approximate."""
+    columns = [n for n, dtype in result.schema.items() if dtype.is_numeric() and n not in keys]
+    for rule in rules:
+        if rule.column not in columns:
+            raise OptionError(
+                f"the rule {rule.text!r} names no column of the result. "
+                f"Use one of {', '.join(columns)}."
+            )
+        for row in result.iter_rows(named=True):
+            if reason := _why_broken(rule, row, columns):
+                yield f"{_who(row, keys)}: {rule.column} is {reason}"
+
+
+def _why_broken(rule: Rule, row: Row, columns: Sequence[str]) -> str | None:
+    value = row[rule.column]
+    # With no rows to count, that there are no errors shows nothing.
+    if not _is_known(value) or ("n" in columns and row["n"] == 0):
+        return f"undefined, which fails {rule.text}"
+    if not rule.holds(value):
+        return f"{value:.12g}, which fails {rule.text}"
+    if (ends := _exact_range(rule.column, row, columns)) is None:
+        return f"{value:.12g} with an unknown error, which fails {rule.text}"
+    for end in ends:
+        if not rule.holds(end):
+            return (
+                f"{value:.12g} in bins, but may be {end:.12g}, which fails {rule.text}. "
+                "Use more bins, or exact scores"
+            )
+    return None
+
+
+def _exact_range(column: str, row: Row, columns: Sequence[str]) -> tuple[float, float] | None:
+    """Where the exact value lies, if that is known. Intervals already allow for the bins."""
+    value = row[column]
+    if f"{column}_max_error" in columns:
+        error, metric = row[f"{column}_max_error"], metric_named(column)
+    elif "max_error" not in columns or not _is_binned(row):
+        return value, value
+    elif column in ("baseline_value", "candidate_value"):
+        error, metric = row["max_error"], metric_named(row["metric"])
+    elif column == "difference":
+        error, metric = row["max_error"], None
+    elif column in ("p_value", "p_adjusted"):
+        return 0.0, value  # It is the largest p-value that the bins allow.
+    else:
+        return value, value
+    if not _is_known(error):
+        return None
+    least, most = metric.range if metric else (-math.inf, math.inf)
+    return max(value - error, least), min(value + error, most)
+
+
+def _is_binned(row: Row) -> bool:
+    """Whether a row of `compare` is approximate. Metrics of labels are exact even beside bins."""
+    if (error := row.get("max_error", 0)) is not None:
+        return bool(error != 0)
+    metric = metric_named(row["metric"])
+    return metric is None or metric.kind == "ranking"
+
+
+def unjudged_rows(result: pl.DataFrame, allow_missing: float, keys: Sequence[str]) -> Iterator[str]:
+    """The groups of `evaluate` or `compare` that left out more than this share of their rows."""
+    columns = set(result.columns) - set(keys)
+    if "missing_share" not in columns and not {"n", "n_missing"} <= columns:
+        raise OptionError(
+            "the result does not say how many rows are missing, so a gate cannot judge it. "
+            "Keep its columns n and n_missing, or missing_share."
+        )
+    for row in result.iter_rows(named=True):
+        if "missing_share" in columns:
+            share, what = row["missing_share"], "rows are missing or unpaired"
+        else:
+            rows = row["n"] + row["n_missing"]
+            judged = min(row["n"], row["n_scored"] or 0) if "n_scored" in columns else row["n"]
+            share = (rows - judged) / max(rows, 1)
+            lacking = "score" if judged < row["n"] else "value"
+            what = f"rows ({rows - judged:,} of {rows:,}) have a missing {lacking}"
+        if not _is_known(share):
+            yield f"{_who(row, keys)}: the share of missing rows is undefined"
+        elif share > allow_missing * (1 + _ROUNDING):
+            yield (
+                f"{_who(row, keys)}: {share * 100:.6g}% of the {what}, "
+                f"which is more than allow_missing={allow_missing:g}"
+            )
+
+
+def worse_candidates(result: pl.DataFrame, level: float, keys: Sequence[str]) -> Iterator[str]:
+    """The rows of `compare` that show a significant loss, or whose bins could hide one."""
+    columns = set(result.columns) - set(keys)
+    for row in result.iter_rows(named=True):
+        metric = metric_named(row["metric"])
+        if metric is None or metric.higher_is_better is None:
+            raise OptionError(
+                f"a gate cannot tell whether {row['metric']} is worse: neither direction is "
+                "better. Drop that metric, or use a rule on the difference."
+            )
+        who, difference, p = _who(row, keys), row["difference"], row["p_adjusted"]
+        p_if_worst = row["p_if_worst"] if "p_if_worst" in columns else 1.0
+        if not _is_known(p) or (not _is_known(p_if_worst) and _is_binned(row)):
+            yield f"{who}: the comparison is undefined"
+        elif p < 1 - level and (difference < 0) == metric.higher_is_better:
+            yield f"{who}: worse by {abs(difference):.4g}, with p_adjusted {p:.3g}"
+        elif _is_known(p_if_worst) and p_if_worst < 1 - level:
+            yield (
+                f"{who}: the bins are too coarse to rule out a loss. The difference is "
+                f"{difference:.4g} give or take {row['max_error']:.4g}, with p_if_worst "
+                f"{p_if_worst:.3g}. Use more bins, or exact scores"
+            )
+
+
+def _is_known(value: float | None) -> bool:
+    return value is not None and not math.isnan(value)
+
+
+def _who(row: Row, keys: Sequence[str]) -> str:
+    return group_text({key: row[key] for key in keys}) or "all rows"
