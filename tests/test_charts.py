@@ -9,6 +9,7 @@ import vl_convert
 
 import polars_metrics as pm
 from polars_metrics import example
+from support.running import assert_same
 
 LOG = example.load()
 TRICKY = ["</script><b>", "a.b[0]", "constructor", "__proto__", 'it\'s "\\"', "nul\0", None]
@@ -113,6 +114,70 @@ def test_errors_with_merged_classes_are_still_drawn():
     assert grid.group_by("truth").agg(pl.col("share").sum())["share"].to_list() == pytest.approx(
         [1] * 6
     )
+
+
+def heatmap(cells, **options):
+    chart = pm.plot.confusion(cells, **options)
+    return {(r["truth"], r["predicted"]): (r["amount"], r["share"]) for r in records(chart)}
+
+
+def test_a_merged_row_has_shares_of_its_own_total():
+    rows = pl.DataFrame({"y": list("aabbccdd"), "p": list("abbaacad")})
+    grid = heatmap(pm.confusion(rows, "y", "p", normalize="truth"), max_classes=1)
+    assert [grid["(all others)", p] for p in ("a", "(all others)")] == [(3, 0.5), (3, 0.5)]
+
+
+@pytest.mark.parametrize("weight", [None, "s"])
+@pytest.mark.parametrize("normalize", [None, "truth", "predicted", "all"])
+def test_merged_cells_are_those_of_merged_rows(normalize, weight):
+    rows = make_rows(600, ["a", "b"], list("uvwxyz"))
+    cells = pm.confusion(rows, "topic", "guess", by="a.b", weight=weight, normalize=normalize)
+    shown = pl.DataFrame(records(pm.plot.confusion(cells, max_classes=2)))
+    names = pl.col("topic", "guess")
+    merged = rows.with_columns(
+        pl.when(names.is_in(shown["truth"].to_list()))
+        .then(names)
+        .otherwise(pl.lit("(all others)")),
+        wrong=pl.col("topic") != pl.col("guess"),
+        mass=weight or 1,
+    )
+    scope = {"predicted": ["guess"], "all": []}.get(normalize, ["topic"])
+    confused = (pl.col("topic") == pl.col("guess")) & pl.col("wrong")
+    expected = (
+        merged.with_columns(
+            share=pl.col("mass") / pl.col("mass").sum().over("a.b", *scope),
+            guess=pl.when(confused).then(pl.lit("(others, confused)")).otherwise("guess"),
+        )
+        .group_by("a.b", "topic", "guess")
+        .agg(pl.col("mass", "share").sum())
+    )
+    assert "(others, confused)" in expected["guess"]
+    actual = shown.filter(pl.col("amount") > 0).select(
+        "group", "truth", "predicted", "amount", "share"
+    )
+    assert_same(sorted(actual.rows()), sorted(expected.rows()))
+
+
+def test_filtered_cells_keep_their_shares():
+    cells = pm.confusion(
+        make_rows(300, ["a"], list("xyz")), "topic", "guess", normalize="predicted"
+    )
+    errors = cells.filter(pl.col("truth") != pl.col("predicted"))
+    grid = heatmap(errors)
+    assert_same([grid[t, p] for t, p, *_ in errors.rows()], errors.select("count", "share").rows())
+
+
+def test_rows_without_an_answer_have_a_column_and_no_row():
+    cells = pl.DataFrame(
+        {"truth": list("aabc"), "predicted": ["a", None, None, "c"], "count": [3, 1, 2, 2]}
+    )
+    grid = heatmap(cells)
+    assert {truth for truth, _ in grid} == set("abc")
+    assert [grid[truth, "(no answer)"] for truth in "abc"] == [(1, 0.25), (2, 1), (0, 0)]
+    grid = heatmap(cells, max_classes=1)
+    assert grid["(all others)", "(all others)"] == (5, 5 / 6)
+    assert grid["(all others)", "(no answer)"] == (1, 1 / 6)
+    assert "(no answer)" in drawn(pm.plot.confusion(cells))[0]
 
 
 @pytest.mark.large

@@ -1,5 +1,6 @@
 """The confusion heatmap."""
 
+from collections import defaultdict
 from typing import Any
 
 import polars as pl
@@ -16,6 +17,10 @@ from polars_metrics.plot._shared import (
     titled,
 )
 
+_MASS, _WHOLE = "\1mass", "\1whole"
+_OTHERS, _CONFUSED, _NO_ANSWER = "(all others)", "(others, confused)", "(no answer)"
+_WHOLES = {"truth": "true class", "predicted": "predicted class", "all": "all rows"}
+
 
 def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) -> alt.FacetChart:
     """A heatmap for each group in a result of `confusion`.
@@ -25,7 +30,9 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
     """
     cells, keys = opened(result, "confusion", ["truth", "predicted", "count"])
     is_weighted, has_share = (name in cells.columns[len(keys) :] for name in ("weight", "share"))
-    cells = cells.with_columns(pl.col("weight" if is_weighted else "count").alias("\1mass"))
+    cells = cells.with_columns(pl.col("weight" if is_weighted else "count").alias(_MASS))
+    within = _normalized_by(cells, keys) if has_share else "truth"
+    cells = cells.with_columns(_whole(keys, within, has_share).alias(_WHOLE))
     groups, notes = largest_groups(
         cells, keys, pl.col("count").sum(), whole("max_groups", max_groups, 1)
     )
@@ -35,13 +42,20 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
         notes.append(
             f"The {len(classes)} of {total:,} classes with most errors; the others are merged."
         )
+    merged = [~pl.col(side).is_in(classes.implode()) for side in ("truth", "predicted")]
+    is_confused = (
+        len(shown.filter(*merged, pl.col("truth") != pl.col("predicted"), pl.col("count") > 0)) > 0
+    )
+    notes += [f"Errors between merged classes are in {_CONFUSED}."] * is_confused
     notes += ["Cells are sums of weights."] * is_weighted
-    full_names = [name_of([label]) for label in classes] + ["(all others)"] * (len(classes) < total)
+    others = [_OTHERS] * (len(classes) < total)
+    extras = [*others, *[_CONFUSED] * is_confused, *[_NO_ANSWER] * shown["predicted"].has_nulls()]
+    full_names = [name_of([label]) for label in classes.to_list()] + extras
     names = shortened(full_names, 24)
 
     records: list[dict[str, Any]] = []
     for place, (group, (full, rows)) in enumerate(groups.items()):
-        for (row, column), (amount, share) in _grid(rows, classes, len(names), has_share).items():
+        for (row, column), (amount, share) in _grid(rows, classes, extras, within).items():
             records.append(
                 {"group": group, "place": place, "row": row, "column": column}
                 | {"truth": names[row], "predicted": names[column], "amount": amount}
@@ -60,7 +74,7 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
         ),
         tooltip=["cell:N", "amount:Q", alt.Tooltip("share:Q", format=".1%")],
     )
-    colour = alt.Color("share:Q", title="share" if has_share else ["share of", "true class"])
+    colour = alt.Color("share:Q", title=["share of", _WHOLES[within]])
     tiles = base.mark_rect(stroke="white").encode(
         color=colour.scale(scheme="blues", domain=[0, 1]).legend(format="%", gradientLength=100)
     )
@@ -70,44 +84,83 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
     facet = alt.Facet("group:N", title=name_of(keys) if keys else None, sort=list(groups))
     return layers.facet(
         facet.sort(field="place", op="min").header(
-            labels=bool(keys), labelLimit=max(150, step * len(classes))
+            labels=bool(keys), labelLimit=max(150, step * len(names))
         ),
-        columns=max(1, min(4, 800 // (step * max(1, len(classes))))),
+        columns=max(1, min(4, 800 // (step * max(1, len(names))))),
         title=titled("Confusion matrix", notes),
     )
 
 
+def _whole(keys: list[str], within: str, has_share: bool) -> pl.Expr:
+    """The amount that each cell's share is a part of."""
+
+    def summed(name: str) -> pl.Expr:
+        scope = keys if within == "all" else [*keys, within]
+        return pl.col(name).sum().over(scope) if scope else pl.col(name).sum()
+
+    if not has_share:
+        return summed(_MASS)
+    # Shares that add up to less than 1 show that the user has filtered some cells out.
+    kept = summed("share").clip(upper_bound=1)
+    return pl.when(kept > 0).then(summed(_MASS) / kept).otherwise(summed(_MASS))
+
+
+def _normalized_by(cells: pl.DataFrame, keys: list[str]) -> str:
+    """The `normalize=` that explains the shares best, since a result does not record it."""
+
+    def misfit(within: str, allow_filtered: bool) -> float:
+        expected = pl.col(_MASS) / _whole(keys, within, allow_filtered)
+        gap = cells.select((pl.col("share") - expected).abs().fill_nan(None).max()).item()
+        return round(float(gap or 0), 9)
+
+    return min(_WHOLES, key=lambda within: (misfit(within, True), misfit(within, False)))
+
+
 def _grid(
-    cells: pl.DataFrame, classes: list[Any], size: int, has_share: bool
+    cells: pl.DataFrame, classes: pl.Series, extras: list[str], within: str
 ) -> dict[tuple[int, int], tuple[float, float]]:
-    """Each cell's amount and share. Classes that are left out share the last row and column."""
-    places = {label: place for place, label in enumerate(classes)}
-    amounts, shares = ([[0.0] * size for _ in range(size)] for _ in range(2))
-    for truth, predicted, amount, share in cells.select(
-        "truth", "predicted", "\1mass", pl.col("share") if has_share else pl.lit(0)
-    ).rows():
-        row, column = (places.get(label, size - 1) for label in (truth, predicted))
-        amounts[row][column] += amount
-        shares[row][column] += share or 0
+    """Each cell's amount and share. `extras` are the columns that follow the classes' own.
+
+    A merged cell's share is its amount over the wholes of all the classes that it merges.
+    """
+    places = {label: place for place, label in enumerate(classes.to_list())}
+    extra = {name: place for place, name in enumerate(extras, len(classes))}
+    others, confused = len(classes), extra.get(_CONFUSED)
+
+    def scope(row: int, column: int) -> int:
+        return {"truth": row, "predicted": others if column == confused else column}.get(within, 0)
+
+    amounts: dict[tuple[int, int], float] = defaultdict(float)
+    wholes: dict[int, dict[Any, float]] = defaultdict(dict)
+    for truth, predicted, amount, total in cells.select("truth", "predicted", _MASS, _WHOLE).rows():
+        row = places.get(truth, others)
+        column = extra[_NO_ANSWER] if predicted is None else places.get(predicted, others)
+        if row == column and truth != predicted and predicted is not None and confused:
+            column = confused
+        amounts[row, column] += amount
+        wholes[scope(row, column)][{"truth": truth, "predicted": predicted}.get(within)] = total
+    totals = {place: sum(parts.values()) for place, parts in wholes.items()}
     return {
         (row, column): (
-            amount,
-            min(1, shares[row][column]) if has_share else amount / (sum(line) or 1),
+            amounts[row, column],
+            min(1, amounts[row, column] / (totals.get(scope(row, column)) or 1)),
         )
-        for row, line in enumerate(amounts)
-        for column, amount in enumerate(line)
+        for row in range(len(classes) + (_OTHERS in extras))
+        for column in range(len(classes) + len(extras))
     }
 
 
-def _classes(cells: pl.DataFrame, most: int) -> tuple[list[Any], int]:
+def _classes(cells: pl.DataFrame, most: int) -> tuple[pl.Series, int]:
     """The classes to show, in the result's order, and how many there are."""
-    wrong = pl.when(pl.col("truth") != pl.col("predicted")).then("\1mass").otherwise(0)
+    wrong = pl.when(pl.col("truth").ne_missing(pl.col("predicted"))).then(_MASS).otherwise(0)
     sides = pl.concat(cells.select(label=side, wrong=wrong) for side in ("truth", "predicted"))
-    errors = sides.group_by("label", maintain_order=True).agg(pl.col("wrong").sum())
+    errors = (
+        sides.drop_nulls("label").group_by("label", maintain_order=True).agg(pl.col("wrong").sum())
+    )
     kept = errors.filter(pl.col("wrong").rank("ordinal", descending=True) <= most)["label"]
     # Only a result with every cell has an order of its own, from labels=.
-    is_full = len(cells) % max(1, len(errors) ** 2) == 0
-    return (kept if is_full else kept.sort()).to_list(), len(errors)
+    is_full = cells["predicted"].count() % max(1, len(errors) ** 2) == 0
+    return (kept if is_full else kept.sort()), len(errors)
 
 
 def _brief(amount: float, classes: int) -> str:
