@@ -44,7 +44,7 @@ def log(run):
 @pytest.mark.parametrize(
     ("flags", "sections", "charts"),
     [
-        ("--truth malignant --predicted flagged --score score --by segment", "01234", 7),
+        ("--truth malignant --predicted flagged --score score --by segment", "1234", 7),
         ("--truth malignant --predicted flagged", "024", 1),
         (
             "--truth malignant --predicted score --threshold 0.3 --bins 64 --feature texture",
@@ -53,8 +53,8 @@ def log(run):
         ),
         ("--truth malignant --predicted score --metric average_precision,brier", "03", 3),
         ("--truth malignant --score example_id", "03", 2),
-        ("--truth segment --predicted segment --labels small,large --by texture", "01524", 3),
-        ("--truth malignant --predicted score --metric r2,rmse --by segment", "01", 2),
+        ("--truth segment --predicted segment --labels small,large --by texture", "1524", 3),
+        ("--truth malignant --predicted score --metric r2,rmse --by segment", "1", 2),
     ],
 )
 def test_sections_follow_the_input(run, flags, sections, charts):
@@ -67,13 +67,24 @@ def test_sections_follow_the_input(run, flags, sections, charts):
 def test_figures_are_those_of_the_verbs(run):
     line = "log.csv --truth malignant --predicted flagged --by model_version --require recall>0.9"
     texts = Page(report(run, line, code=1)).texts
-    for by in (None, "model_version"):
-        for row in pm.evaluate(
-            example.load(), "malignant", "flagged", by=by, interval=0.95
-        ).to_dicts():
-            place = texts.index(f"{row['mcc']:.4f}")
-            assert texts[place + 1] == f"{row['mcc_low']:.4f} to {row['mcc_high']:.4f}"
+    options = {"truth": "malignant", "predicted": "flagged", "interval": 0.95}
+    for row in pm.evaluate(example.load(), by="model_version", **options).to_dicts():
+        place = texts.index(f"{row['mcc']:.4f}")
+        assert texts[place + 1] == f"{row['mcc_low']:.4f} to {row['mcc_high']:.4f}"
     assert any(text.startswith("Gate failed: model_version=v1") for text in texts)
+
+
+@pytest.mark.parametrize("feature", ["", "--feature texture"])
+def test_no_figure_spans_the_groups(run, feature):
+    line = f"log.csv --truth malignant --predicted flagged --average macro {feature}"
+    classes = pm.per_class(example.load(), "malignant", "flagged")
+    pooled = {"1,138", *(f"{n:,}" for n in classes["support"])}
+    assert pooled <= set(Page(report(run, line)).texts)
+    html = report(run, f"{line} --by model_version")
+    assert not pooled & set(Page(html).texts)
+    assert {"569", "212", "357"} <= set(Page(html).texts)
+    assert html.count("<table>") == html.count('<thead><tr><th class="name">model_version<')
+    assert "model_version = v1" not in html
 
 
 def test_it_says_what_it_is_from_and_which_gates_passed(run, tmp_path):
@@ -91,7 +102,7 @@ def test_from_a_tally(run):
         "--by segment -o t.parquet"
     )
     html = report(run, "t.parquet --by segment")
-    assert re.findall("<h2>(.*?)</h2>", html) == SECTIONS[:5]
+    assert re.findall("<h2>(.*?)</h2>", html) == SECTIONS[1:5]
     assert "Not shown" not in html
 
 
@@ -104,7 +115,7 @@ def test_in_a_browser_names_stay_text(run, chromium, tmp_path):
         y=pl.lit(pl.Series(names)).gather(index % 3),
         p=pl.when(index > 0).then(pl.lit(pl.Series(names)).gather(index * (index % 4 > 0) % 3)),
     ).write_parquet("a.parquet")
-    report(run, "a.parquet --truth y --predicted p --by '<u>key' --title '</title><i>'")
+    report(run, "a.parquet --truth y --predicted p --by '<u>key' --feature y --title '</title><i>'")
     flags = [
         *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
         *("--disable-background-networking", "--disable-component-update"),
@@ -119,5 +130,5 @@ def test_in_a_browser_names_stay_text(run, chromium, tmp_path):
     assert not {"src", "href", "xlink:href", "onerror"} & page.attributes
     assert (page.tags.count("h1"), page.tags.count("svg")) == (1, 3)
     assert all(page.texts.count(name) >= 3 for name in names)
-    assert f"<u>key = {names[0]}" in page.texts
+    assert any(f"y = {name}" in page.texts for name in names)
     assert any("1 of 400 rows have a missing value" in text for text in page.texts)

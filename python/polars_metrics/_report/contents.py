@@ -28,15 +28,12 @@ class Report:
         self._options = options | {"interval": WherePossible(options.get("interval", 0.95))}
         self._has_lists = isinstance(schema.get(options.get("truth", "truth")), pl.List)
         self._by: list[str] = options.get("by", [])
-        self.by_group = self._evaluated(self._by)
+        self.by_group = self._call("evaluate", self._options)
         self._metrics: dict[str, Metric] = {
             name: metric
             for name in self.by_group.columns[len(self._by) :]
             if not name.endswith(("_low", "_high")) and (metric := metric_named(name))
         }
-
-    def _evaluated(self, by: list[str]) -> pl.DataFrame:
-        return self._call("evaluate", self._options | {"by": by})
 
     def _call(self, verb: str, options: dict[str, Any]) -> pl.DataFrame:
         """Run a verb with those of the options that it takes."""
@@ -48,12 +45,11 @@ class Report:
         self, title: str, about: Sequence[str], by_group: pl.DataFrame, notes: Sequence[str]
     ) -> str:
         """`by_group` is this report's own, in the order to show."""
-        overall = self._evaluated([]) if self._by else by_group
         level = f"Ranges are {self._options['interval'] * 100:g}% confidence intervals."
+        # No figure spans groups: they may be models that scored the same examples.
+        heading = "By group" if self._by else "Overall"
         sections = {
-            "Overall": markup.paragraph("All groups together. " * bool(self._by) + level)
-            + markup.tiles(overall),
-            "By group": self._groups(by_group),
+            heading: markup.paragraph(level) + self._figures(by_group),
             "By class": _or_why_not(self._classes),
             "Confusion matrices": _or_why_not(self._matrices),
             "Curves": _or_why_not(self._curves),
@@ -70,17 +66,17 @@ class Report:
             return list(names)
         return [n for n in names if n.startswith(("recall", "precision", "roc_auc"))]
 
-    def _groups(self, by_group: pl.DataFrame) -> str:
+    def _figures(self, by_group: pl.DataFrame) -> str:
         if not self._by:
-            return ""
+            return markup.tiles(by_group)
         drawn = [plot.metric(by_group, name) for name in self._main(list(self._metrics))[:4]]
         return markup.table(by_group, self._by) + markup.charts(*drawn)
 
     def _classes(self) -> str:
         if not any(name.endswith(AVERAGES) for name in self._of_kinds("class")):
             return ""
-        classes = self._call("per_class", self._options | {"by": None}).drop("tp", "fp", "fn", "tn")
-        return markup.table(classes, ["label"])
+        classes = self._call("per_class", self._options).drop("tp", "fp", "fn", "tn")
+        return markup.table(classes, [*self._by, "label"])
 
     def _matrices(self) -> str:
         if self._has_lists or not self._of_kinds(*LABEL_KINDS):
@@ -109,7 +105,7 @@ class Report:
         if self._has_lists or not names:
             why_not = "Slices need one label for each row, and a metric of labels with an interval."
             return markup.paragraph(why_not, "note") if self._features else ""
-        if not (self._features or self._by):
+        if not self._features:
             return markup.paragraph("Name columns with --feature to search them for weak slices.")
         name = (
             names[0]
@@ -118,8 +114,7 @@ class Report:
             if "recall" in names
             else "accuracy"
         )
-        by = self._by if self._features else []
-        options = self._options | {"metric": name, "features": self._features or self._by, "by": by}
+        options = self._options | {"metric": name, "features": self._features}
         if self._metrics[name].name == name and not self._metrics[name].takes_labels:
             options["labels"] = None
         found = self._call("worst_slices", options).drop("conditions")
@@ -131,7 +126,7 @@ class Report:
         advice = (
             f"Where {name} is worst. Some slice is always last: believe it if p_adjusted is small."
         )
-        return markup.paragraph(advice) + markup.table(found.rename(shown), [*by, "slice"])
+        return markup.paragraph(advice) + markup.table(found.rename(shown), [*self._by, "slice"])
 
 
 def _or_why_not(section: Callable[[], str]) -> str:
