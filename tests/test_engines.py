@@ -1,6 +1,7 @@
 """Spark and DuckDB count for themselves, and give what Polars gives."""
 
 import math
+from datetime import date
 
 import duckdb
 import polars as pl
@@ -12,7 +13,11 @@ from polars_metrics._sources import engines
 from support.sources import COUNTING_CALLS, ODD, make_rows
 
 ROWS = make_rows()
-pytestmark = pytest.mark.xdist_group("spark")
+pytestmark = [
+    pytest.mark.xdist_group("spark"),
+    # PySpark 3.5 leaves the socket of each result for the garbage collector to close.
+    pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning"),
+]
 
 
 @pytest.fixture(params=["duckdb", pytest.param("spark", marks=pytest.mark.large)])
@@ -168,9 +173,49 @@ def test_the_cluster_has_separate_executors(spark):
 
 @pytest.mark.large
 def test_spark_collations_merge_no_labels(spark):
+    if spark.version.startswith("3."):
+        pytest.skip("collations came with Spark 4")
     rows = spark.sql("SELECT explode(array('a', 'A')) AS y, 'a' AS p")
     rows = rows.selectExpr("y COLLATE UTF8_LCASE AS y", "p")
     assert pm.evaluate(rows, "y", "p", metrics=["accuracy"]).row(0) == (2, 0, 0.5)
+
+
+def assert_in_zone(rows, zone):
+    """The key `k` is midnight on 2 March in the session's zone, and `plain` has no zone."""
+    for frame in (
+        pm.evaluate(rows, "y", "y", by=["k", "plain"]),
+        pm.tally(rows, "y", "y", by=["k", "plain"]),
+    ):
+        assert [frame[key].dtype.time_zone for key in ("k", "plain")] == [zone, None]
+        assert frame.select(pl.col("k", "plain").dt.date()).rows() == [(date(2026, 3, 2),) * 2]
+        assert frame["k"].dt.hour().item() == 0
+
+
+@pytest.mark.large
+def test_spark_keys_keep_the_sessions_time_zone(spark):
+    def rows(zone):
+        spark.conf.set("spark.sql.session.timeZone", zone)
+        return spark.sql(
+            "SELECT TIMESTAMP '2026-03-02' AS k, TIMESTAMP_NTZ '2026-03-02' AS plain, true AS y"
+        )
+
+    try:
+        assert_in_zone(rows("Asia/Kolkata"), "Asia/Kolkata")
+        assert_in_zone(rows("GMT+8"), "Etc/GMT-8")
+        with pytest.raises(pm.DtypeError, match=r"'k' is in the session's time zone '\+05:30'"):
+            pm.tally(rows("+05:30"), "y", "y", by="k")
+    finally:
+        spark.conf.unset("spark.sql.session.timeZone")
+
+
+def test_duckdb_keys_keep_the_sessions_time_zone():
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as session:
+        for zone in ("Asia/Kolkata", "America/New_York"):
+            session.execute(f"SET TimeZone = '{zone}'")
+            rows = session.sql(
+                "SELECT TIMESTAMPTZ '2026-03-02' AS k, TIMESTAMP '2026-03-02' AS plain, true AS y"
+            )
+            assert_in_zone(rows, zone)
 
 
 def test_unusual_duckdb_keys():

@@ -1,10 +1,12 @@
 """Counts inside Spark or DuckDB, through Narwhals. Only cells come back."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import polars as pl
+import pyarrow as pa
 
 from polars_metrics._errors import DtypeError
 from polars_metrics._inputs.columns import Column
@@ -15,6 +17,8 @@ from polars_metrics._sources import stand_ins
 from polars_metrics._sources.kinds import ENGINES, Kind
 from polars_metrics._sources.names import require_columns
 from polars_metrics._sources.stand_ins import Input
+
+_SPARK_ZONE = "spark.sql.session.timeZone"
 
 
 def _selected(native: Any, kind: Kind, places: Mapping[str, int]) -> Any:
@@ -38,6 +42,13 @@ def _selected(native: Any, kind: Kind, places: Mapping[str, int]) -> Any:
     return native.project(", ".join(f"{items[n]} AS {name}" for name, n in places.items()))
 
 
+def _zone_name(zone: str) -> str:
+    """An engine's time zone, with an offset such as GMT+8 written as Polars does: +08:00."""
+    if offset := re.fullmatch(r"(?:GMT|UTC|UT)?([-+])(\d\d?)(?::?00)?", zone):
+        return f"{offset[1]}{offset[2]:0>2}:00"
+    return "UTC" if zone == "Z" else zone
+
+
 class Relation:
     """The columns that a call reads, under our names, in their engine."""
 
@@ -55,7 +66,32 @@ class Relation:
                     f"{self.engine}. Cast a key to text there. For lists of labels or scores, "
                     "write the rows to Parquet and scan them."
                 )
-        self.dtypes = _fetch(self.frame.head(0)).schema
+        # Spark 4 hands over instants in UTC, whereas DuckDB names its session's zone itself.
+        self._zone = native.sparkSession.conf.get(_SPARK_ZONE) if kind == "spark" else None
+        self.dtypes = self._fetched(self.frame.head(0)).schema
+
+    def _fetched(self, query: Any) -> pl.DataFrame:
+        """A query's result, with its timestamps in the session's time zone."""
+        table = _fetch(query)
+        zones = {
+            f.name: self._zone or f.type.tz for f in table.schema if getattr(f.type, "tz", None)
+        }
+        # Polars would fail on reading a zone that it does not know, so it reads them in UTC.
+        in_utc = [
+            field.with_type(pa.timestamp(field.type.unit, "UTC")) if field.name in zones else field
+            for field in table.schema
+        ]
+        cells = pl.DataFrame(table.cast(pa.schema(in_utc)) if zones else table)
+        for name, zone in zones.items():
+            try:
+                cells = cells.with_columns(pl.col(name).dt.convert_time_zone(_zone_name(zone)))
+            except pl.exceptions.ComputeError:
+                raise DtypeError(
+                    f"column {self.names[name]!r} is in the session's time zone {zone!r}, which "
+                    f"Polars does not know. In {self.engine}, set the zone by a name such as "
+                    "'Asia/Kolkata', or cast the column to a timestamp without a zone."
+                ) from None
+        return cells
 
     def column(self, name: str) -> Column:
         return Column(pl.col(name), self.dtypes[name], f"column {self.names[name]!r}")
@@ -123,7 +159,7 @@ class Relation:
             .group_by(list(by))
             .agg(nw.len().alias("rows"), *(nw.col(name).sum() for name in values))
         )
-        cells = _fetch(query)
+        cells = self._fetched(query)
         totals = {}
         for name, (state, _) in sums.items():
             dtype = pl.Int64 if name == "count" else pl.Float64
@@ -137,5 +173,5 @@ class Relation:
         return cells.with_columns(**totals).cast(dict(enums))
 
 
-def _fetch(query: Any) -> pl.DataFrame:
-    return pl.DataFrame(query.collect("pyarrow").to_native())
+def _fetch(query: Any) -> pa.Table:
+    return query.collect("pyarrow").to_native()
