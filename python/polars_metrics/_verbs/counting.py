@@ -1,6 +1,5 @@
 """The one pass over a table's rows, and what makes it fast and small."""
 
-import os
 from collections.abc import Sequence
 
 import polars as pl
@@ -9,21 +8,12 @@ from polars_metrics._counts.scope import Fields
 from polars_metrics._inputs.checks import Check, collect
 from polars_metrics._verbs.groups import Groups
 
-_HOT_TABLE = "POLARS_MAX_HOT_TABLE_SIZE"
 _SAMPLE = 10_000
 _NARROW = {pl.Int8(): 2**7, pl.Int16(): 2**15, pl.Int32(): 2**31}
 
 
 def let_cells_stay_in_place() -> None:
-    """Let Polars keep up to a few million cells in the table that it sums into.
-
-    By default that table stops growing at 131,072 slots. A cell that is pushed out of it is kept,
-    unmerged, until the query ends, so memory would grow with the rows. A query cannot set this for
-    itself, and a lazy one runs after we return, so it is set for the process.
-    """
-    if _HOT_TABLE not in os.environ:
-        os.environ[_HOT_TABLE] = str(2**22)
-        pl.Config.reload_env_vars()
+    """Does nothing, and can go with its call: a `Table` raises Polars' limit where it must."""
 
 
 def count_by(

@@ -12,6 +12,7 @@ from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.options import Options
 from polars_metrics._sources.kinds import ENGINES, Kind
 from polars_metrics._sources.local import spooled
+from polars_metrics._verbs import hot_table
 from polars_metrics._verbs.groups import Groups
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
@@ -93,7 +94,13 @@ class Table:
 
     def shared(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         """Mark a step that several later ones read, so that it runs once."""
-        return collect(frame).lazy() if self.eager else frame.cache()
+        return self._collect(frame).lazy() if self.eager else frame.cache()
+
+    def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
+        if self.in_memory:
+            return collect(query)
+        with hot_table.raised():
+            return collect(query)
 
     def finish(
         self,
@@ -118,7 +125,10 @@ class Table:
         if explode is not None:
             frame = frame.explode(explode, empty_as_null=False, keep_nulls=False).unnest(explode)
         result = frame.select(**dict(zip(self.key_names, keys, strict=True)), **columns)
-        return collect(result) if self.eager else result
+        if self.eager:
+            return self._collect(result)
+        hot_table.keep_raised()
+        return result
 
 
 def refuse_repeats(names: Sequence[str]) -> None:
