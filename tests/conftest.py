@@ -69,7 +69,7 @@ def spark(tmp_path_factory):
     scratch = tmp_path_factory.mktemp("spark")
     os.environ.update(
         SPARK_HOME=pyspark.__path__[0],
-        SPARK_SCALA_VERSION="2.13",
+        SPARK_SCALA_VERSION="2.12" if pyspark.__version__.startswith("3.") else "2.13",
         SPARK_LOCAL_IP="127.0.0.1",
         SPARK_LOCAL_HOSTNAME="127.0.0.1",
         PYSPARK_PYTHON=sys.executable,
