@@ -116,7 +116,9 @@ def test_calibration_beside_scikit_learn(frame, bins):
     result = pm.calibration(frame, "y", "p", bins=bins)
     assert result["n"].sum() == len(rows)
     if len(rows):
-        rate, mean = calibration_curve(rows["y"], rows["p"], n_bins=bins, pos_label=1)
+        rate, mean = calibration_curve(
+            rows["y"], rows["p"], n_bins=bins, pos_label=1, strategy="uniform"
+        )
         assert_same(
             result.select("positive_rate", "mean_score").rows(), list(zip(rate, mean, strict=True))
         )
