@@ -1,6 +1,5 @@
 """The interval and the test of a difference: candidate minus baseline."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -18,10 +17,9 @@ from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.intervals import (
     Margins,
     hall_margins,
-    sampling_margins,
     score_margins,
     student_margin,
-    to_unit,
+    wilson,
 )
 from polars_metrics._inference.tests import fisher_mid_p, least_p
 
@@ -88,85 +86,70 @@ def root_slope(request: Request, mean: pl.Expr) -> pl.Expr:
     return pl.lit(1.0)
 
 
-def side_margins(requests: Sequence[Request], z: float) -> Fields:
-    """What `independent` reads beside each model's stored estimates."""
-    fields: Fields = {}
-    for request in requests:
-        e = Estimate.read(request.name)
-        for name, quantile in ((request.name, z), (f"{request.name} at 95", Z_95)):
-            margins = sampling_margins(request, e, quantile)
-            if request.interval in ("mean", "root mean") and not request.reads_scores:
-                # Equal losses have no interval of their own, and borrow the other side's spread.
-                margins = Margins(*(pl.when(e.variance > 0).then(m).otherwise(0) for m in margins))
-            fields |= margins.stored(name)
-    return fields
+def _margins(request: Request, e: Estimate, z: float) -> Margins:
+    """Of a difference. One outlier can look like skew, so skew shortens no side of a mean."""
+    if request.interval in ("wilson", "delta"):
+        return score_margins(e, z).biased(e.bias, z)
+    skewed = (hall_margins if request.metric.kind == "regression" else score_margins)(e, z)
+    return Margins(*(m.fill_nan(0.0) for m in skewed)).at_least(student_margin(e, z))
 
 
-def independent(request: Request, z: float) -> Difference:
-    """Newcombe's way, also called MOVER: the two sides' own margins, added in quadrature."""
+def independent_estimate(request: Request) -> Estimate:
+    """The estimate of a difference, from each side's own."""
     name = request.name
     base, other = (Estimate.read(name, f" {side}") for side in SIDES)
     value = pl.col(f"{name} candidate") - pl.col(f"{name} baseline")
-    value = pl.when(base.value.is_not_null() & other.value.is_not_null()).then(value)
-    v, w = (root_slope(request, e.value) ** 2 * e.variance for e in (base, other))
-    freedom = satterthwaite(v, base.freedom, w, other.freedom)
+    b, c = (root_slope(request, e.value) for e in (base, other))
+    v, w = b**2 * base.variance, c**2 * other.variance
     # A small arm that happens to hold no errors shows too little variance. If the models are
-    # equal it has the other arm's, so the pooled variance is a floor, as is Welch's.
+    # equal it has the other arm's, so the pooled variance is a floor.
     pooled = (v * base.size**2 + w * other.size**2) / (base.size * other.size)
-
-    def margins(stored: str, quantile: float) -> Margins:
-        of_base, of_other = (Margins.read(stored, f" {side}") for side in SIDES)
-        below = (of_other.below**2 + of_base.above**2).sqrt()
-        above = (of_other.above**2 + of_base.below**2).sqrt()
-        floor = student_quantile(quantile, freedom) * pl.max_horizontal(v + w, pooled).sqrt()
-        return Margins(below, above).at_least(floor.fill_nan(0.0))
-
-    found = Difference(
-        value,
-        *margins(name, z),
-        *margins(f"{name} at 95", Z_95),
-        freedom,
-        # A class that is absent from both samples counts alike in both.
-        absent_fall=(base.absent_rise - other.absent_rise).clip(lower_bound=0),
-        absent_rise=(other.absent_rise - base.absent_rise).clip(lower_bound=0),
+    # A class that is absent from both samples counts alike in both.
+    absent = (other.absent_rise - other.absent_fall) - (base.absent_rise - base.absent_fall)
+    return Estimate(
+        value=pl.when(base.value.is_not_null() & other.value.is_not_null()).then(value),
+        size=pl.min_horizontal(base.size, other.size),
+        variance=pl.max_horizontal(v + w, pooled.fill_nan(0.0)),
+        third=c**3 * other.third - b**3 * base.third,
+        freedom=satterthwaite(v, base.freedom, w, other.freedom),
+        rise=pl.max_horizontal(other.rise, base.fall),
+        fall=pl.max_horizontal(other.fall, base.rise),
+        bias=pl.max_horizontal(base.bias, other.bias),
+        absent_rise=absent.clip(lower_bound=0),
+        absent_fall=(-absent).clip(lower_bound=0),
         max_error=base.max_error + other.max_error,
     )
-    if not request.metric.higher_is_better:
-        found = found._replace(
-            absent_fall=(other.absent_fall - base.absent_fall).clip(lower_bound=0),
-            absent_rise=(base.absent_fall - other.absent_fall).clip(lower_bound=0),
-        )
-    if request.interval == "wilson":
-        shares = (to_unit(request, other.value), other.size, base.value, base.size)
-        return found._replace(exact_p=fisher_mid_p(*shares))
-    if request.interval in ("mean", "root mean") and not request.reads_scores:
-        size = pl.min_horizontal(base.size, other.size)
-        least = pl.when(v + w == 0).then(least_p(size)).otherwise(0.0)
-        return _unless_flat(found, v + w > 0)._replace(least_p=least)
-    return found
 
 
-def _unless_flat(found: Difference, varies: pl.Expr) -> Difference:
-    """Equal losses show nothing of how far another could lie."""
-    return found._replace(
-        below=pl.when(varies).then(found.below), above=pl.when(varies).then(found.above)
-    )
+def of_proportions(request: Request, z: float) -> Difference:
+    """Newcombe's interval and Fisher's test, for two independent samples."""
+    base, other = (Estimate.read(request.name, f" {side}") for side in SIDES)
+    of_base, of_other = (wilson(e.value, e.size, z) for e in (base, other))
+    below = (of_other.below**2 + of_base.above**2).sqrt()
+    above = (of_other.above**2 + of_base.below**2).sqrt()
+    p = fisher_mid_p(other.value, other.size, base.value, base.size)
+    return Difference(other.value - base.value, below, above, _NONE, _NONE, _NONE, exact_p=p)
 
 
-def paired(request: Request, e: Estimate, differing: pl.Expr, z: float) -> Difference:
-    """From the estimate of the difference itself, and the number of pairs on which it rests."""
-    is_amount = request.metric.kind == "regression"
-
-    def margins(quantile: float) -> Margins:
-        # One outlier of a symmetric difference looks like skew, which must not shorten a side.
-        skewed = (hall_margins if is_amount else score_margins)(e, quantile)
-        return Margins(*(m.fill_nan(0.0) for m in skewed)).at_least(student_margin(e, quantile))
-
-    # A few differing pairs are weak evidence, whatever a large-sample formula makes of them.
+def of_estimate(request: Request, e: Estimate, differing: pl.Expr, z: float) -> Difference:
+    """From the estimate of the difference itself, and the number of rows on which it rests."""
+    # A few differing rows are weak evidence, whatever a large-sample formula makes of them.
     least = least_p(differing)
-    is_weak = least > normal_p(pl.lit(z))
-    below, above = margins(z)
-    below = below.clip(lower_bound=pl.when(is_weak).then(e.value).otherwise(0.0))
-    above = above.clip(lower_bound=pl.when(is_weak).then(-e.value).otherwise(0.0))
-    found = Difference(e.value, below, above, *margins(Z_95), e.freedom, least_p=least)
-    return _unless_flat(found, e.variance > 0) if is_amount else found
+    is_weak = pl.when(least > normal_p(pl.lit(z)))
+    below, above = _margins(request, e, z)
+    below = below.clip(lower_bound=is_weak.then(e.value).otherwise(0.0))
+    above = above.clip(lower_bound=is_weak.then(-e.value).otherwise(0.0))
+    if request.metric.kind == "regression":
+        # Equal losses show nothing of how far another could lie.
+        below, above = (pl.when(e.variance > 0).then(m) for m in (below, above))
+    return Difference(
+        e.value,
+        below,
+        above,
+        *_margins(request, e, Z_95),
+        e.freedom,
+        least_p=least,
+        absent_fall=e.absent_fall,
+        absent_rise=e.absent_rise,
+        max_error=e.max_error,
+    )

@@ -11,6 +11,7 @@ from polars_metrics._formulas.registry import Request
 from polars_metrics._inference.distributions import least_poisson_mean, student_quantile
 from polars_metrics._inference.estimate import Estimate
 
+_UNSEEN_ROWS = 0.5
 _SHORT_SIDE = 0.75
 """How much of the skew shortens an interval. With this, a count of 1 to 3 gets the same lower
 bound from `score_margins` as from `wilson`."""
@@ -24,6 +25,12 @@ class Margins(NamedTuple):
 
     def at_least(self, margin: pl.Expr) -> "Margins":
         return Margins(*(side.clip(lower_bound=margin) for side in self))
+
+    def biased(self, bias: pl.Expr, z: float) -> "Margins":
+        """Each of the two sums is enough for a normal error whose bias is within that bound."""
+        return Margins(
+            *(pl.min_horizontal((m**2 + (z * bias) ** 2).sqrt(), m + bias) for m in self)
+        )
 
     def stored(self, name: str) -> Fields:
         return {f"{name} below": self.below, f"{name} above": self.above}
@@ -68,12 +75,14 @@ def student_margin(e: Estimate, z: float) -> pl.Expr:
 def score_margins(e: Estimate, z: float) -> Margins:
     """Wilson's idea for any metric: each bound is judged by the variance that would hold there.
 
-    The variance grows along the way at the rate `third / variance`. One imaginary row of the
-    largest effect is added to that rate, so a sample without errors still gets a margin.
+    The variance grows along the way at the rate `third / variance`. Half an imaginary row of
+    the largest effect is added to that rate, so a sample without errors still gets a margin.
     """
 
     def margin(third: pl.Expr, step: pl.Expr) -> pl.Expr:
-        rate = ((third + step**3) / (e.variance + step**2)).fill_nan(0.0)
+        rate = ((third + _UNSEEN_ROWS * step**3) / (e.variance + _UNSEEN_ROWS * step**2)).fill_nan(
+            0.0
+        )
         half = z**2 / 2 * pl.max_horizontal(rate, _SHORT_SIDE * rate)
         return half + (half**2 + student_margin(e, z) ** 2).sqrt()
 
@@ -88,7 +97,10 @@ def hall_margins(e: Estimate, z: float) -> Margins:
         # Hall's (3 / a)(∛(1 + a u) - 1), rearranged so that it holds at a = 0.
         u = t - a / 6
         root = (1 + a * u).cbrt()
-        return 3 * u / (root**2 + root + 1) * e.variance.sqrt()
+        # Near a = -1 / t the transformation turns flat, and the margin jumps. It is held to a
+        # multiple of the first-order correction for skew (our own step).
+        most = t + (1.6 * z**2 / 2) * a.abs()
+        return (3 * u / (root**2 + root + 1)).clip(upper_bound=most) * e.variance.sqrt()
 
     return Margins(margin(skew), margin(-skew))
 
@@ -115,12 +127,7 @@ def sampling_margins(request: Request, e: Estimate, z: float) -> Margins:
     if request.interval in ("mean", "root mean"):
         below, above = _mean_margins(request, e, z)
     else:
-        # Each sum is enough for a normal error whose bias is within the bound. The first is the
-        # tighter for a small bias, and the second for a large one.
-        below, above = (
-            pl.min_horizontal((m**2 + (z * e.bias) ** 2).sqrt(), m + e.bias)
-            for m in score_margins(e, z)
-        )
+        below, above = score_margins(e, z).biased(e.bias, z)
     below, above = below.clip(0, e.value - low), above.clip(0, high - e.value)
     if request.interval == "root mean":
         root = e.value.sqrt()

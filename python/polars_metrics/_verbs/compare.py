@@ -1,5 +1,6 @@
 """The verb `compare`."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
@@ -13,9 +14,9 @@ from polars_metrics._inference.differences import (
     SIDES,
     Difference,
     conclusions,
-    independent,
-    paired,
-    side_margins,
+    independent_estimate,
+    of_estimate,
+    of_proportions,
 )
 from polars_metrics._inference.distributions import normal_quantile
 from polars_metrics._inference.estimate import Estimate
@@ -124,8 +125,10 @@ def compare(
         rows = [_paired_row(request, z) for request in requests]
     else:
         by_model = metric_table(table, {request.name: request for request in requests})
-        by_model = table.shared(by_model.with_columns(**side_margins(requests, z)))
+        by_model = table.shared(by_model)
         wide = _side_by_side(table, by_model, is_baseline, baseline)
+        for request in requests:
+            wide = wide.with_columns(**independent_estimate(request).stored(request.name))
         rows = [_independent_row(request, z) for request in requests]
     binned = is_binned(table) and any(request.metric.kind == "ranking" for request in requests)
     names = [*_COLUMNS, *["max_error", "p_if_worst"] * binned]
@@ -141,7 +144,7 @@ def compare(
 
 def _paired_row(request: Request, z: float) -> Fields:
     name = request.name
-    found = paired(request, Estimate.read(name), pl.col(f"{name} differing"), z)
+    found = of_estimate(request, Estimate.read(name), pl.col(f"{name} differing"), z)
     if request.by_mcnemar:
         found = found._replace(exact_p=pl.col(f"{name} mcnemar"))
     n = pl.col(f"{name} n").fill_null(0)
@@ -162,7 +165,15 @@ def _independent_row(request: Request, z: float) -> Fields:
     used = [pl.col(f"{request.name} rows {side}").fill_null(0) for side in SIDES]
     every = [(pl.col(f"n {side}") + pl.col(f"n_missing {side}")).fill_null(0) for side in SIDES]
     shares = (((a - b) / a).fill_nan(None) for a, b in zip(every, used, strict=True))
-    return independent(request, z)._asdict() | {
+    if request.interval == "wilson":
+        found = of_proportions(request, z)
+    else:
+        estimate = Estimate.read(request.name)
+        # With no variance, the evidence is no more than that every row points the same way.
+        is_flat = (estimate.variance == 0) & (request.metric.kind == "regression")
+        differing = pl.when(is_flat).then(estimate.size).otherwise(math.inf)
+        found = of_estimate(request, estimate, differing, z)
+    return found._asdict() | {
         "n": used[0] + used[1],
         "n_unpaired": pl.lit(0, pl.Int64),
         "n_baseline": used[0],

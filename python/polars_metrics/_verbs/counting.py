@@ -12,10 +12,6 @@ _SAMPLE = 10_000
 _NARROW = {pl.Int8(): 2**7, pl.Int16(): 2**15, pl.Int32(): 2**31}
 
 
-def let_cells_stay_in_place() -> None:
-    """Does nothing, and can go with its call: a `Table` raises Polars' limit where it must."""
-
-
 def count_by(
     frame: pl.LazyFrame,
     groups: Groups,

@@ -115,6 +115,7 @@ def class_effects(cells: Cells, requests: Sequence[Request]) -> pl.LazyFrame:
     terms: list[pl.Expr] = []
     values: Fields = {}
     effects: Fields = {}
+    overstated = 1 - (pl.col("rows") - 1) / pl.col("rows") ** 2
     for request in requests:
         name, covers = request.name, _covers(request, cells)
         totals, base = _Moved(covers, None, terms), pl.col(f"{request.name} base")
@@ -132,6 +133,8 @@ def class_effects(cells: Cells, requests: Sequence[Request]) -> pl.LazyFrame:
                 values[f"{name} {way} {cell}"] = changed.value(request)
             added = (pl.col(f"{name} more {cell}") - base).fill_null(0.0)
             slope = defined((base - pl.col(f"{name} fewer {cell}")) / taken_out)
+            # Taking one of m rows out overstates its effect by about m / (m - 1).
+            slope *= pl.when(cell in ("tp", "fn"), _PRESENT).then(overstated).otherwise(1.0)
             effects[f"{name} more {cell}"] = added
             effects[f"{name} {cell}"] = slope.fill_null(added / _UNIT)
 

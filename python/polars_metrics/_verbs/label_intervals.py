@@ -75,7 +75,7 @@ def with_estimates(
             estimate = estimate._replace(
                 value=value,
                 size=rows,
-                bias=(high - low) * unit * (1 - unit) * pl.col(f"{name} thinness"),
+                bias=(high - low) * unit * (1 - unit) * pl.col(f"{name} thinness") / 3,
                 **{part: Estimate._field_defaults[part] for part in ("freedom", "max_error")},
             )
         estimates |= estimate.stored(name)

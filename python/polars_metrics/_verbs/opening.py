@@ -14,7 +14,6 @@ from polars_metrics._sources import local
 from polars_metrics._sources.kinds import ENGINES, Kind, kind_of
 from polars_metrics._verbs import pushdown, stored
 from polars_metrics._verbs.aligning import as_in_agg
-from polars_metrics._verbs.counting import let_cells_stay_in_place
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.table import Source, Table, refuse_repeats
 
@@ -63,9 +62,7 @@ def open_table(
     else:
         stored.refuse_tally_as_rows(lazy.collect_schema(), inputs, used)
     table = _renamed(lazy, kind, keys, more, inputs, options)
-    if not table.in_memory:
-        let_cells_stay_in_place()
-    elif not all(expr.meta.undo_aliases().meta.is_column() for expr in exprs):
+    if table.in_memory and not all(expr.meta.undo_aliases().meta.is_column() for expr in exprs):
         table = replace(table, rows=collect(table.rows).lazy())  # Counting may look twice.
     return table if truth is not None else _as_tally(table)
 

@@ -29,7 +29,7 @@ from polars_metrics._verbs.label_metrics import by_counting, metrics_of
 from polars_metrics._verbs.pairs import Pairs, is_usable
 from polars_metrics._verbs.score_metrics import loss_of, moments_of
 
-_UNSEEN_GAP = 0.2
+_UNSEEN_GAP = 0.15
 """How far apart two models could place a row that is unlike those seen. Set by simulation."""
 
 
@@ -113,8 +113,8 @@ def _label_gap(request: Request) -> Fields:
     name, summed = request.name, Estimate.read(request.name)
     step = pl.max_horizontal(f"{name} step {side}" for side in SIDES)
     value = pl.when(~pl.any_horizontal(f"{name} filled {side}" for side in SIDES))
-    # As in Agresti and Min's interval, one imaginary discordant pair adds to the variance.
-    variance = summed.variance + step**2
+    # As in Agresti and Min's interval, half an imaginary discordant pair adds to the variance.
+    variance = summed.variance + step**2 / 2
     estimate = Estimate(
         value.then(_difference(name)), pl.col("n"), variance, summed.third, rise=step, fall=step
     )
@@ -169,7 +169,7 @@ def _of_auc(pairs: Pairs, requests: Sequence[Request]) -> pl.LazyFrame:
     result, estimate = delong(result, _difference(name))
     # One row of a class shows nothing of how that class varies.
     step = pl.when(estimate.size < 2).then(1.0).otherwise(_UNSEEN_GAP / estimate.size)
-    stored = estimate._replace(rise=step, fall=step).stored(name)
+    stored = estimate._replace(third=estimate.third / 2, rise=step, fall=step).stored(name)
     return result.with_columns(pl.col(f"{name} n").alias(f"{name} differing"), **stored)
 
 
@@ -202,7 +202,9 @@ def _of_means(pairs: Pairs, requests: Sequence[Request]) -> pl.LazyFrame:
             first, second = (loss_of(request, rows.had_it_been_wrong()) for rows in (base, other))
             fields[f"{name} if wrong"] = other.mean((second - first) ** 2).sqrt()
             step = pl.col(f"{name} if wrong") / estimate.size
-            estimate = estimate._replace(variance=estimate.variance + step**2, rise=step, fall=step)
+            estimate = estimate._replace(
+                variance=estimate.variance + step**2 / 2, rise=step, fall=step
+            )
         estimates |= estimate.stored(name)
     result = table.groups.aggregate(pairs.rows, fields, for_group(pairs.checks))
     return result.with_columns(**parts).with_columns(**estimates)

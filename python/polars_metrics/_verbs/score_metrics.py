@@ -21,6 +21,7 @@ from polars_metrics._expressions.scores import (
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inference.binning import MAX_ERRORS
 from polars_metrics._inference.distributions import normal_quantile
+from polars_metrics._inference.estimate import LARGE_SAMPLE
 from polars_metrics._inference.intervals import with_bounds
 from polars_metrics._inference.means import Moments, delong, placement_moments
 from polars_metrics._inputs.scores import Scored
@@ -62,7 +63,10 @@ def _with_auc_bounds(
     if not bounded or table.options.interval is None:
         return result
     result, estimate = delong(result, pl.col("roc_auc"))
-    result = result.with_columns(**estimate._replace(max_error=max_error).stored("roc_auc"))
+    # The unseen row already allows for a small class, so Student's t would do that twice.
+    result = result.with_columns(
+        **estimate._replace(freedom=LARGE_SAMPLE, max_error=max_error).stored("roc_auc")
+    )
     return with_bounds(result, bounded, normal_quantile(table.options.interval))
 
 

@@ -10,7 +10,7 @@ from polars_metrics._counts.classes import Counts
 from polars_metrics._counts.scope import field
 from polars_metrics._errors import DtypeError, OptionError
 from polars_metrics._formulas.registry import Request, parse
-from polars_metrics._inference.distributions import normal_p
+from polars_metrics._inference.distributions import normal_p, normal_quantile
 from polars_metrics._inference.intervals import to_unit
 from polars_metrics._inference.tests import likelihood_z, with_holm
 from polars_metrics._inputs.checks import Check
@@ -193,6 +193,7 @@ def _tested(
     outside = metrics_of(
         replace(tally, frame=rest, groups=by_slice, details={}), [request], table.shared
     )
+    inside, outside = (_with_size(side, request, table) for side in (inside, outside))
     outside = outside.select(*by_slice.keys, rest_value=name, rest_size=f"{name} size", rest_n="n")
 
     value, rest_value = pl.col(name), pl.col("rest_value")
@@ -210,6 +211,16 @@ def _tested(
         .with_columns(p_value=normal_p(pl.col("z")))
         .with_row_index("row")
     )
+
+
+def _with_size(values: pl.LazyFrame, request: Request, table: Table) -> pl.LazyFrame:
+    """Give a metric that is no proportion the size of one whose interval is as wide."""
+    if request.interval == "wilson":
+        return values
+    name, z = request.name, normal_quantile(table.options.interval or 0.95)
+    low, high = (to_unit(request, pl.col(name + end)) for end in ("_low", "_high"))
+    size = z**2 * ((low + high) * (2 - low - high) / (high - low) ** 2 - 1)
+    return values.with_columns(size.clip(lower_bound=1e-3).alias(f"{name} size"))
 
 
 def _explained(table: Table, request: Request, slices: pl.LazyFrame, depth: int) -> pl.LazyFrame:
