@@ -44,6 +44,7 @@ class Difference(NamedTuple):
     least_p: pl.Expr = _ZERO
     absent_fall: pl.Expr = _ZERO
     absent_rise: pl.Expr = _ZERO
+    unseen_share: pl.Expr = _ZERO
     max_error: pl.Expr = _ZERO
 
     @classmethod
@@ -71,9 +72,14 @@ def conclusions(d: Difference, higher_is_better: pl.Expr) -> Fields:
         .then((d.value - d.max_error).clip(upper_bound=0))
         .otherwise((d.value + d.max_error).clip(lower_bound=0))
     )
+    low = d.value - d.below - d.absent_fall - d.max_error
+    high = d.value + d.above + d.absent_rise + d.max_error
+    # Classes that were not seen add nothing to the difference. They are rare ones, on which models
+    # differ most, so the interval is stretched away from 0 by more than their share.
+    stretch = (1 - d.unseen_share) ** -2
     return {
-        "ci_low": d.value - d.below - d.absent_fall - d.max_error,
-        "ci_high": d.value + d.above + d.absent_rise + d.max_error,
+        "ci_low": pl.when(low < 0).then(low * stretch).otherwise(low),
+        "ci_high": pl.when(high > 0).then(high * stretch).otherwise(high),
         "p_value": p_of(nearest),
         "p_worst": pl.when(worst == 0).then(1.0).otherwise(p_of(worst)),
     }
@@ -87,11 +93,11 @@ def root_slope(request: Request, mean: pl.Expr) -> pl.Expr:
 
 
 def _margins(request: Request, e: Estimate, z: float) -> Margins:
-    """Of a difference. One outlier can look like skew, so skew shortens no side of a mean."""
-    if request.interval in ("wilson", "delta"):
-        return score_margins(e, z).biased(e.bias, z)
+    """Between equal models skew is chance, so half of it counts, and it shortens no side."""
+    e = e._replace(third=e.third / 2)
     skewed = (hall_margins if request.metric.kind == "regression" else score_margins)(e, z)
-    return Margins(*(m.fill_nan(0.0) for m in skewed)).at_least(student_margin(e, z))
+    margins = Margins(*(m.fill_nan(0.0) for m in skewed)).at_least(student_margin(e, z))
+    return margins.biased(e.bias, z) if request.reads_labels else margins
 
 
 def independent_estimate(request: Request) -> Estimate:
@@ -100,6 +106,10 @@ def independent_estimate(request: Request) -> Estimate:
     base, other = (Estimate.read(name, f" {side}") for side in SIDES)
     value = pl.col(f"{name} candidate") - pl.col(f"{name} baseline")
     b, c = (root_slope(request, e.value) for e in (base, other))
+    if request.interval == "root mean":
+        # The roots differ exactly when the means do, so each slope is at least that between them.
+        between = (1 / (base.value.sqrt() + other.value.sqrt())).replace(float("inf"), 0)
+        b, c = pl.max_horizontal(b, between), pl.max_horizontal(c, between)
     v, w = b**2 * base.variance, c**2 * other.variance
     # A small arm that happens to hold no errors shows too little variance. If the models are
     # equal it has the other arm's, so the pooled variance is a floor.
@@ -117,6 +127,7 @@ def independent_estimate(request: Request) -> Estimate:
         bias=pl.max_horizontal(base.bias, other.bias),
         absent_rise=absent.clip(lower_bound=0),
         absent_fall=(-absent).clip(lower_bound=0),
+        unseen_share=pl.min_horizontal(base.unseen_share, other.unseen_share),
         max_error=base.max_error + other.max_error,
     )
 
@@ -151,5 +162,6 @@ def of_estimate(request: Request, e: Estimate, differing: pl.Expr, z: float) -> 
         least_p=least,
         absent_fall=e.absent_fall,
         absent_rise=e.absent_rise,
+        unseen_share=e.unseen_share,
         max_error=e.max_error,
     )

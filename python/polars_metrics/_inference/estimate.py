@@ -31,6 +31,8 @@ class Estimate(NamedTuple):
     absent_rise: pl.Expr = _ZERO
     absent_fall: pl.Expr = _ZERO
     """How far classes that have no true row in the sample could move the value."""
+    unseen_share: pl.Expr = _ZERO
+    """The share of an average over classes that rests on classes that the sample lacks."""
     max_error: pl.Expr = _ZERO
     """A bound on the distance from the value to the exact one, where scores were binned."""
 

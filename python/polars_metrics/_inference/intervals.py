@@ -13,8 +13,7 @@ from polars_metrics._inference.estimate import Estimate
 
 _UNSEEN_ROWS = 0.5
 _SHORT_SIDE = 0.75
-"""How much of the skew shortens an interval. With this, a count of 1 to 3 gets the same lower
-bound from `score_margins` as from `wilson`."""
+"""How much of a mild skew shortens one side. A skew as strong as one row's shortens nothing."""
 
 
 class Margins(NamedTuple):
@@ -28,9 +27,8 @@ class Margins(NamedTuple):
 
     def biased(self, bias: pl.Expr, z: float) -> "Margins":
         """Each of the two sums is enough for a normal error whose bias is within that bound."""
-        return Margins(
-            *(pl.min_horizontal((m**2 + (z * bias) ** 2).sqrt(), m + bias) for m in self)
-        )
+        sums = (((margin**2 + (z * bias) ** 2).sqrt(), margin + bias) for margin in self)
+        return Margins(*map(pl.min_horizontal, sums))
 
     def stored(self, name: str) -> Fields:
         return {f"{name} below": self.below, f"{name} above": self.above}
@@ -79,11 +77,13 @@ def score_margins(e: Estimate, z: float) -> Margins:
     the largest effect is added to that rate, so a sample without errors still gets a margin.
     """
 
+    short_side = _SHORT_SIDE * (1 - e.third**2 / e.variance**3).fill_nan(0.0).clip(0, 1)
+
     def margin(third: pl.Expr, step: pl.Expr) -> pl.Expr:
         rate = ((third + _UNSEEN_ROWS * step**3) / (e.variance + _UNSEEN_ROWS * step**2)).fill_nan(
             0.0
         )
-        half = z**2 / 2 * pl.max_horizontal(rate, _SHORT_SIDE * rate)
+        half = z**2 / 2 * pl.max_horizontal(rate, short_side * rate)
         return half + (half**2 + student_margin(e, z) ** 2).sqrt()
 
     return Margins(margin(-e.third, e.fall), margin(e.third, e.rise))
@@ -127,7 +127,8 @@ def sampling_margins(request: Request, e: Estimate, z: float) -> Margins:
     if request.interval in ("mean", "root mean"):
         below, above = _mean_margins(request, e, z)
     else:
-        below, above = score_margins(e, z).biased(e.bias, z)
+        # Where most classes were not seen, those that were say little of the average.
+        below, above = (m / (1 - e.unseen_share**2) for m in score_margins(e, z).biased(e.bias, z))
     below, above = below.clip(0, e.value - low), above.clip(0, high - e.value)
     if request.interval == "root mean":
         root = e.value.sqrt()

@@ -10,9 +10,18 @@ from polars_metrics._inference.distributions import satterthwaite
 from polars_metrics._inference.estimate import Estimate
 
 CLASSES = ("positives", "negatives")
-_KISH_ROWS = 20
+_KISH_ROWS = 40
 _UNSEEN_PLACEMENT = 2 / 3
 """The third moment over the second, for the placement of a row that is ranked at random."""
+
+
+def at_least_kish(linearized: pl.Expr, kish: pl.Expr, size: pl.Expr) -> pl.Expr:
+    """The variance of a weighted estimate. A few heavy rows can lie close together by chance.
+
+    Kish's variance does not depend on which rows are heavy, so it serves as a floor. The floor
+    fades as the sample grows, and the heavy rows speak for themselves (our own step).
+    """
+    return pl.max_horizontal(linearized, (kish * _KISH_ROWS / (_KISH_ROWS + size)).fill_nan(0.0))
 
 
 class Moments(NamedTuple):
@@ -45,11 +54,8 @@ class Moments(NamedTuple):
         square = self.wx2 / self.w
         spread = square - mean**2
         linearized = (self.w2x2 - 2 * mean * self.w2x + mean**2 * self.w2) / self.w**2
-        # A few heavy rows can lie close together by chance. Kish's variance does not depend on
-        # which rows are heavy, so it is a floor that fades as the sample grows (our own step).
-        floor = spread / size * _KISH_ROWS / (_KISH_ROWS + size)
         varies = pl.when((spread > 1e-13 * square) & (size > 1 + 1e-9))
-        variance = varies.then(pl.max_horizontal(linearized, floor) * size / (size - 1))
+        variance = varies.then(at_least_kish(linearized, spread / size, size) * size / (size - 1))
         # Around a mean far larger than the spread, the third moment is rounding noise.
         cubes = self.wx3 / self.w - 3 * mean * spread - mean**3
         skewness = pl.when(spread > 1e-7 * square).then(cubes / spread**1.5).otherwise(0.0)

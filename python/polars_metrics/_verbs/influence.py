@@ -14,12 +14,14 @@ from polars_metrics._counts.lists import zero_cells
 from polars_metrics._counts.scope import Fields, Window
 from polars_metrics._formulas.averages import averaged, defined
 from polars_metrics._formulas.registry import Request
+from polars_metrics._inference.means import at_least_kish
 from polars_metrics._inputs.unanswered import is_judged
 from polars_metrics._verbs.cells import TRUTH, Cells
 
 _ROWS_OF_AN_ABSENT_CLASS = 4
 """At 95% confidence, a sample that lacks a class could be expected to have this many of it."""
-_PRIOR_ROWS = 4
+_PRIOR_ROWS = 16
+_ENOUGH_ROWS = 9.5
 _LABEL, _UNIT, _PRESENT = pl.col("label"), pl.col("unit"), pl.col("present")
 _FEW_PRESENT = pl.col("classes present") <= 1
 
@@ -115,7 +117,6 @@ def class_effects(cells: Cells, requests: Sequence[Request]) -> pl.LazyFrame:
     terms: list[pl.Expr] = []
     values: Fields = {}
     effects: Fields = {}
-    overstated = 1 - (pl.col("rows") - 1) / pl.col("rows") ** 2
     for request in requests:
         name, covers = request.name, _covers(request, cells)
         totals, base = _Moved(covers, None, terms), pl.col(f"{request.name} base")
@@ -133,8 +134,9 @@ def class_effects(cells: Cells, requests: Sequence[Request]) -> pl.LazyFrame:
                 values[f"{name} {way} {cell}"] = changed.value(request)
             added = (pl.col(f"{name} more {cell}") - base).fill_null(0.0)
             slope = defined((base - pl.col(f"{name} fewer {cell}")) / taken_out)
-            # Taking one of m rows out overstates its effect by about m / (m - 1).
-            slope *= pl.when(cell in ("tp", "fn"), _PRESENT).then(overstated).otherwise(1.0)
+            # Over enough rows, the mean of both effects is closer to the slope than either.
+            is_ample = (counts.support >= _ENOUGH_ROWS * _UNIT) & _PRESENT
+            slope = pl.when(is_ample).then((slope + added / _UNIT) / 2).otherwise(slope)
             effects[f"{name} more {cell}"] = added
             effects[f"{name} {cell}"] = slope.fill_null(added / _UNIT)
 
@@ -222,7 +224,12 @@ def cumulants(cells: Cells, influence: pl.Expr, name: str) -> Fields:
     """The variance and the third cumulant that the rows' influences add up to."""
     # A tally has no sum of cubed weights. This is that sum where a cell's weights are equal.
     cubes = (cells.squares**2 / cells.mass).fill_nan(0.0)
+    variance = (cells.squares * influence**2).sum()
+    if cells.weighted:
+        mass, squares = cells.mass.sum(), cells.squares.sum()
+        kish = (cells.mass * influence**2).sum() * squares / mass
+        variance = at_least_kish(variance, kish, mass**2 / squares)
     return {
-        f"{name} variance": (cells.squares * influence**2).sum(),
+        f"{name} variance": variance,
         f"{name} third": (cubes * influence**3).sum(),
     }

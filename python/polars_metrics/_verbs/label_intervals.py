@@ -55,7 +55,7 @@ def with_estimates(
         of_classes: Fields = {}
         for request in others:
             of_cells |= cumulants(cells, pl.col(f"{request.name} predicted"), request.name)
-            of_classes |= _over_classes(request)
+            of_classes |= over_classes(request)
         moved = with_influence(cells, effects, [request.name for request in others])
         values = groups.join(values, groups.aggregate(moved, of_cells))
         values = groups.join(values, groups.aggregate(effects, of_classes))
@@ -75,25 +75,31 @@ def with_estimates(
             estimate = estimate._replace(
                 value=value,
                 size=rows,
-                bias=(high - low) * unit * (1 - unit) * pl.col(f"{name} thinness") / 3,
+                bias=(high - low) * unit * (1 - unit) * pl.col(f"{name} thinness"),
                 **{part: Estimate._field_defaults[part] for part in ("freedom", "max_error")},
             )
         estimates |= estimate.stored(name)
     return values.with_columns(**estimates).drop("rows", strict=False)
 
 
-def _over_classes(request: Request) -> Fields:
-    name = request.name
-    fields = {f"{name} {way}": pl.col(f"{name} {way}").max() for way in ("rise", "fall")}
-    fields |= {f"{name} {w}": pl.col(f"{name} {w}").sum() for w in ("absent_rise", "absent_fall")}
+def over_classes(request: Request) -> Fields:
+    """From `class_effects` to the parts of an estimate that depend on the classes' sizes."""
+    name, (low, high) = request.name, request.metric.range
+    fields = {way: pl.col(f"{name} {way}").max() for way in ("rise", "fall")}
+    fields |= {way: pl.col(f"{name} {way}").sum() for way in ("absent_rise", "absent_fall")}
     # A class's ratio has a bias of the order of 1 / rows. Unlike its noise, that does not average
-    # out over many classes.
-    rows, thinness = pl.col(f"{name} rows"), pl.lit(0.0)
+    # out over many classes. The factor of a third was set by simulation.
+    rows, thinness, unseen = pl.col(f"{name} rows"), pl.lit(0.0), pl.lit(0.0)
     if request.average == "weighted":
-        thinness = rows.count() / rows.sum()
+        thinness = rows.count() / rows.sum() / 3
     elif request.average == "macro" or request.metric.name == "balanced_accuracy":
-        thinness = (1 / rows).mean()
-    return fields | {f"{name} thinness": thinness.fill_nan(None).fill_null(0.0)}
+        # Good and Turing's estimate of the share of rows that belong to classes not seen.
+        unseen = (rows < 1.5).sum() / rows.sum()
+        thinness = pl.max_horizontal((1 / rows).mean() / 3, unseen)
+    absent = (fields["absent_rise"] + fields["absent_fall"]) / (high - low)
+    fields["unseen_share"] = pl.max_horizontal(unseen, absent).fill_nan(0.0).clip(0, 0.99)
+    fields["thinness"] = thinness.fill_nan(None).fill_null(0.0)
+    return {f"{name} {part}": value for part, value in fields.items()}
 
 
 def with_class_bounds(

@@ -24,13 +24,16 @@ from polars_metrics._inputs.scores import Scored, read_scored
 from polars_metrics._verbs.cells import TRUTH, Cells, Labelled, row_amounts
 from polars_metrics._verbs.counting import count_by
 from polars_metrics._verbs.influence import class_effects, cumulants, with_influence
-from polars_metrics._verbs.label_intervals import hit
+from polars_metrics._verbs.label_intervals import hit, over_classes
 from polars_metrics._verbs.label_metrics import by_counting, metrics_of
 from polars_metrics._verbs.pairs import Pairs, is_usable
 from polars_metrics._verbs.score_metrics import loss_of, moments_of
 
-_UNSEEN_GAP = 0.15
-"""How far apart two models could place a row that is unlike those seen. Set by simulation."""
+_UNSEEN_GAP = 1 / 3
+"""How far two models could differ on a row that is unlike those seen, as a share of its loss.
+
+It was set by simulation.
+"""
 
 
 def with_paired_estimates(
@@ -90,11 +93,8 @@ def _of_labels(pairs: Pairs, requests: Sequence[Request]) -> pl.LazyFrame:
             own_cells = labelled(side).unchecked_cells(flagged=two_class)
             values = metrics_of(labelled(side), chosen, table.shared)
             effects = table.shared(class_effects(own_cells, chosen))
-            # A pair that one model gets right and the other wrong moves the difference this far.
-            steps = {
-                f"{n} step {side}": pl.col(f"{n} rise").max() + pl.col(f"{n} fall").max()
-                for n in names
-            }
+            parts = {k: v for request in chosen for k, v in over_classes(request).items()}
+            steps = {f"{name} {side}": value for name, value in parts.items()}
             own = pl.col(*names, *(f"{n} filled" for n in names)).name.suffix(f" {side}")
             result = groups.join(result, values.select(*groups.keys, own))
             result = groups.join(result, groups.aggregate(effects, steps))
@@ -111,13 +111,15 @@ def _of_labels(pairs: Pairs, requests: Sequence[Request]) -> pl.LazyFrame:
 
 def _label_gap(request: Request) -> Fields:
     name, summed = request.name, Estimate.read(request.name)
-    step = pl.max_horizontal(f"{name} step {side}" for side in SIDES)
+    sides = [Estimate.read(name, f" {side}") for side in SIDES]
+    # A pair that one model gets right and the other wrong moves the difference this far.
+    step = pl.max_horizontal(side.rise + side.fall for side in sides)
     value = pl.when(~pl.any_horizontal(f"{name} filled {side}" for side in SIDES))
     # As in Agresti and Min's interval, half an imaginary discordant pair adds to the variance.
     variance = summed.variance + step**2 / 2
     estimate = Estimate(
         value.then(_difference(name)), pl.col("n"), variance, summed.third, rise=step, fall=step
-    )
+    )._replace(unseen_share=pl.max_horizontal(side.unseen_share for side in sides))
     fields = {f"{name} n": pl.col("n"), f"{name} differing": pl.col("differing")}
     if request.by_mcnemar:
         wins, losses = pl.col(f"{name} wins"), pl.col(f"{name} losses")
@@ -169,7 +171,7 @@ def _of_auc(pairs: Pairs, requests: Sequence[Request]) -> pl.LazyFrame:
     result, estimate = delong(result, _difference(name))
     # One row of a class shows nothing of how that class varies.
     step = pl.when(estimate.size < 2).then(1.0).otherwise(_UNSEEN_GAP / estimate.size)
-    stored = estimate._replace(third=estimate.third / 2, rise=step, fall=step).stored(name)
+    stored = estimate._replace(rise=step, fall=step).stored(name)
     return result.with_columns(pl.col(f"{name} n").alias(f"{name} differing"), **stored)
 
 
@@ -200,11 +202,10 @@ def _of_means(pairs: Pairs, requests: Sequence[Request]) -> pl.LazyFrame:
         if isinstance(base, Forecasts) and isinstance(other, Forecasts):
             # The row that a sample most likely lacks has the outcome that its scores ruled out.
             first, second = (loss_of(request, rows.had_it_been_wrong()) for rows in (base, other))
-            fields[f"{name} if wrong"] = other.mean((second - first) ** 2).sqrt()
-            step = pl.col(f"{name} if wrong") / estimate.size
-            estimate = estimate._replace(
-                variance=estimate.variance + step**2 / 2, rise=step, fall=step
-            )
+            fields[f"{name} if wrong"] = other.mean(first + second) / 2
+            step = _UNSEEN_GAP * pl.col(f"{name} if wrong") / estimate.size
+            variance = estimate.variance + step**2 / 2
+            estimate = estimate._replace(variance=variance, rise=step, fall=step)
         estimates |= estimate.stored(name)
     result = table.groups.aggregate(pairs.rows, fields, for_group(pairs.checks))
     return result.with_columns(**parts).with_columns(**estimates)
@@ -215,6 +216,8 @@ def _of_roots(request: Request, gap: Estimate) -> Estimate:
     base, other = (Estimate.read(f"{request.name} {side} loss") for side in SIDES)
     b, c = root_slope(request, base.value), root_slope(request, other.value)
     variance = b * c * gap.variance + (c - b) * (c * other.variance - b * base.variance)
-    variance = pl.when(gap.variance > 0).then(variance.clip(lower_bound=0)).otherwise(0.0)
+    # The roots differ exactly when the means do, so their test is no bolder than that of the means.
+    least = (gap.variance / (base.value.sqrt() + other.value.sqrt()) ** 2).fill_nan(0.0)
+    variance = pl.when(gap.variance > 0).then(variance.clip(lower_bound=least)).otherwise(0.0)
     third = (gap.third * (variance / gap.variance) ** 1.5).fill_nan(0.0)
     return gap._replace(variance=variance, third=third)
