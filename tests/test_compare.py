@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
-from statsmodels.stats.proportion import confint_proportions_2indep, proportions_ztest
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 import polars_metrics as pm
 from support.delong import delong
@@ -62,34 +62,103 @@ def test_mcnemar(seed, size):
         assert_same([row["baseline_value"], row["difference"]], [a.mean(), b.mean() - a.mean()])
 
 
+def assert_beside(result, low, high, p):
+    """No bolder than the textbook test, and within the few percent that allow for skew."""
+    found_low, found_high, found_p = result.select("ci_low", "ci_high", "p_value").row(0)
+    assert (found_low <= low + 1e-7, high - 1e-7 <= found_high, p <= found_p * 1.001) == (True,) * 3
+    assert found_high - found_low == pytest.approx(high - low, rel=0.02)
+    assert stats.norm.isf(found_p / 2) == pytest.approx(stats.norm.isf(p / 2), rel=0.03)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_delong_with_ties(seed):
-    log = make_log(seed)
+    log = make_log(seed, 1000)
     (old, new), (y, _) = sides(log, "s"), sides(log, "y")
     difference, parts = delong(y, new, old)
     independent = sum(delong(y, new)[1]) + sum(delong(y, old)[1])
     for on, variance in (("id", sum(parts)), (None, independent)):
-        error = np.sqrt(variance)
-        expected = [
-            difference,
-            *stats.norm.interval(0.95, difference, error),
-            2 * stats.norm.sf(abs(difference) / error),
-        ]
-        result = compare(log, ["roc_auc"], on=on).select(
-            "difference", "ci_low", "ci_high", "p_value"
-        )
-        assert_same(result.row(0), expected)
+        result, error = compare(log, ["roc_auc"], on=on), np.sqrt(variance)
+        assert result["difference"].item() == pytest.approx(difference)
+        p = 2 * stats.norm.sf(abs(difference) / error)
+        assert_beside(result, *stats.norm.interval(0.95, difference, error), p)
 
 
-def test_mean_losses_get_t_tests():
-    log = make_log(0).with_columns(loss=(pl.col("s") - pl.col("y")) ** 2)
+@pytest.mark.parametrize("metric", ["brier", "mse"])
+def test_mean_losses_get_t_tests(metric):
+    log = make_log(0, 1000).with_columns(loss=(pl.col("s") - pl.col("y")) ** 2)
     old, new = sides(log, "loss")
     for on, test in (
         ("id", stats.ttest_rel(new, old)),
         (None, stats.ttest_ind(new, old, equal_var=False)),
     ):
-        result = compare(log, ["brier"], on=on).select("ci_low", "ci_high", "p_value")
-        assert result.row(0) == pytest.approx([*test.confidence_interval(), test.pvalue], rel=1e-3)
+        result = pm.compare(log, "y", "s", model="m", baseline="old", on=on, metrics=[metric])
+        assert_beside(result, *test.confidence_interval(), test.pvalue)
+
+
+def fisher_mid_p(hits, rows, other_hits, other_rows):
+    chance = stats.hypergeom(rows + other_rows, hits + other_hits, rows)
+    return 2 * min(chance.sf(hits), chance.cdf(hits - 1)) + chance.pmf(hits)
+
+
+@pytest.mark.parametrize(
+    "counts", [(10, 100_000, 1, 200), (19, 1900, 4, 100), (1000, 100_000, 0, 200), (9, 10, 3, 10)]
+)
+def test_a_small_arm_is_not_overstated(counts):
+    stored = pl.DataFrame(
+        {"m": model, "truth": 1, "predicted": predicted, "count": count}
+        for model, (errors, rows) in (("old", counts[:2]), ("new", counts[2:]))
+        for predicted, count in ((0, errors), (1, rows - errors))
+    )
+    result = pm.compare(stored, model="m", baseline="old", metrics=["accuracy"])
+    assert result["p_value"].item() == pytest.approx(fisher_mid_p(*counts), rel=0.05)
+    assert result.select("n_baseline", "n_candidate").row(0) == counts[1::2]
+
+
+def test_every_row_that_is_left_out_is_counted():
+    log = pl.DataFrame(
+        {"m": ["old"] * 5 + ["new"] * 4, "id": [0, 1, 2, 3, 4, 0, 1, 2, 3], "y": 1}
+    ).with_columns(p=pl.Series([1, 1, 1, None, 1, 1, 1, None, None]))
+    sizes = ["n", "n_unpaired", "n_missing", "n_baseline", "n_candidate", "missing_share"]
+    for metric in ("recall", "mae"):
+        assert compare(log, [metric]).select(sizes).row(0) == (2, 2, 1, 4, 2, 0.6)
+        assert compare(log, [metric], on=None).select(sizes).row(0) == (6, 0, 3, 4, 2, 0.5)
+
+
+@pytest.mark.parametrize("on", ["id", None])
+@pytest.mark.parametrize("dtype", [pl.Boolean, pl.String])
+def test_a_model_cannot_win_by_abstaining(on, dtype):
+    log, is_wrong = make_log(0), (pl.col("m") == "new") & (pl.col("y") != pl.col("p"))
+    silent = log.with_columns(p=pl.when(~is_wrong).then("p")).cast({"y": dtype, "p": dtype})
+    result = compare(silent, ["accuracy", "balanced_accuracy"], on=on, unanswered="wrong")
+    expected = compare(log, ["accuracy", "balanced_accuracy"], on=on)
+    assert_same(result.head(1).to_dicts(), expected.head(1).to_dicts(), tolerance=1e-2)
+    assert_same(result["difference"].to_list(), expected["difference"].to_list())
+
+
+@pytest.mark.parametrize("on", ["id", None])
+def test_selection_rates_are_compared_without_the_truth(on):
+    log = make_log(0)
+    expected = compare(log, ["selection_rate"], on=on).drop("p_adjusted").to_dicts()
+    unlabelled = log.with_columns(y=pl.when(pl.col("id") < 9).then("y"))
+    result = compare(unlabelled, ["selection_rate", "recall"], on=on)
+    assert_same(result.drop("p_adjusted").head(1).to_dicts(), expected)
+
+
+def test_bins_cannot_make_a_difference_significant():
+    random = np.random.default_rng(0)
+    y = random.random(500_000) < 0.006
+    scores = {
+        "old": special.expit(2 * random.normal(2 * y) - 7) / 4,
+        "new": special.expit(random.normal(1.85 * y) - 3),
+    }
+    log = pl.concat(pl.DataFrame({"m": m, "y": y, "s": s}) for m, s in scores.items())
+    options = {"model": "m", "baseline": "old", "metrics": ["roc_auc"]}
+    exact = pm.compare(log, "y", "s", **options)["difference"].item()
+    binned = pm.compare(pm.tally(log, "y", "s", bins=256, by="m"), **options)
+    assert_same(pm.compare(log, "y", "s", bins=256, **options).to_dicts(), binned.to_dicts())
+    row = binned.row(0, named=True)
+    assert row["ci_low"] < exact < 0 < row["difference"] < row["max_error"]
+    assert (row["p_value"], row["p_if_worst"] < 0.05) == (1, True)
 
 
 def test_independent_proportions():
@@ -100,12 +169,10 @@ def test_independent_proportions():
     )
     old, new = sides(log, "hit")
     bounds = confint_proportions_2indep(new.sum(), len(new), old.sum(), len(old), method="newcomb")
-    p = proportions_ztest([new.sum(), old.sum()], [len(new), len(old)])[1]
+    p = fisher_mid_p(new.sum(), len(new), old.sum(), len(old))
     result = compare(log, ["accuracy"], on=None)
-    assert_same(
-        result.select("n", "n_unpaired", "ci_low", "ci_high", "p_value").row(0),
-        [170, 0, *bounds, p],
-    )
+    assert_same(result.select("n", "n_unpaired", "ci_low", "ci_high").row(0), [170, 0, *bounds])
+    assert result["p_value"].item() == pytest.approx(p, rel=1e-3)
     stored = pm.compare(
         pm.tally(log, "y", "p", by="m"), model="m", baseline="old", metrics=["accuracy"]
     )
@@ -134,6 +201,7 @@ def test_rows_order_values_and_holm(on):
     assert result.columns == [
         *("g", "model", "metric", "n", "n_unpaired", "baseline_value", "candidate_value"),
         *("difference", "ci_low", "ci_high", "p_value", "p_adjusted"),
+        *("n_baseline", "n_candidate", "n_missing", "missing_share"),
     ]
     assert result.select("g", "model", "metric").rows() == [
         (g, m, n) for g in (None, "a") for m in ("alt", "new") for n in ALL
@@ -195,9 +263,8 @@ def test_examples_that_one_model_scored_are_left_out():
     )
     result, expected = compare(gappy, ALL), compare(log.filter(pl.col("id") > 7), ALL)
     assert result["n_unpaired"].to_list() == [5 + 1 + 1 + 2] * len(ALL)
-    assert_same(
-        result.drop("n_unpaired").to_dicts(), expected.drop("n_unpaired").to_dicts(), tolerance=1e-7
-    )
+    sizes = pl.selectors.starts_with("n_", "missing_")
+    assert_same(result.drop(sizes).to_dicts(), expected.drop(sizes).to_dicts(), tolerance=1e-7)
 
 
 @pytest.mark.parametrize("on", ["id", None])

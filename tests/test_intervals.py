@@ -34,9 +34,21 @@ def bounded(frame, names, **options):
     return pm.evaluate(frame, "y", "p", by="g", metrics=names, **{"interval": 0.95, **options})
 
 
+def modified_wilson(hits, rows, level):
+    """Brown, Cai and DasGupta's: Wilson's, but a Poisson bound where the count is small."""
+
+    def low(count):
+        wilson = proportion_confint(count, rows, 1 - level, "wilson")[0]
+        is_few = 0 < count <= (2 if rows <= 50 else 3)
+        return min(wilson, stats.gamma.ppf(1 - level, count) / rows) if is_few else wilson
+
+    return low(hits), 1 - low(rows - hits)
+
+
 @given(label_tables(2), st.sampled_from([0.8, 0.95, 0.999]))
 def test_proportions_get_wilsons_interval(frame, level):
     names = ["accuracy", "precision", "recall", "fpr", "npv", "jaccard", "prevalence"]
+    frame = frame.filter(pl.col("p").is_not_null())
     for row in bounded(frame, ["tp", "fp", "fn", "tn", *names], interval=level).to_dicts():
         tp, fp, fn, tn = (row[cell] for cell in ("tp", "fp", "fn", "tn"))
         shares = [
@@ -49,10 +61,61 @@ def test_proportions_get_wilsons_interval(frame, level):
             (tp + fn, fp + tn),
         ]
         for name, (hits, misses) in zip(names, shares, strict=True):
-            expected = (None, None)
-            if hits + misses:
-                expected = proportion_confint(hits, hits + misses, 1 - level, "wilson")
+            rows = hits + misses
+            expected = modified_wilson(hits, rows, level) if rows else (None, None)
             assert_same((row[f"{name}_low"], row[f"{name}_high"]), expected, name)
+
+
+@pytest.mark.parametrize("rows", [10, 51, 200, 5000])
+def test_the_exact_coverage_of_a_proportion_is_at_least_92_percent(rows):
+    hits = np.arange(rows + 1)
+    cells = [
+        pl.DataFrame({"g": hits, "predicted": p, "count": n})
+        for p, n in ((1, hits), (0, rows - hits))
+    ]
+    stored = pl.concat(cells).with_columns(truth=1)
+    result = pm.evaluate(stored, by="g", metrics=["recall"], interval=0.95)
+    low, high = result["recall_low"].to_numpy(), result["recall_high"].to_numpy()
+    for true in (0.5, 0.75, 0.9, 0.95, 0.99, 0.999, 0.9999):
+        assert stats.binom.pmf(hits, rows, true)[(low <= true) & (true <= high)].sum() >= 0.92
+
+
+def test_an_interval_allows_for_positives_that_were_not_seen():
+    scores = np.random.default_rng(0).uniform(0.0005, 0.0015, 1000)
+    row = bounded(pl.DataFrame({"g": 1, "y": 0, "p": scores}), ["brier", "log_loss"])
+    assert 0.001 < row["brier_high"].item() < 0.005
+    assert 0.001 * -np.log(0.001) < row["log_loss_high"].item() < 0.03
+
+
+@pytest.mark.parametrize("errors", [[1, 2], [1, 2, 3], [1, 2, 3, 4], [1, 2, 3, 4, 5], range(8)])
+def test_students_t_on_a_few_rows(errors):
+    result = bounded(pl.DataFrame({"g": 1, "y": 0, "p": errors}), ["mean_error"])
+    expected = stats.ttest_1samp(errors, 0).confidence_interval()
+    assert_same(result.row(0)[4:], expected, tolerance=1e-4)
+
+
+def test_a_mean_loss_gets_halls_interval():
+    loss = np.random.default_rng(0).exponential(size=300)
+    a, t = stats.skew(loss) / np.sqrt(300), stats.t.ppf(0.975, 299)
+    ends = (3 / a * (np.cbrt(1 + a * (q - a / 6)) - 1) for q in (t, -t))
+    expected = [loss.mean() - stats.sem(loss) * end for end in ends]
+    assert_same(bounded(pl.DataFrame({"g": 1, "y": 0, "p": loss}), ["mae"]).row(0)[4:], expected)
+
+
+def test_listed_classes_that_were_not_seen_could_be_right():
+    frame = pl.DataFrame({"g": 1, "y": [0, 1] * 500, "p": [0, 1] * 500})
+    assert bounded(frame, ["f1_macro"], labels=range(4)).row(0)[3:] == pytest.approx(
+        (0.5, 0.5, 1), abs=0.01
+    )
+
+
+def test_intervals_count_the_rows_that_the_value_does():
+    frame = pl.DataFrame({"g": 1, "y": [1] + [None] * 39, "p": [1] * 10 + [0] * 30})
+    assert_same(bounded(frame, ["selection_rate"]).row(0)[4:], modified_wilson(10, 40, 0.95))
+    gaps = pl.DataFrame({"g": 1, "y": list("abc") * 30, "p": [*"abc" * 20, *[None] * 30]})
+    names = ["accuracy", "mcc", "kappa", "balanced_accuracy"]
+    filled = bounded(gaps.fill_null("no answer"), names).to_dicts()
+    assert_same(bounded(gaps, names, unanswered="wrong").to_dicts(), filled, tolerance=1e-7)
 
 
 def test_three_of_three():
@@ -159,16 +222,16 @@ def test_delta_intervals_beside_the_bootstrap():
 @pytest.mark.parametrize("seed", range(4))
 def test_auc_beside_delong_on_every_pair(seed):
     random = np.random.default_rng(seed)
-    y = random.random(150) < 0.3
-    s = np.round(special.expit(y + random.normal(size=150)), 1).clip(0, 0.9)
+    y = random.random(3000) < 0.3
+    s = np.round(special.expit(y + random.normal(size=3000)), 1).clip(0, 0.9)
     auc, parts = delong(y, s)
-    freedom = sum(parts) ** 2 / (parts[0] ** 2 / (y.sum() - 1) + parts[1] ** 2 / ((~y).sum() - 1))
-    margin = stats.t.ppf(0.975, freedom) * np.sqrt(sum(parts)) / (auc * (1 - auc))
-    expected = [auc, *special.expit(special.logit(auc) + np.array([-margin, margin]))]
     frame = pl.DataFrame({"g": 1, "y": y, "p": s})
-    assert_same(bounded(frame, ["roc_auc"]).row(0)[3:], expected, tolerance=1e-5)
+    value, low, high = bounded(frame, ["roc_auc"]).row(0)[3:]
+    # Skew moves both bounds the same way, and leaves the width that of DeLong's variance.
+    assert (value, high - low) == pytest.approx((auc, 2 * 1.96 * np.sqrt(sum(parts))), rel=0.01)
+    assert value - low > high - value
     *binned, slack = bounded(frame, ["roc_auc"], bins=100).row(0)[3:]
-    assert_same(binned, [auc, expected[1] - slack, expected[2] + slack], tolerance=1e-5)
+    assert_same(binned, [auc, low - slack, high + slack])
 
 
 def test_a_mean_error_gets_students_interval():

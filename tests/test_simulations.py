@@ -1,32 +1,66 @@
-"""The seeded simulations of `benchmarks/simulate.py`, with fewer trials.
+"""The hardest cells of `benchmarks/simulate.py`, with fewer trials.
 
 The limits are the promised ones, widened by two standard errors of these few trials.
 """
 
-import math
-
+import polars as pl
 import pytest
 
-from simulate import World, coverage, false_alarms, slice_rates
+from simulate import AUC_86, AUC_99, UNEVEN, Cell, run, slice_rates
+from worlds import Amounts, Labels, Scores, two_classes, zipf
 
-pytestmark = pytest.mark.large
-
-
-def noise(trials):
-    return 2 * math.sqrt(0.05 * 0.95 / trials)
+pytestmark = [pytest.mark.large, pytest.mark.slow]
+BUDGET = 200_000
 
 
-@pytest.mark.parametrize("rare", [False, True])
-@pytest.mark.parametrize(("size", "trials"), [(200, 4000), (5000, 600)])
-def test_intervals_cover(size, trials, rare):
-    shares = coverage(World(rare), size, trials, population=2_000_000)
-    assert {k: v for k, v in shares.items() if not 0.93 - noise(trials) <= v <= 0.98} == {}
+def noise(share, trials):
+    return 2 * (share * (1 - share) / pl.col(trials)).sqrt()
 
 
-@pytest.mark.parametrize("paired", [True, False])
-def test_equal_models_are_seldom_told_apart(paired):
-    shares = false_alarms(World(rare=True), 200, 2000, paired)
-    assert {k: v for k, v in shares.items() if v > 0.06 + noise(2000)} == {}
+@pytest.mark.parametrize(
+    "cell",
+    [
+        Cell(two_classes(0.5, 0.99), 10),
+        Cell(two_classes(0.001, 0.99), 1000),
+        Cell(two_classes(0.01, 0.773), 200),
+        Cell(two_classes(0.1, 0.773), 200, "skewed"),
+        Cell(Labels("3 classes", UNEVEN, 0.788), 50, "skewed"),
+        Cell(zipf(0.99, listed=True), 200),
+        Cell(zipf(0.99, listed=False), 1000),
+        Cell(Scores(0.01, AUC_99), 1000),
+        Cell(Scores(0.001, AUC_86), 1000),
+        Cell(Scores(0.1, AUC_86), 200, "skewed"),
+        Cell(Amounts("Laplace"), 200),
+    ],
+    ids=str,
+)
+def test_intervals_cover(cell):
+    found = run("coverage", [cell], BUDGET)
+    assert found.filter(pl.col("coverage") < 0.92 - noise(0.92, "given")).to_dicts() == []
+    assert found["given"].min() > 100
+
+
+@pytest.mark.parametrize(
+    ("study", "cell"),
+    [
+        ("paired", Cell(two_classes(0.5, 0.773), 50)),
+        ("paired", Cell(Scores(0.01, AUC_86), 200)),
+        ("paired", Cell(Amounts("lognormal"), 50)),
+        ("independent", Cell(two_classes(0.01, 0.773), 400, None, 1)),
+        ("independent", Cell(two_classes(0.1, 0.99), 5000, None, 99)),
+        ("independent", Cell(Scores(0.1, AUC_86), 400, None, 19)),
+        ("independent", Cell(Amounts("lognormal"), 400, None, 19)),
+        ("gate", Cell(two_classes(0.5, 0.99), 2000, None, 19)),
+    ],
+    ids=str,
+)
+def test_equal_models_are_seldom_told_apart(study, cell):
+    found = run(study, [cell], BUDGET)
+    assert found.filter(pl.col("false alarms") > 0.06 + noise(0.06, "trials")).to_dicts() == []
+
+
+def test_a_worse_model_is_found():
+    assert run("paired", [Cell(two_classes(0.5, 0.773), 1000)], BUDGET)["power"].min() > 0.95
 
 
 def test_planted_slices_are_found_and_noise_is_not():

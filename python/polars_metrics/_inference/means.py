@@ -55,11 +55,11 @@ class Moments(NamedTuple):
         spread = square - mean**2
         linearized = (self.w2x2 - 2 * mean * self.w2x + mean**2 * self.w2) / self.w**2
         varies = pl.when((spread > 1e-13 * square) & (size > 1 + 1e-9))
-        variance = varies.then(at_least_kish(linearized, spread / size, size) * size / (size - 1))
+        usual = varies.then(at_least_kish(linearized, spread / size, size) * size / (size - 1))
         # Around a mean far larger than the spread, the third moment is rounding noise.
         cubes = self.wx3 / self.w - 3 * mean * spread - mean**3
         skewness = pl.when(spread > 1e-7 * square).then(cubes / spread**1.5).otherwise(0.0)
-        variance = variance.otherwise(0.0)
+        variance = usual.otherwise(0.0)
         return Estimate(
             value=mean.fill_nan(None),
             size=size.fill_nan(0.0),

@@ -4,6 +4,7 @@ import math
 
 import polars as pl
 
+from polars_metrics._counts.scope import field, record
 from polars_metrics._inference.distributions import normal_p
 
 _EXACT_BELOW = 25
@@ -62,17 +63,13 @@ def fisher_mid_p(a: pl.Expr, size_a: pl.Expr, b: pl.Expr, size_b: pl.Expr) -> pl
 
     The two hypergeometric tails come from Skovgaard's saddlepoint approximation.
     """
-
-    def field(name: str) -> pl.Expr:
-        return pl.element().struct.field(name)
-
     counts, excess = _table(a, size_a, b, size_b)
     # The side with the higher proportion comes first, so that the tail is the upper one.
     ordered = {
         str(n): pl.when(excess >= 0).then(count).otherwise(counts[(n + 2) % 4])
         for n, count in enumerate(counts)
     }
-    halves = pl.list(pl.struct(**ordered, excess=excess.abs() + half) for half in (-0.5, 0.5))
+    halves = pl.list(record(ordered | {"excess": excess.abs() + half}) for half in (-0.5, 0.5))
     expected, shift = [field(name) for name in ordered], field("excess")
     w, x, y, z = (e + sign * shift for e, sign in zip(expected, (1, -1, -1, 1), strict=True))
     root = _deviance_root(expected, shift) * shift.sign()

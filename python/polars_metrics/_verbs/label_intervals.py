@@ -40,7 +40,8 @@ def with_estimates(
 
     A value that `zero_division=` filled in, as `<name> filled` says, is no estimate.
     """
-    groups, estimates = cells.groups, {}
+    groups = cells.groups
+    estimates: Fields = {}
     squares = cells.squares if cells.weighted else None
     sizes = {
         f"{r.name} size": share_size(hit(r, TRUTH, PREDICTED, cells.misses), cells.mass, squares)

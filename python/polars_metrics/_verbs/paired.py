@@ -64,10 +64,10 @@ def _of_labels(pairs: Pairs, requests: Sequence[Request]) -> pl.LazyFrame:
     base, other = (read_label_rows(pairs.side(side), table.options) for side in SIDES)
     both = pl.all_horizontal(is_usable(requests[0], rows, table.options) for rows in (base, other))
     labels = {"truth": other.truth, "baseline": base.predicted, "candidate": other.predicted}
-    by = {name: pl.when(both).then(column.expr) for name, column in labels.items()}
-    if (side := requests[0].metric.reads) != "both":
+    by: Fields = {name: pl.when(both).then(column.expr) for name, column in labels.items()}
+    if (reads := requests[0].metric.reads) != "both":
         # The side that the metric reads stands in for the one that it does not.
-        stand_ins = dict.fromkeys(SIDES, "truth") if side == "truth" else {"truth": "candidate"}
+        stand_ins = dict.fromkeys(SIDES, "truth") if reads == "truth" else {"truth": "candidate"}
         by |= {name: by[other] for name, other in stand_ins.items()}
         labels |= {name: labels[other] for name, other in stand_ins.items()}
     amounts = row_amounts(table, other.weight)

@@ -98,7 +98,8 @@ def mean_metrics(table: Table, requests: list[Request]) -> pl.LazyFrame:
     fields = {r.name: r.apply(rows).fill_nan(None) for r, rows in inputs.items()}
     fields |= row_counts(inputs[requests[0]].complete)
     checks = {check.message: check for rows in inputs.values() for check in rows.checks}
-    bounded, estimates, ceilings = _bounded(table, requests), {}, {}
+    bounded, ceilings = _bounded(table, requests), {}
+    estimates: dict[str, pl.Expr] = {}
     for request in bounded:
         name, rows = request.name, inputs[request]
         fields |= moments_of(rows, loss_of(request, rows)).named(name)
