@@ -15,6 +15,7 @@ import polars as pl
 from polars_metrics._errors import OptionError
 from polars_metrics._formulas.registry import metric_named
 from polars_metrics._text import group_text
+from polars_metrics._wording import setting
 
 Row: TypeAlias = dict[str, Any]
 
@@ -133,8 +134,8 @@ def unjudged_rows(result: pl.DataFrame, allow_missing: float, keys: Sequence[str
             yield f"{_who(row, keys)}: the share of missing rows is undefined"
         elif share > allow_missing * (1 + _ROUNDING):
             yield (
-                f"{_who(row, keys)}: {share * 100:.6g}% of the {what}, "
-                f"which is more than allow_missing={allow_missing:g}"
+                f"{_who(row, keys)}: {share * 100:.6g}% of the {what}, which is more than "
+                f"{setting('allow_missing', float(allow_missing))}"
             )
 
 

@@ -11,6 +11,7 @@ from polars_metrics._expressions.scores import score_metric
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inputs.columns import Column, IntoColumn, to_expr, with_dtypes
 from polars_metrics._inputs.options import Options
+from polars_metrics._wording import option, setting
 
 
 def expression(
@@ -31,8 +32,9 @@ def metric_expression(
 ) -> pl.Expr:
     if options.labels is not None and request.reads_labels and not request.uses_labels:
         raise OptionError(
-            f'labels= cannot apply to {request.name} with average="binary". Pass another '
-            "average=, or name the positive class with positive=."
+            f"{option('labels')} cannot apply to {request.name} with "
+            f"{setting('average', 'binary')}. Pass another {option('average')}, or name the "
+            f"positive class with {option('positive')}."
         )
     if request.average != "binary":
         options.refuse_lone_positive(f"average={request.average!r}")

@@ -17,6 +17,8 @@ from polars_metrics._formulas.averages import class_fill, defined, label_value
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inputs.checks import for_group, guarded
 from polars_metrics._inputs.label_sets import LabelSets
+from polars_metrics._inputs.two_class import ask_for_average
+from polars_metrics._wording import advice, option
 
 
 def reads_rows(request: Request) -> bool:
@@ -27,8 +29,10 @@ def reads_rows(request: Request) -> bool:
         raise DtypeError(f"{request.name} is not defined for lists of labels.")
     if request.average == "binary":
         raise DtypeError(
-            f"for lists of labels {request.name} needs an average: pass average=, "
-            f'such as "macro", "micro" or "samples".'
+            f"for lists of labels {request.name} needs an average: "
+            + advice(
+                'pass average=, such as "macro", "micro" or "samples".', f"{ask_for_average()}."
+            )
         )
     return False
 
@@ -41,7 +45,9 @@ def mean_over_rows(request: Request, sets: LabelSets, zero_division: float | Non
         sets.classing.listed is None
         and "tn" in request.apply(Counts.read(pl.col)).meta.root_names()
     ):
-        raise DtypeError(f"{request.name} counts a row's true negatives, so it needs labels=.")
+        raise DtypeError(
+            f"{request.name} counts a row's true negatives, so it needs {option('labels')}."
+        )
     fill = class_fill(request, zero_division)
     value = of_each_row(sets, lambda c: defined(request.apply(c), fill))
     if sets.unanswered is not None:

@@ -26,6 +26,7 @@ from polars_metrics._inputs.scores import (
     read_class_scored,
     read_scored,
 )
+from polars_metrics._wording import advice, option, setting
 
 
 def require_fitting_scores(request: Request, score: Column) -> None:
@@ -34,9 +35,12 @@ def require_fitting_scores(request: Request, score: Column) -> None:
     if many and metric.kind in ("ranking", "calibration") and request.average == "binary":
         problem = "is for two classes. Pass the positive class's score alone"
         if metric.takes_average:
-            problem += ', or it needs an average, such as average="macro"'
+            problem += f", or it needs an average, such as {setting('average', 'macro')}"
     elif not many and (request.average != "binary" or metric.kind == "class scores"):
-        problem = "needs a score for each class: a struct, or an Array or List with labels="
+        problem = advice(
+            "needs a score for each class: a struct, or an Array or List with labels=",
+            "needs a score for each class: repeat --class-score with a column for each",
+        )
     else:
         return
     raise DtypeError(f"{score.name} is {score.dtype}, and {request.name} {problem}.")
@@ -53,8 +57,8 @@ def read_rows(request: Request, columns: Mapping[str, Column], options: Options)
     rows = read_class_scored(columns, options, probability=probability)
     if len(rows.covered) < rows.size:
         raise DtypeError(
-            f"{request.name} reads every score of {columns['predicted'].name}, so labels= must "
-            "list all its fields, or be left out."
+            f"{request.name} reads every score of {columns['predicted'].name}, so "
+            f"{option('labels')} must list all its fields, or be left out."
         )
     return Forecasts.of_classes(rows)
 
@@ -106,7 +110,9 @@ def _averaged(request: Request) -> pl.Expr:
 def score_metric(request: Request, columns: Mapping[str, Column], options: Options) -> pl.Expr:
     score = columns["predicted"]
     if options.labels is not None and not has_class_scores(score):
-        raise DtypeError(f"labels= cannot apply to {score.name}, which is one score. Drop it.")
+        raise DtypeError(
+            f"{option('labels')} cannot apply to {score.name}, which is one score. Drop it."
+        )
     if request.metric.kind == "ranking":
         ranked = read_ranked([request], columns, options)
         return guarded(ranking_values([request], ranked).struct.field(request.name), ranked.checks)

@@ -16,6 +16,7 @@ from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.numbers import threshold_of
 from polars_metrics._inputs.options import Options, number
 from polars_metrics._inputs.scores import read_scored
+from polars_metrics._wording import advice, as_given, option
 
 
 def _value(request: Request | str) -> pl.Expr:
@@ -48,8 +49,9 @@ class Criterion:
         if named == ["maximize"]:
             return cls(_value(_to_maximize(given["maximize"])), may_flag_nothing=True)
         raise OptionError(
-            "best_threshold needs exactly one criterion: min_precision=, min_recall=, max_fpr=, "
-            "fp_cost= with fn_cost=, or maximize=."
+            f"best_threshold needs exactly one criterion: {option('min_precision')}, "
+            f"{option('min_recall')}, {option('max_fpr')}, {option('fp_cost')} with "
+            f"{option('fn_cost')}, or {option('maximize')}."
         )
 
 
@@ -58,8 +60,8 @@ def _to_maximize(name: object) -> Request:
     if request and request.metric.kind in LABEL_KINDS and request.metric.higher_is_better:
         return request
     raise OptionError(
-        f"maximize={name!r} must name a metric of two classes' labels for which higher is "
-        'better, such as "f1" or "mcc".'
+        f"{as_given('maximize', name)} must name a metric of two classes' labels for which "
+        "higher is better, such as " + advice('"f1" or "mcc".', "f1 or mcc.")
     )
 
 

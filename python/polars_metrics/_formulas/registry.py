@@ -11,6 +11,7 @@ import polars as pl
 
 from polars_metrics._errors import OptionError
 from polars_metrics._inputs.options import AVERAGES, Options, one_of
+from polars_metrics._wording import advice, option, setting
 
 Kind: TypeAlias = Literal[
     "class",
@@ -106,7 +107,10 @@ class Request:
             "For each class's own value, see class_report and per_class.",
         )
         if average == "samples" and metric.kind != "class":
-            raise OptionError(f'{metric.name} has no average="samples". Use "macro" or "micro".')
+            raise OptionError(
+                f"{metric.name} has no {setting('average', 'samples')}. "
+                + advice('Use "macro" or "micro".', "Use macro or micro.")
+            )
         values = {p.name: p.check(p.name, given.get(p.name)) for p in metric.parameters}
         return cls(metric, average, values)
 
@@ -167,8 +171,13 @@ class Request:
         else:
             return
         raise OptionError(
-            f"unanswered= cannot count a row as wrong for {self.name}: {cause}. Fill in the "
-            "nulls, set unanswered= to error, or ask for that metric in a call of its own."
+            f"{option('unanswered')} cannot count a row as wrong for {self.name}: {cause}. "
+            + advice(
+                "Fill in the nulls, set unanswered= to error, or ask for that metric in a "
+                "call of its own.",
+                "Fill in the nulls with --column, pass --unanswered error, or ask for that "
+                "metric in a run of its own.",
+            )
         )
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_metrics._errors import OptionError
 from polars_metrics._inputs.checks import Check, passes
+from polars_metrics._wording import advice
 
 IntoColumn: TypeAlias = str | pl.Expr
 
@@ -75,8 +76,11 @@ def _only_column(struct: pl.Expr, dtype: pl.DataType, selector: pl.Expr, role: s
     if len(names) != 1:
         found = f"{len(names)} columns, such as {names[0]!r} and {names[1]!r}" if names else "none"
         raise OptionError(
-            f"{role} must be one column, but {selector} selects {found}. Name one column in each "
-            "call. A score for each class goes in one pl.struct()."
+            f"{role} must be one column, but {selector} selects {found}. "
+            + advice(
+                "Name one column in each call. A score for each class goes in one pl.struct().",
+                "Name one column. For a score for each class, repeat --class-score.",
+            )
         )
     plain = selector.meta.is_column_selection()
     name = f"column {names[0]!r}" if plain else f"the {role} expression on {names[0]!r}"

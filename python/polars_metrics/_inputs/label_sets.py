@@ -13,6 +13,7 @@ from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label, read_optional_weight
 from polars_metrics._inputs.spellings import misspelt_label_lists
 from polars_metrics._inputs.unanswered import unanswered_checks
+from polars_metrics._wording import advice, option
 
 _BITS = ["0", "1", "0.0", "1.0", "false", "true", "False", "True", "FALSE", "TRUE"]
 
@@ -40,17 +41,27 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
     pair = [columns["truth"], columns["predicted"]]
     for name in ("positive", "threshold"):
         if getattr(options, name) is not None:
-            raise DtypeError(f"{name}= cannot apply to {pair[0].name}, which holds lists. Drop it.")
+            raise DtypeError(
+                f"{option(name)} cannot apply to {pair[0].name}, which holds lists. Drop it."
+            )
     weight, checks = read_optional_weight(columns)
     items = []
     for column in pair:
         if not isinstance(column.dtype, pl.List) or column.dtype.inner == pl.Boolean:
             raise DtypeError(
-                f"{column.name} is {column.dtype}, but a multilabel call needs a List of each "
-                "row's labels on both sides, and no indicator vectors."
+                f"{column.name} is {column.dtype}, "
+                + advice(
+                    "but a multilabel call needs a List of each row's labels on both sides, and "
+                    "no indicator vectors.",
+                    "but lists of labels are needed on both sides, and no indicator vectors. "
+                    "Split text into lists with --label-separator, or take a list's first item "
+                    "with --column 'NAME=answers[1]'.",
+                )
             )
         item, item_checks = read_label(item_of(column))
-        message = f"{column.name} holds a null inside a list. Remove it with list.drop_nulls()."
+        message = f"{column.name} holds a null inside a list. " + advice(
+            "Remove it with list.drop_nulls().", "Remove it from the file."
+        )
         checks.append(Check(column.expr.list.eval(pl.element().is_null()).list.any(), message))
         checks += [Check(column.expr.list.eval(c.bad).list.any(), c.message) for c in item_checks]
         items.append(item)
@@ -104,21 +115,22 @@ def _indicator_checks(
         for column, item in zip(pair, items, strict=True)
         if _may_hold_bits(item.dtype)
     ]
-    advice = (
-        "like indicator vectors: lists of one length, of 0 and 1 alone. Pass each row's labels "
-        "instead, as with list.eval(pl.element().cast(pl.Int8).eq(1).arg_true()). If 0 and 1 are "
-        "the labels, say so with labels=[0, 1]."
+    like = "like indicator vectors: lists of one length, of 0 and 1 alone. " + advice(
+        "Pass each row's labels instead, as with "
+        "list.eval(pl.element().cast(pl.Int8).eq(1).arg_true()). If 0 and 1 are the "
+        "labels, say so with labels=[0, 1].",
+        "Store each row's labels instead. If 0 and 1 are the labels, say so with --labels 0,1.",
     )
     # A list of three or more would have to repeat a label, so one side is evidence enough. That
     # holds with labels= too, which may well have been meant as the names of the vectors' places.
     checks = [
-        Check((width.min() == width.max()) & (width.min() > 2), f"{column.name} looks {advice}")
+        Check((width.min() == width.max()) & (width.min() > 2), f"{column.name} looks {like}")
         for column, width in sides
     ]
     if labels is None and len(sides) == 2:
         least = pl.min_horizontal(width.min() for _, width in sides)
         most = pl.max_horizontal(width.max() for _, width in sides)
-        message = f"{pair[0].name} and {pair[1].name} look {advice}"
+        message = f"{pair[0].name} and {pair[1].name} look {like}"
         checks.append(Check((least == 2) & (most == 2), message))
     return checks
 

@@ -9,6 +9,7 @@ from polars_metrics._errors import DtypeError
 from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import Column, is_text
 from polars_metrics._inputs.spellings import misspelt_labels
+from polars_metrics._wording import advice, option
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,37 +77,50 @@ class Classing:
         if scale and self.listed is None and len(self.enums) != 1:
             raise DtypeError(
                 f"weighted kappa needs the order of the classes, which {columns[0].name} and "
-                f"{columns[1].name} do not fix. Pass labels=, or cast both to one Enum."
+                f"{columns[1].name} do not fix. "
+                + advice(
+                    "Pass labels=, or cast both to one Enum.", "List them in order with --labels."
+                )
             )
         if self.listed is None and (not scale or isinstance(self.dtype, pl.Enum)):
             return []
-        source = "the Enum" if self.listed is None else "labels="
+        source = "the Enum" if self.listed is None else option("labels")
         return [
             Check(
                 ~self.is_listed(self.cast(column)),
-                f"{column.name} holds a label that {source} does not list. "
-                "A matrix, mcc and kappa need every class: list it, or filter those rows out. "
-                "Averages do not: ask for them alone with metrics=.",
+                f"{column.name} holds a label that {source} does not list. A matrix, mcc and kappa "
+                "need every class: "
+                + advice(
+                    "list it, or filter those rows out. ",
+                    "list it, or leave those rows out with --where. ",
+                )
+                + f"Averages do not: ask for them alone with {option('metrics')}.",
                 column.expr,
             )
             for column in columns
         ]
 
 
-def require_same_kind(columns: Sequence[Column], values: Sequence[str | int], option: str) -> None:
+def require_same_kind(columns: Sequence[Column], values: Sequence[str | int], name: str) -> None:
     """Text never meets numbers, in the columns or in an option's values."""
     typed = [column for column in columns if column.dtype != pl.Null]
     for column in typed:
         if is_text(column.dtype) != is_text(typed[0].dtype):
             raise DtypeError(
                 f"{typed[0].name} is {typed[0].dtype} and {column.name} is {column.dtype}: text "
-                "cannot be compared with numbers or Booleans. Cast one to the other's dtype, "
-                "or pass threshold= if the prediction is a score."
+                "cannot be compared with numbers or Booleans. "
+                + advice(
+                    "Cast one to the other's dtype, or pass threshold= if the prediction is a "
+                    "score.",
+                    "Name text that means missing with --missing, read both as text with "
+                    "--text-labels, or convert one with --column 'NAME=label::text'. If the "
+                    "prediction is a score, pass --threshold.",
+                )
             )
         if values and isinstance(values[0], str) != is_text(column.dtype):
             kind = "text" if is_text(column.dtype) else "a number or Boolean"
             raise DtypeError(
-                f"{column.name} is {column.dtype}, but {option} has {values[0]!r}. "
+                f"{column.name} is {column.dtype}, but {option(name)} has {values[0]!r}. "
                 f"Write it as {kind}."
             )
 
@@ -135,7 +149,7 @@ def _common_dtype(dtypes: Sequence[pl.DataType], labels: Sequence[str | int]) ->
 
 
 def read_classing(columns: Sequence[Column], labels: Sequence[str | int] | None) -> Classing:
-    require_same_kind(columns, labels or (), "labels=")
+    require_same_kind(columns, labels or (), "labels")
     dtypes = [column.dtype for column in columns if column.dtype != pl.Null]
     dtype = _common_dtype(dtypes, labels or ())
     enums: list[pl.Enum] = []

@@ -6,6 +6,7 @@ import polars as pl
 
 from polars_metrics._errors import OptionError
 from polars_metrics._inputs.checks import Check
+from polars_metrics._wording import option, setting
 
 MOST_LABELS = 5_000_000
 MOST_CELLS = 100_000_000
@@ -19,16 +20,17 @@ MOST_TALLIED_ROWS = 2**62 - 1
 def require_few_labels(number: int) -> None:
     if number > MOST_LABELS:
         raise OptionError(
-            f"labels= lists more than the limit of {MOST_LABELS:,} classes. "
-            "Leave it out to cover the classes that occur."
+            f"{option('labels')} lists more than the limit of {MOST_LABELS:,} classes. Leave it "
+            "out to cover the classes that occur."
         )
 
 
 def require_small_matrix(classes: int) -> None:
     if classes**2 > MOST_CELLS:
         raise OptionError(
-            f"labels= lists {classes:,} classes, so the matrix would have {classes**2:,} cells, "
-            f"over the limit of {MOST_CELLS:,}. Leave labels= out to get only the cells that occur."
+            f"{option('labels')} lists {classes:,} classes, so the matrix would have "
+            f"{classes**2:,} cells, over the limit of {MOST_CELLS:,}. Leave {option('labels')} "
+            "out to get only the cells that occur."
         )
 
 
@@ -37,9 +39,9 @@ def few_groups_checks(cells_each: int) -> list[Check]:
     if cells_each <= 4:  # The cells of two classes cost little more than the groups themselves.
         return []
     message = (
-        f"labels= asks for {cells_each:,} rows in each group, and with this many groups that is "
-        f"over the limit of {MOST_CELLS:,}. Leave labels= out to get only what occurs, or use "
-        "fewer groups."
+        f"{option('labels')} asks for {cells_each:,} rows in each group, and with this many "
+        f"groups that is over the limit of {MOST_CELLS:,}. Leave {option('labels')} out to "
+        "get only what occurs, or use fewer groups."
     )
     return [Check(pl.len() > MOST_CELLS // cells_each, message, pl.format("{} groups", pl.len()))]
 
@@ -50,6 +52,7 @@ def require_small_search(features: int, depth: int) -> None:
         sets += comb(features, size)
         if sets > MOST_FEATURE_SETS:
             raise OptionError(
-                f"{features:,} features at depth={depth} make more than the limit of "
-                f"{MOST_FEATURE_SETS:,} combinations. Lower depth=, or name fewer features=."
+                f"{features:,} features at {setting('depth', depth)} make more than the limit of "
+                f"{MOST_FEATURE_SETS:,} combinations. Lower {option('depth')}, or name fewer "
+                f"{option('features')}."
             )

@@ -7,10 +7,13 @@ import polars as pl
 from polars_metrics._errors import DtypeError
 from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import Column, is_number
+from polars_metrics._wording import advice, option
 
 
 def nan_message(name: str) -> str:
-    return f"{name} holds NaN. If NaN means missing, use fill_nan(None)."
+    return f"{name} holds NaN. If NaN means missing, " + advice(
+        "use fill_nan(None).", "pass --missing NaN."
+    )
 
 
 def weight_message(name: str) -> str:
@@ -25,7 +28,14 @@ def nan_checks(column: Column) -> list[Check]:
 
 def require_number(column: Column, use: str) -> None:
     if not (is_number(column.dtype) or column.dtype == pl.Null):
-        raise DtypeError(f"{column.name} is {column.dtype}, but {use} must be a number. Cast it.")
+        raise DtypeError(
+            f"{column.name} is {column.dtype}, but {use} must be a number. "
+            + advice(
+                "Cast it.",
+                "Name text that means missing with --missing, or derive a number with "
+                "--column 'NAME=value::double'.",
+            )
+        )
 
 
 def read_weight(column: Column) -> tuple[pl.Expr, list[Check]]:
@@ -60,16 +70,25 @@ def read_amount(column: Column, above: float | None) -> tuple[pl.Expr, list[Chec
     require_number(column, "an amount")
     amount, checks = column.expr.cast(pl.Float64), []
     if column.dtype.is_float():
-        message = (
-            f"{column.name} holds NaN or an infinite value. If NaN means missing, use "
-            "fill_nan(None). Filter infinite values out."
+        message = f"{column.name} holds NaN or an infinite value. If NaN means missing, " + advice(
+            "use fill_nan(None). Filter infinite values out.",
+            "pass --missing NaN. Leave infinite values out with --where.",
         )
         checks.append(Check(~amount.is_finite(), message))
     if above is not None:
         message = (
             f"{column.name} holds a value of {above} or less, for which this metric is not defined."
         )
-        checks.append(Check(amount <= above, f"{message} Filter those rows out, or clip them."))
+        checks.append(
+            Check(
+                amount <= above,
+                f"{message} "
+                + advice(
+                    "Filter those rows out, or clip them.",
+                    "Leave those rows out with --where, or clip them with --column.",
+                ),
+            )
+        )
     return amount, checks
 
 
@@ -83,7 +102,7 @@ def threshold_of(score: pl.Expr, dtype: pl.DataType) -> tuple[pl.Expr, pl.DataTy
 
 def apply_threshold(column: Column, threshold: float | Column) -> tuple[Column, list[Check]]:
     """Decide each row: a score at or above the threshold is positive."""
-    score, checks = read_score(column, "with threshold= it is a score, which")
+    score, checks = read_score(column, f"with {option('threshold')} it is a score, which")
     if isinstance(threshold, Column):
         cut, cut_checks = read_score(threshold, "a threshold")
         checks = [*checks, *cut_checks]

@@ -12,6 +12,7 @@ import polars as pl
 from polars_metrics._errors import OptionError
 from polars_metrics._inputs.columns import IntoColumn, to_expr
 from polars_metrics._inputs.limits import MOST_BINS, MOST_LABELS, require_few_labels
+from polars_metrics._wording import advice, as_given, option
 
 Label: TypeAlias = str | int | float | bool
 Threshold: TypeAlias = float | IntoColumn
@@ -25,7 +26,7 @@ AVERAGES: tuple[str, ...] = get_args(Average)
 def one_of(name: str, value: object, allowed: tuple[object, ...], hint: str = "") -> None:
     if not (value is None or isinstance(value, str)) or value not in allowed:
         choices = ", ".join(map(repr, allowed))
-        raise OptionError(f"{name}={value!r} is not one of {choices}. {hint}".strip())
+        raise OptionError((f"{as_given(name, value)} is not one of {choices}. {hint}").strip())
 
 
 def number(name: str, value: object, low: float = 0, high: float = math.inf) -> float:
@@ -35,14 +36,14 @@ def number(name: str, value: object, low: float = 0, high: float = math.inf) -> 
         if low <= result <= high and math.isfinite(result):
             return result
     span = f"of {low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
-    raise OptionError(f"{name}={value!r} must be a finite number {span}.")
+    raise OptionError(f"{as_given(name, value)} must be a finite number {span}.")
 
 
 def whole(name: str, value: object, low: int = 0, high: float = math.inf) -> int:
     if isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high:
         return int(value)
     span = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
-    raise OptionError(f"{name}={value!r} must be a whole number {span}.")
+    raise OptionError(f"{as_given(name, value)} must be a whole number {span}.")
 
 
 def _label(name: str, value: Any) -> str | int:
@@ -55,22 +56,26 @@ def _label(name: str, value: Any) -> str | int:
     except (TypeError, ValueError, OverflowError):
         pass
     raise OptionError(
-        f"{name} has {value!r}, which is no label. Use text, a Boolean or a whole number."
+        f"{option(name)} has {value!r}, which is no label. Use text, a Boolean or a whole number."
     )
 
 
 def _labels(values: Iterable[Label]) -> tuple[str | int, ...]:
     if isinstance(values, str | Set | Mapping) or not isinstance(values, Iterable):
-        raise OptionError(f"labels={values!r} must be a list of the classes, in their order.")
+        raise OptionError(
+            f"{as_given('labels', values)} must be a list of the classes, in their order."
+        )
     found = list(islice(values, MOST_LABELS + 1))
     require_few_labels(len(found))
-    labels = tuple(_label("labels=", value) for value in found)
+    labels = tuple(_label("labels", value) for value in found)
     if not labels:
-        raise OptionError("labels= is empty. List the classes, or leave it out.")
+        raise OptionError(f"{option('labels')} is empty. List the classes, or leave it out.")
     if len({isinstance(label, str) for label in labels}) > 1:
-        raise OptionError("labels= mixes text and numbers. Write them as the columns do.")
+        raise OptionError(
+            f"{option('labels')} mixes text and numbers. Write them as the columns do."
+        )
     if len(set(labels)) < len(labels):
-        raise OptionError("labels= has a duplicate. List each class once.")
+        raise OptionError(f"{option('labels')} has a duplicate. List each class once.")
     return labels
 
 
@@ -79,13 +84,19 @@ def _threshold(value: object) -> float | pl.Expr:
         return to_expr(value, "threshold")
     if isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value):
         return int(value) if isinstance(value, Integral) else float(value)
-    raise OptionError(f"threshold={value!r} must be a number, a column name or an expression.")
+    raise OptionError(
+        f"{as_given('threshold', value)} must be "
+        + advice("a number, a column name or an expression.", "a number or a column's name.")
+    )
 
 
 def _zero_division(value: object) -> float:
     if isinstance(value, Real) and (value in (0, 1) or math.isnan(value)):
         return float(value)
-    raise OptionError(f'zero_division={value!r} must be 0.0, 1.0 or float("nan").')
+    raise OptionError(
+        f"{as_given('zero_division', value)} must be "
+        + advice('0.0, 1.0 or float("nan").', "0, 1 or nan.")
+    )
 
 
 class WherePossible(float):
@@ -95,7 +106,9 @@ class WherePossible(float):
 def _level(value: object) -> float:
     if isinstance(value, Real) and 0 < float(value) < 1:
         return value if isinstance(value, WherePossible) else float(value)
-    raise OptionError(f"interval={value!r} must be a level between 0 and 1, such as 0.95.")
+    raise OptionError(
+        f"{as_given('interval', value)} must be a level between 0 and 1, such as 0.95."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,11 +141,11 @@ class Options:
         one_of("unanswered", unanswered, get_args(Unanswered))
         if positive is not None and labels is not None:
             raise OptionError(
-                "positive= and labels= cannot be combined: positive= makes the classes "
-                "true and false. Drop one of them."
+                f"{option('positive')} and {option('labels')} cannot be combined: "
+                f"{option('positive')} makes the classes true and false. Drop one of them."
             )
         return cls(
-            positive=None if positive is None else _label("positive=", positive),
+            positive=None if positive is None else _label("positive", positive),
             threshold=None if threshold is None else _threshold(threshold),
             labels=None if labels is None else _labels(labels),
             weight=None if weight is None else to_expr(weight, "weight"),
@@ -161,5 +174,6 @@ class Options:
         """Without a threshold, `positive` has nothing to do where every class counts alike."""
         if self.positive is not None and self.threshold is None:
             raise OptionError(
-                f"positive= cannot apply to {what}, which treats every class alike. Drop it."
+                f"{option('positive')} cannot apply to {what}, "
+                "which treats every class alike. Drop it."
             )

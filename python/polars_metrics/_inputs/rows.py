@@ -14,6 +14,7 @@ from polars_metrics._inputs.columns import Column, is_number, is_text
 from polars_metrics._inputs.numbers import apply_threshold, nan_checks, read_weight
 from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.unanswered import unanswered_checks
+from polars_metrics._wording import advice, option
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +27,10 @@ class LabelRows:
 
 def fraction_message(name: str) -> str:
     return (
-        f"{name} holds a fractional, infinite or huge number, which is no label. "
-        "To turn predicted scores into labels, pass threshold=. For scores and amounts, "
-        "ask for a metric such as roc_auc or rmse, and name the truth first."
+        f"{name} holds a fractional, infinite or huge number, which is no label. To turn "
+        f"predicted scores into labels, pass {option('threshold')}. For scores and amounts, "
+        "ask for a metric such as roc_auc or rmse"
+        + advice(", and name the truth first.", ", and check that --truth names the true values.")
     )
 
 
@@ -38,12 +40,20 @@ def read_label(column: Column) -> tuple[Column, list[Check]]:
     if isinstance(dtype, pl.List):
         raise DtypeError(
             f"{column.name} is {dtype}, but this call needs one label for each row. "
-            "Lists, on both sides, have averages, accuracy, hamming_loss and reports by class."
+            + advice(
+                "Lists, on both sides, have averages, accuracy, hamming_loss and reports by class.",
+                "Take each list's first item with --column 'NAME=answers[1]'. Lists on both "
+                "sides have averages, accuracy, hamming_loss and per-class.",
+            )
         )
     if not (is_number(dtype) or is_text(dtype) or dtype == pl.Null):
         raise DtypeError(
             f"{column.name} is {dtype}, which cannot hold labels. "
-            "Cast it to Boolean, an integer or String. Scores for each class go in score=."
+            + advice(
+                "Cast it to Boolean, an integer or String. Scores for each class go in score=.",
+                "Derive labels with --column, as in --column 'NAME=day::text' or --column "
+                "'NAME=answer.label'. For a score for each class, repeat --class-score.",
+            )
         )
     if not (dtype.is_float() or dtype.is_decimal()):
         return column, []
@@ -68,8 +78,9 @@ def require_scores_to_cut(columns: Mapping[str, Column]) -> None:
     predicted = columns["predicted"]
     if predicted.dtype == pl.Boolean or (predicted.dtype.is_integer() and "score" in columns):
         raise DtypeError(
-            f"threshold= applies to the predictions, but {predicted.name} is {predicted.dtype}, "
-            "and may hold labels already. Pass the scores as the predictions, or drop threshold=."
+            f"{option('threshold')} applies to the predictions, but {predicted.name} is "
+            f"{predicted.dtype}, and may hold labels already. Pass the scores as the "
+            f"predictions, or drop {option('threshold')}."
         )
 
 

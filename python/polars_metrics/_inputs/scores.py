@@ -15,10 +15,17 @@ from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
 from polars_metrics._inputs.spellings import spelling_hint
 from polars_metrics._inputs.two_class import read_flags
+from polars_metrics._wording import advice, option
 
-MANY_CLASSES = "For more classes, pass a struct with a score for each class."
 _SUM_TOLERANCE = 0.01
 """More than 16-bit floats can move a sum of 1."""
+
+
+def many_classes_advice() -> str:
+    return advice(
+        "For more classes, pass a struct with a score for each class.",
+        "For more classes, repeat --class-score with a column for each class.",
+    )
 
 
 def has_class_scores(column: Column) -> bool:
@@ -47,7 +54,7 @@ def read_scored(columns: Mapping[str, Column], options: Options, *, probability:
     truth, truth_checks = read_label(columns["truth"])
     score, score_checks = (read_probability if probability else read_score)(columns["predicted"])
     weight, weight_checks = read_optional_weight(columns)
-    flags = read_flags([where_weighted(truth, weight)], options.positive, MANY_CLASSES)
+    flags = read_flags([where_weighted(truth, weight)], options.positive, many_classes_advice())
     checks = [*for_group([*truth_checks, *score_checks, *weight_checks]), *flags.checks()]
     return Scored(flags.columns[0].expr, score, weight, checks)
 
@@ -75,8 +82,8 @@ def read_class_scored(
     column = columns["predicted"]
     if options.positive is not None:
         raise DtypeError(
-            f"positive= cannot apply to {column.name}, which has a score for each class. "
-            "Drop it, or pass the positive class's score alone."
+            f"{option('positive')} cannot apply to {column.name}, which has a score for each "
+            "class. Drop it, or pass the positive class's score alone."
         )
     truth, checks = read_label(columns["truth"])
     weight, weight_checks = read_optional_weight(columns)
@@ -90,7 +97,7 @@ def read_class_scored(
     places = {label: place for place, label in enumerate(labels)}
     if lacking := [label for label in options.labels or () if label not in places]:
         raise DtypeError(
-            f"labels= has {lacking[0]!r}, which is not a field of {column.name}."
+            (f"{option('labels')} has {lacking[0]!r}, which is not a field of {column.name}.")
             + spelling_hint(lacking[0], labels)
         )
 
@@ -102,7 +109,10 @@ def read_class_scored(
     unscored = Check(
         truth.expr.is_not_null() & index.is_null(),
         f"{truth.name} holds a label that has no score in {column.name}. "
-        "Add a score for every class, or filter those rows out.",
+        + advice(
+            "Add a score for every class, or filter those rows out.",
+            "Give every class a --class-score, or leave those rows out with --where.",
+        ),
     )
     misspelt = [] if options.labels is None else classing.spelling_checks([truth])
     if probability:
@@ -165,7 +175,10 @@ def _label_of(name: str, column: Column, truth: Column) -> str | int:
         pass
     raise DtypeError(
         f"{column.name} has the field {name!r}, but the labels of {truth.name} are numbers. "
-        "Name each field after its class, such as '0'."
+        + advice(
+            "Name each field after its class, such as '0'.",
+            "Name each score's class, as in --class-score 0=COLUMN.",
+        )
     )
 
 
@@ -174,11 +187,18 @@ def _from_list(
 ) -> tuple[list[str | int], pl.Expr, list[Check]]:
     if listed is None:
         raise DtypeError(
-            f"{column.name} is {column.dtype}: pass labels= to say which class each score is for."
+            f"{column.name} is {column.dtype}: "
+            + advice(
+                "pass labels= to say which class each score is for.",
+                "pass --labels to say which class each score is for. If it holds labels, take "
+                "the first with --column 'NAME=answers[1]'.",
+            )
         )
     assert isinstance(column.dtype, pl.List | pl.Array)
     require_number(item_of(column), "each score")
-    message = f"{column.name} does not hold one score for each of the {len(listed)} labels=."
+    message = (
+        f"{column.name} does not hold one score for each of the {len(listed)} {option('labels')}."
+    )
     if isinstance(column.dtype, pl.Array) and column.dtype.size != len(listed):
         raise DtypeError(message)
     items = column.expr.arr.to_list() if isinstance(column.dtype, pl.Array) else column.expr

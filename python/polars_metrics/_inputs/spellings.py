@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from polars_metrics._inputs.checks import Check
+from polars_metrics._wording import advice, as_given, option
 
 _CAUSE = "only in letter case, surrounding spaces or Unicode form"
 
@@ -35,8 +36,9 @@ def misspelt_positive(positive: str, seen: pl.Expr, other: pl.Expr, where: str) 
     """`seen` is whether a group has the positive label, and `other` is another label of it."""
     near = _folded(other) == _by_folded([positive])["folded"].item()
     message = (
-        f"positive={positive!r} does not occur in a group of {where}, but a label does that "
-        f"differs from it {_CAUSE}. Spell positive= as the data does, or clean the labels."
+        f"{as_given('positive', positive)} does not occur in a group of {where}, but a label "
+        f"does that differs from it {_CAUSE}. Spell {option('positive')} as the data does, "
+        + advice("or clean the labels.", "or clean the labels with --column.")
     )
     return Check(near & ~seen, message, pl.format("'{}'", other))
 
@@ -61,9 +63,11 @@ def _misspelt(known: pl.DataFrame, found: pl.Expr, where: str) -> Check:
     # Through an Enum, because replace_strict does not stream on Polars 2.0.
     place = _folded(pl.element()).cast(pl.Enum(known["folded"]), strict=False).to_physical()
     named = place.cat.to(pl.Enum(known["name"])).cast(pl.String)
-    both = pl.format("'{}', where labels= has '{}'", pl.element(), named)
+    both = pl.format("'{}', where " + option("labels") + " has '{}'", pl.element(), named)
     message = (
-        f"{where} holds a label that differs from one in labels= {_CAUSE}. Spell labels= as the "
-        "data does, or clean the labels. If they are two classes, list both."
+        f"{where} holds a label that differs from one in {option('labels')} {_CAUSE}. Spell "
+        f"{option('labels')} as the data does, "
+        + advice("or clean the labels.", "or clean the labels with --column.")
+        + " If they are two classes, list both."
     )
     return Check(found.is_not_null(), message, pl.list(found).list.eval(both).list.first())

@@ -10,6 +10,7 @@ from polars_metrics._inputs.checks import Check, for_group
 from polars_metrics._inputs.columns import Column, is_text
 from polars_metrics._inputs.labels import read_classing, require_same_kind
 from polars_metrics._inputs.spellings import misspelt_positive, spelling_hint
+from polars_metrics._wording import advice, as_given, has_option, option, setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +34,25 @@ def is_two_class(columns: Sequence[Column], positive: str | int | None) -> bool:
     )
 
 
+def ask_for_average() -> str:
+    if has_option("average"):
+        return f"pass {option('average')}, such as {setting('average', 'macro')}"
+    if has_option("metric") or has_option("metrics"):
+        return f"pass a {option('metric')} such as recall_macro"
+    return "use evaluate with an average, or per-class"
+
+
 def read_flags(
     columns: Sequence[Column],
     positive: str | int | None,
-    many: str = 'For more than two classes, pass average=, such as average="macro".',
+    many: str | None = None,
 ) -> Flags:
     """`many` tells the user what to do if the labels turn out to have more classes."""
     undecided = [column for column in columns if not column.decided and column.dtype != pl.Null]
     if any(column.decided for column in columns):
         many = "A threshold makes only two classes."
-    require_same_kind(undecided, () if positive is None else (positive,), "positive=")
+    many = many or f"For more than two classes, {ask_for_average()}."
+    require_same_kind(undecided, () if positive is None else (positive,), "positive")
     flags, row_checks = [], []
     for column in columns:
         if column not in undecided:
@@ -53,14 +63,14 @@ def read_flags(
             flag = column.expr
         elif is_text(column.dtype):
             raise DtypeError(
-                f"{column.name} holds text labels, and the positive one is never guessed. "
-                f"For two classes, pass positive=. {many}"
+                f"{column.name} holds text labels, and the positive one is never guessed. For two "
+                f"classes, pass {option('positive')}. {many}"
             )
         else:
             flag = column.expr == 1
             message = (
-                f"{column.name} holds a label other than 0 and 1. "
-                f"For two classes, name the positive one with positive=. {many}"
+                f"{column.name} holds a label other than 0 and 1. For two classes, "
+                f"name the positive one with {option('positive')}. {many}"
             )
             row_checks.append(Check(~flag & (column.expr != 0), message, column.expr))
         flags.append(Column(flag, pl.Boolean(), column.name, decided=True))
@@ -75,8 +85,8 @@ def _equals(column: Column, positive: str | int) -> pl.Expr:
     if dtype == pl.Boolean or (isinstance(dtype, pl.Enum) and positive not in dtype.categories):
         known = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else []
         raise DtypeError(
-            f"positive={positive!r} is not a value of {column.name}, which is {dtype}. "
-            f"Check its spelling.{spelling_hint(positive, known)}"
+            f"{as_given('positive', positive)} is not a value of {column.name}, which is "
+            f"{dtype}. Check its spelling.{spelling_hint(positive, known)}"
         )
     if is_text(dtype):
         return column.expr == pl.lit(positive)
@@ -95,9 +105,10 @@ def _one_other_label(columns: Sequence[Column], positive: str | int, many: str) 
     most = pl.max_horizontal(other.max() for other in others)
     names = " and ".join(column.name for column in columns)
     message = (
-        f"a group has two different labels besides positive={positive!r} in {names}: there are "
-        f"more than two classes, or positive= is misspelt. {many} For one class against the "
-        "rest, compare the labels with it, as in pl.col(name) == label."
+        f"a group has two different labels besides {as_given('positive', positive)} in "
+        f"{names}: there are more than two classes, or {option('positive')} is misspelt. "
+        f"{many} For one class against the rest, "
+        + advice("compare the labels with it, as in pl.col(name) == label.", "use per-class.")
     )
     checks = [Check(least != most, message, pl.format("{} and {}", least, most))]
     if isinstance(positive, str) and columns:

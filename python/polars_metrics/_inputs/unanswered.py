@@ -13,6 +13,7 @@ from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.labels import Classing
 from polars_metrics._inputs.options import Options
+from polars_metrics._wording import advice, option
 
 
 def unanswered_checks(
@@ -23,8 +24,12 @@ def unanswered_checks(
         return []
     asked = [columns[role].expr.is_not_null() for role in ("truth", "weight") if role in columns]
     message = (
-        f"{predicted.name} gives no prediction for a row that has a truth, and unanswered= "
-        "makes that an error. Fill in the nulls, or set unanswered= to drop or, for labels, wrong."
+        f"{predicted.name} gives no prediction for a row that has a truth, and "
+        f"{option('unanswered')} makes that an error. "
+        + advice(
+            "Fill in the nulls, or set unanswered= to drop or, for labels, wrong.",
+            "Fill in the nulls with --column, or set --unanswered to drop or, for labels, wrong.",
+        )
     )
     return [Check(pl.all_horizontal(*asked, predicted.expr.is_null()), message)]
 

@@ -17,6 +17,7 @@ from polars_metrics._sources import stand_ins
 from polars_metrics._sources.kinds import ENGINES, Kind
 from polars_metrics._sources.names import require_columns
 from polars_metrics._sources.stand_ins import Input
+from polars_metrics._wording import option
 
 _SPARK_ZONE = "spark.sql.session.timeZone"
 
@@ -109,7 +110,7 @@ class Relation:
             scores.add("predicted")
             cut = options.threshold
             by["threshold"] = stand_ins.threshold(
-                self.number("predicted", "with threshold= it is a score, which"),
+                self.number("predicted", f"with {option('threshold')} it is a score, which"),
                 self.number("threshold", "a threshold") if isinstance(cut, pl.Expr) else cut,
             )
         for role in ("truth", "predicted", "score"):

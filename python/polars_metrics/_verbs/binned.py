@@ -13,12 +13,13 @@ from polars_metrics._inputs.checks import Check
 from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.numbers import read_probability
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
-from polars_metrics._inputs.scores import MANY_CLASSES, has_class_scores
+from polars_metrics._inputs.scores import has_class_scores, many_classes_advice
 from polars_metrics._inputs.two_class import read_flags
 from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.counting import count_by
 from polars_metrics._verbs.stored import stored_bin
 from polars_metrics._verbs.table import Table
+from polars_metrics._wording import option
 
 _SIDES = ("tp", "fp")
 
@@ -34,8 +35,8 @@ def binned_labels(table: Table) -> Labelled:
         return _with_bin(table, index, [check])
     if table.is_tally or table.options.bins is None:
         raise OptionError(
-            "this tally holds no binned scores: it lacks the columns score and bins. "
-            "Make it with bins=, or evaluate the rows."
+            "this tally holds no binned scores: it lacks the columns score and bins. Make it "
+            f"with {option('bins')}, or evaluate the rows."
         )
     return probability_labels(table, score_bin, table.options.bins)
 
@@ -70,7 +71,7 @@ def bin_steps(table: Table) -> tuple[pl.LazyFrame, list[Check]]:
     if table.options.positive is not None:
         # The other label must be the same in every bin of a group, so labels are counted first.
         labelled = replace(labelled, details=labelled.details | stored).cells().labelled(["bin"])
-    flags = read_flags(labelled.columns, None, MANY_CLASSES)
+    flags = read_flags(labelled.columns, None, many_classes_advice())
     positive, checks = flags.columns[0].expr, [*labelled.checks, *flags.row_checks]
 
     # With so many cells an aggregation for each check is slow, so a fault is a negative bin.

@@ -22,12 +22,13 @@ from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.labels import Classing, read_classing
 from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label_rows
-from polars_metrics._inputs.scores import MANY_CLASSES
+from polars_metrics._inputs.scores import many_classes_advice
 from polars_metrics._inputs.two_class import is_two_class, read_flags
 from polars_metrics._inputs.unanswered import is_judged, with_opposites
 from polars_metrics._verbs.counting import count_by
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.table import Table
+from polars_metrics._wording import advice
 
 TRUTH, PREDICTED = pl.col("truth"), pl.col("predicted")
 
@@ -54,8 +55,12 @@ class Labelled:
     def of(cls, table: Table) -> "Labelled":
         if "predicted" not in table.columns:
             raise OptionError(
-                "there are scores but no predicted labels. Name predicted, or pass the scores as "
-                "predicted with threshold=; for a tally, do so when you make it."
+                "there are scores but no predicted labels. "
+                + advice(
+                    "Name predicted, or pass the scores as predicted with threshold=;",
+                    "Name --predicted, or pass the scores as --predicted with --threshold;",
+                )
+                + " for a tally, do so when you make it."
             )
         rows = read_label_rows(table.columns, table.options)
         return cls.of_rows(table, [rows.truth, rows.predicted], rows.weight, rows.checks)
@@ -148,7 +153,7 @@ class Labelled:
         counted = self.counted()
         labels, classing, checks = counted.compared(closed=closed, scale=scale)
         if scored and not self.is_two_class:
-            checks = read_flags(counted.columns, None, MANY_CLASSES).checks(show=True)
+            checks = read_flags(counted.columns, None, many_classes_advice()).checks(show=True)
         return counted._as_cells(self.groups.check(counted.frame, checks), labels, classing)
 
     def unchecked_cells(self, *, flagged: bool) -> "Cells":

@@ -35,6 +35,7 @@ from polars_metrics._verbs.pushdown import refuse_engine
 from polars_metrics._verbs.selection import has_interval, names_of, requests_of, select
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.table import Frame, Source, Table
+from polars_metrics._wording import as_given, option
 
 _COLUMNS = (
     *("metric", "n", "n_unpaired", "baseline_value", "candidate_value", "difference"),
@@ -91,19 +92,26 @@ def compare(
         interval=interval,
     )
     if options.interval is None or baseline is None:
-        raise OptionError("compare needs a baseline= and an interval= that are not None.")
+        raise OptionError(
+            f"compare needs a {option('baseline')} and an {option('interval')} that are not None."
+        )
     if on is not None:
         if not (on := as_list(on, "on")):
             raise OptionError(
-                "on= is empty. Name the id, or leave on= out for independent samples."
+                f"{option('on')} is empty. Name the id, "
+                f"or leave {option('on')} out for independent samples."
             )
         if truth is None:
             raise OptionError(
-                "on= pairs rows, which a tally lacks. Pass the rows, or leave on= out."
+                f"{option('on')} pairs rows, which a tally lacks. Pass the rows, or leave "
+                f"{option('on')} out."
             )
         if bins is not None:
-            raise OptionError("bins= cannot apply with on=, which ranks the exact scores. Drop it.")
-        refuse_engine(frame, "pairing rows with on=")
+            raise OptionError(
+                f"{option('bins')} cannot apply with {option('on')}, which ranks the exact scores. "
+                "Drop it."
+            )
+        refuse_engine(frame, f"pairing rows with {option('on')}")
     keys = [*as_list(by, "by"), to_expr(model, "model")]
     metrics = names_of(metrics)
     table = open_table(frame, truth, predicted, keys, options, score, on, metrics)
@@ -113,7 +121,9 @@ def compare(
         r for r in requests_of(select(table, metrics, average, {})) if has_interval(table, r)
     ]
     if not requests:
-        raise OptionError("none of these metrics has a test. Name others with metrics=.")
+        raise OptionError(
+            f"none of these metrics has a test. Name others with {option('metrics')}."
+        )
 
     is_baseline, z = _is_baseline(table, baseline), normal_quantile(options.interval)
     if table.extras:
@@ -190,8 +200,8 @@ def _is_baseline(table: Table, baseline: object) -> pl.Expr:
         is_number(dtype) and not isinstance(baseline, Real)
     ):
         raise DtypeError(
-            f"column {table.key_names[-1]!r} is {dtype}, so baseline={baseline!r} cannot be one "
-            "of its values. Write it as the column does."
+            f"column {table.key_names[-1]!r} is {dtype}, so {as_given('baseline', baseline)} "
+            "cannot be one of its values. Write it as the column does."
         )
     return pl.col(key) == pl.lit(baseline)
 
@@ -208,7 +218,9 @@ def _side_by_side(
             pl.col(model).is_null().any(), f"column {name!r} holds a null. Name each row's model."
         ),
         Check(
-            ~is_baseline.any(), f"baseline={baseline!r} is not a value of column {name!r}.", found
+            ~is_baseline.any(),
+            f"{as_given('baseline', baseline)} is not a value of column {name!r}.",
+            found,
         ),
         Check(is_baseline.all(), f"column {name!r} has no model to compare with the baseline."),
     ]

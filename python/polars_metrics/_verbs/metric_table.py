@@ -19,6 +19,7 @@ from polars_metrics._verbs.label_metrics import label_metrics
 from polars_metrics._verbs.score_metrics import calibration_metrics, mean_metrics, ranking_metrics
 from polars_metrics._verbs.selection import Selection, requests_of
 from polars_metrics._verbs.table import Table
+from polars_metrics._wording import advice
 
 Family: TypeAlias = Callable[[Table], pl.LazyFrame]
 
@@ -31,7 +32,12 @@ def metric_table(table: Table, chosen: Selection) -> pl.LazyFrame:
     for request in requests:
         kinds["labels" if request.reads_labels else request.metric.kind].append(request)
     if kinds["regression"] and "predicted" not in table.columns:
-        raise OptionError(f"{kinds['regression'][0].name} reads predicted, not score=. Name it.")
+        raise OptionError(
+            f"{kinds['regression'][0].name} "
+            + advice(
+                "reads predicted, not score=. Name it.", "reads --predicted, not --score. Name it."
+            )
+        )
 
     table = with_answers_checked(table, requests)
 

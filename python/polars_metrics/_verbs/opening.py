@@ -16,6 +16,7 @@ from polars_metrics._verbs import pushdown, stored
 from polars_metrics._verbs.aligning import as_in_agg
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.table import Source, Table, refuse_repeats
+from polars_metrics._wording import advice, option
 
 By: TypeAlias = IntoColumn | Iterable[IntoColumn] | None
 
@@ -40,8 +41,16 @@ def open_table(
     """`metrics` names what the verb will compute, for an engine to refuse before it counts."""
     kind = kind_of(frame)
     if (truth is None) != (predicted is None and score is None):
-        raise OptionError("name both the truth and the predictions, or neither to read a tally.")
-    keys, more = as_list(by, "by"), as_list(extras, "each of features= or on=")
+        raise OptionError(
+            advice(
+                "name both the truth and the predictions, or neither to read a tally.",
+                "name both --truth and --predicted, or neither to read a tally.",
+            )
+        )
+    keys, more = (
+        as_list(by, "by"),
+        as_list(extras, f"each of {option('features')} or {option('on')}"),
+    )
     inputs = {} if truth is None else options.inputs(truth=truth, predicted=predicted, score=score)
     exprs = [*keys, *more, *inputs.values()]
     used = [name for expr in exprs for name in expr.meta.root_names()]

@@ -18,6 +18,7 @@ from polars_metrics._inputs.rows import LabelRows, read_label_rows
 from polars_metrics._inputs.scores import read_scored
 from polars_metrics._inputs.unanswered import is_judged
 from polars_metrics._verbs.table import Table
+from polars_metrics._wording import advice, option
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +43,8 @@ class Pairs:
         checks = [
             Check(
                 pl.col(role) != pl.col(f"{role} baseline"),
-                f"{table.columns[role].name} differs between the models for the same id. The "
-                f"{role} belongs to the example: check that on= identifies it.",
+                f"{table.columns[role].name} differs between the models for the same id. "
+                f"The {role} belongs to the example: check that {option('on')} identifies it.",
             )
             for role in ("truth", "weight")
             if role in table.columns
@@ -75,8 +76,13 @@ def rows_by_model(table: Table, requests: Sequence[Request]) -> pl.LazyFrame:
     by_model = table.groups.aggregate(table.rows, counts | sums, list(checks.values()))
     repeated = Check(
         pl.col("ids").list.n_unique() < pl.col("known"),
-        f"an id in {' and '.join(map(repr, table.extras.values()))} is repeated within a model. "
-        "Drop the repeats, or name in on= all the columns that identify an example.",
+        f"an id in {' and '.join(map(repr, table.extras.values()))} is repeated within a "
+        "model. "
+        + advice(
+            "Drop the repeats, or name in on= all",
+            "Leave the repeats out with --where, or name with --on all",
+        )
+        + " the columns that identify an example.",
     )
     return by_model.filter(passes([repeated])).drop(list(sums))
 

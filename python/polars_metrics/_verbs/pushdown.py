@@ -16,6 +16,7 @@ from polars_metrics._sources.kinds import ENGINES, Kind, kind_of
 from polars_metrics._verbs import stored
 from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.table import Table, refuse_repeats
+from polars_metrics._wording import option, setting
 
 if TYPE_CHECKING:
     from polars_metrics._sources.engines import Relation
@@ -41,7 +42,7 @@ def refuse_unpushable(frame: object, metrics: Iterable[str], *, scored: bool, bi
     if scored and not binned:
         raise OptionError(
             f"an exact ranking of scores cannot be pushed down to {ENGINES[kind_of(frame)]}. "
-            "Pass bins=, such as bins=1024."
+            f"Pass {option('bins')}, such as {setting('bins', 1024)}."
         )
 
 
@@ -87,7 +88,9 @@ def counted_rows(
     refuse_repeats(list(theirs.values()))
     binned = None if options.bins is None else "score" if "score" in inputs else "predicted"
     if options.threshold is not None and "predicted" not in inputs:
-        raise OptionError("threshold= applies to predicted. Pass the scores as predicted.")
+        raise OptionError(
+            f"{option('threshold')} applies to predicted. Pass the scores as predicted."
+        )
     if options.threshold is not None:
         require_scores_to_cut({role: relation.column(role) for role in inputs})
     cells = relation.count_rows(options, binned=binned)

@@ -11,6 +11,7 @@ from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.options import AVERAGES, WherePossible, one_of
 from polars_metrics._inputs.scores import has_class_scores
 from polars_metrics._verbs.table import Table
+from polars_metrics._wording import advice, option
 
 Selection = dict[str, Request | None]
 """The output columns in order. `tp`, `fp`, `fn` and `tn` are no metrics, and have no request."""
@@ -21,7 +22,10 @@ def names_of(metrics: str | Iterable[str] | None) -> list[str] | None:
         return None
     names = [metrics] if isinstance(metrics, str) else list(metrics)
     if not names or not all(isinstance(name, str) for name in names):
-        raise OptionError('metrics= must list one or more names, such as ["recall", "f1_macro"].')
+        raise OptionError(
+            f"{option('metrics')} must list one or more names, such as "
+            + advice('["recall", "f1_macro"].', "recall,f1_macro.")
+        )
     return names
 
 
@@ -38,13 +42,13 @@ def select(
         request = None if name in Counts._fields else parse(name, average, keywords)
         output = name if request is None else request.name
         if output in chosen:
-            raise OptionError(f"metrics= asks for {output!r} twice. List it once.")
+            raise OptionError(f"{option('metrics')} asks for {output!r} twice. List it once.")
         chosen[output] = request
         wants_interval = request and metrics is not None and _demands_intervals(table)
         if request and wants_interval and not has_interval(table, request):
             raise OptionError(
-                f"{output} has no interval or test for this input. Choose another metric, "
-                "or ask evaluate for it without interval=."
+                f"{output} has no interval or test for this input. Choose another metric, or ask "
+                f"evaluate for it without {option('interval')}."
             )
     adds_scores = "score" in table.columns and (metrics is None or not table.is_tally)
     if adds_scores and not any(request.reads_scores for request in requests_of(chosen)):
@@ -129,4 +133,6 @@ def _refuse_unused(
     for name, is_used in used.items():
         if given[name] is not None and not is_used:
             asked = ", ".join(chosen)
-            raise OptionError(f"{name}= cannot apply to any metric asked for ({asked}). Drop it.")
+            raise OptionError(
+                f"{option(name)} cannot apply to any metric asked for ({asked}). Drop it."
+            )

@@ -26,6 +26,7 @@ from polars_metrics._verbs.opening import By, as_list, open_table
 from polars_metrics._verbs.selection import has_interval, requests_of, select
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.table import Frame, Source, Table
+from polars_metrics._wording import advice, as_given, option
 
 _LEVEL = 0.05
 
@@ -70,10 +71,17 @@ def worst_slices(
         positive=positive, threshold=threshold, labels=labels, weight=weight, interval=interval
     )
     keys = as_list(by, "by")
-    features = [in_group(feature, keys) for feature in as_list(features, "each of features=")]
+    features = [
+        in_group(feature, keys) for feature in as_list(features, f"each of {option('features')}")
+    ]
     table = open_table(frame, truth, predicted, keys, options, extras=features)
     if not table.extras or options.interval is None:
-        raise OptionError("worst_slices needs one or more features=, and an interval=.")
+        raise OptionError(
+            advice(
+                "worst_slices needs one or more features=, and an interval=.",
+                "worst-slices needs one or more --feature, and an --interval.",
+            )
+        )
     request = _request(table, metric)
     depth = min(depth, len(table.extras))
     require_small_search(len(table.extras), depth)
@@ -106,8 +114,9 @@ def _request(table: Table, metric: str) -> Request:
         or request.metric.higher_is_better is None
     ):
         raise OptionError(
-            f"metric={metric!r} must be a metric of labels that has an interval and a better "
-            'direction, such as "recall", "fpr" or "f1_macro".'
+            f"{as_given('metric', metric)} must be a metric of labels that has an interval and a "
+            "better direction, such as "
+            + advice('"recall", "fpr" or "f1_macro".', "recall, fpr or f1_macro.")
         )
     if (
         request.needs_two_classes
@@ -115,8 +124,9 @@ def _request(table: Table, metric: str) -> Request:
         and is_text(table.columns["truth"].dtype)
     ):
         raise DtypeError(
-            f"{table.columns['truth'].name} holds text labels, so {metric} needs positive=. For "
-            'many classes, search by a metric such as "accuracy" or "recall_macro".'
+            f"{table.columns['truth'].name} holds text labels, so {metric} needs "
+            f"{option('positive')}. For many classes, search by a metric such as "
+            + advice('"accuracy" or "recall_macro".', "accuracy or recall_macro.")
         )
     requests = requests_of(select(table, [metric], None, {}))
     return requests[0]
@@ -132,7 +142,13 @@ def _tally(table: Table) -> Labelled:
     schema = table.rows.collect_schema()
     for key, name in table.extras.items():
         if schema[key].is_nested():
-            raise DtypeError(f"the feature {name!r} is {schema[key]}. Use one value for each row.")
+            raise DtypeError(
+                f"the feature {name!r} is {schema[key]}. "
+                + advice(
+                    "Use one value for each row.",
+                    "Derive one value for each row, as with --column 'NAME=tags[1]'.",
+                )
+            )
     details = {key: pl.col(key) for key in table.extras}
     counted = replace(Labelled.of(table), details=details).counted()
     return replace(counted, frame=table.shared(counted.frame))
@@ -145,7 +161,12 @@ def _slice_cells(table: Table, tally: Labelled, chosen: Sequence[int], depth: in
     if len(chosen) == 1:
         message = (
             f"the feature {table.extras[features[0]]!r} has over {MOST_FEATURE_VALUES} distinct "
-            "values. Bin it, as with pl.col(name) // 10, or keep only its commonest values."
+            "values. "
+            + advice(
+                "Bin it, as with pl.col(name) // 10, or keep only its commonest values.",
+                "Bin it, as with --column 'NAME=FLOOR(age / 10)', or keep only its commonest "
+                "values with --where.",
+            )
         )
         cells = Groups(()).check(
             cells, [Check(pl.col(features[0]).n_unique() > MOST_FEATURE_VALUES, message)]

@@ -10,6 +10,7 @@ from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.limits import MOST_TALLIED_ROWS
 from polars_metrics._inputs.numbers import read_weight, require_number
 from polars_metrics._inputs.options import Options
+from polars_metrics._wording import advice, as_given, option
 
 AMOUNTS = ("count", "weight", "weight_sq")
 SETTINGS = ("positive", "bins")
@@ -24,9 +25,14 @@ def refuse_tally_as_rows(
     cells = read >= {"truth", "predicted"} or (read >= {"truth", "score"} and "bins" in schema)
     if cells and "count" in schema and "count" not in used:
         raise OptionError(
-            "the frame looks like a tally: it has a count column beside its cells, and "
-            "reading it as rows would ignore count. Leave out the truth and predicted arguments "
-            "to read it as a tally, or drop the count column."
+            advice("the frame looks like a tally:", "the input looks like a tally:")
+            + " it has a count column beside its cells, and reading it as rows would ignore "
+            "count. "
+            + advice(
+                "Leave out the truth and predicted arguments to",
+                "Leave out --truth and --predicted to",
+            )
+            + " read it as a tally, or drop the count column."
         )
 
 
@@ -35,7 +41,11 @@ def refuse_reserved_keys(names: Collection[str]) -> None:
         if name == "predicted" or name.lower() in _OPTIONAL:
             raise OptionError(
                 f"the key {name!r} collides with a column of the tally format, and would be read "
-                f"back as that. Rename it, as in by=pl.col({name!r}).alias({name + '_key'!r})."
+                "back as that. "
+                + advice(
+                    f"Rename it, as in by=pl.col({name!r}).alias({name + '_key'!r}).",
+                    "Copy it with --column NAME=SQL, and group by the new name.",
+                )
             )
 
 
@@ -49,8 +59,11 @@ def require_tally(schema: Collection[str]) -> None:
     needed = ("truth", "score" if "bins" in schema else "predicted", "count")
     if lacking := [name for name in needed if name not in schema]:
         raise OptionError(
-            "without the truth and predicted arguments the frame is read as a tally, but it "
-            f"has no column {lacking[0]!r}. To evaluate rows, name both columns."
+            advice(
+                "without the truth and predicted arguments the frame is read as a tally,",
+                "without --truth and --predicted the input is read as a tally,",
+            )
+            + f" but it has no column {lacking[0]!r}. To evaluate rows, name both columns."
         )
 
 
@@ -61,8 +74,8 @@ def tally_inputs(schema: Collection[str], options: Options) -> dict[str, pl.Expr
     for name in ("threshold", "weight"):
         if getattr(options, name) is not None:
             raise OptionError(
-                f"{name}= cannot apply to a tally, whose rows are counted already. "
-                "Pass it when you make the tally."
+                f"{option(name)} cannot apply to a tally, whose rows are counted already. Pass it "
+                "when you make the tally."
             )
     if "weight_sq" in schema and "weight" not in schema:
         raise OptionError("the tally has weight_sq but no weight column. Keep both, or neither.")
@@ -76,7 +89,10 @@ def tally_amounts(columns: dict[str, Column]) -> tuple[dict[str, pl.Expr], list[
     """The counts and weights of a tally, with checks of each row."""
     count = columns["count"]
     if not count.dtype.is_numeric():
-        raise DtypeError(f"the tally's count column is {count.dtype}. Cast it to an integer.")
+        raise DtypeError(
+            f"the tally's count column is {count.dtype}. "
+            + advice("Cast it to an integer.", "Store it as whole numbers.")
+        )
     rows = count.expr.cast(pl.Int64, strict=False)
     amounts = {"count": rows}
     checks = [
@@ -92,7 +108,7 @@ def tally_amounts(columns: dict[str, Column]) -> tuple[dict[str, pl.Expr], list[
             mixed = Check(
                 amounts[name].is_null() & (rows > 0),
                 f"the tally's {name} column holds a null, as when weighted and unweighted tallies "
-                "are mixed. Make them all with weight=, or drop weight and weight_sq.",
+                f"are mixed. Make them all with {option('weight')}, or drop weight and weight_sq.",
             )
             checks += [mixed, *weight_checks]
     return amounts, checks
@@ -114,13 +130,13 @@ def setting_checks(name: str, recorded: Column, given: str | int | None) -> list
         Check(
             (value.min() != value.max()) | (value.is_null().any() & value.is_not_null().any()),
             f"the tally's {name} column has more than one value: these tallies were made with "
-            f"different {name}=, and cannot be merged.",
+            f"different {option(name)}, and cannot be merged.",
         )
     ]
     if given is not None:
         message = (
-            f"the tally was made with another value than {name}={given!r}. "
-            f"Leave {name}= out: the tally has applied its own."
+            f"the tally was made with another value than {as_given(name, given)}. Leave "
+            f"{option(name)} out: the tally has applied its own."
         )
         checks.append(
             Check(value.ne_missing(str(given)).any(), message, value.min().fill_null("null"))

@@ -14,6 +14,7 @@ from polars_metrics._sources.kinds import ENGINES, Kind
 from polars_metrics._sources.local import spooled
 from polars_metrics._verbs import hot_table
 from polars_metrics._verbs.groups import Groups
+from polars_metrics._wording import advice
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
 
@@ -117,7 +118,10 @@ class Table:
             if name in columns:
                 raise OptionError(
                     f"the key {name!r} collides with an output column of that name. "
-                    f"Rename it, as in by=pl.col({name!r}).alias({name + '_key'!r})."
+                    + advice(
+                        f"Rename it, as in by=pl.col({name!r}).alias({name + '_key'!r}).",
+                        "Copy it with --column NAME=SQL, and group by the new name.",
+                    )
                 )
         keys = [pl.col(key) for key in self.groups.keys]
         if keys or order:
@@ -134,4 +138,7 @@ class Table:
 def refuse_repeats(names: Sequence[str]) -> None:
     for name in names:
         if names.count(name) > 1:
-            raise OptionError(f"{name!r} is named twice among the keys. List it once, or alias it.")
+            raise OptionError(
+                f"{name!r} is named twice among the keys. "
+                + advice("List it once, or alias it.", "List it once.")
+            )

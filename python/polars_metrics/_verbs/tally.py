@@ -14,6 +14,7 @@ from polars_metrics._verbs.opening import By, open_table
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.stored import SETTINGS, refuse_reserved_keys
 from polars_metrics._verbs.table import Frame, Source
+from polars_metrics._wording import option
 
 
 @verb
@@ -46,7 +47,10 @@ def tally(
     [(4, 2, 1.0)]
     """
     if score is not None and bins is None:
-        raise OptionError("a tally stores scores in bins. Pass bins= with score=, such as 1024.")
+        raise OptionError(
+            f"a tally stores scores in bins. Pass {option('bins')} with {option('score')}, such "
+            "as 1024."
+        )
     options = Options.of(positive=positive, threshold=threshold, weight=weight, bins=bins)
     table = open_table(frame, truth, predicted, by, options, score)
     refuse_reserved_keys(table.key_names)
