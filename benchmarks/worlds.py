@@ -40,7 +40,14 @@ class Labels:
         whole = ["accuracy", "balanced_accuracy", "mcc", "kappa"]
         if len(self.shares) == 2:
             return [*whole, "precision", "recall", "specificity", "f1", "fbeta_2", "f1_macro"]
-        return [*whole, "precision_macro", "recall_macro", "f1_macro", "f1_weighted"]
+        return [
+            *whole,
+            "precision_macro",
+            "recall_macro",
+            "f1_macro",
+            "f1_weighted",
+            "precision_weighted",
+        ]
 
     @property
     def options(self) -> dict[str, Any]:

@@ -364,3 +364,18 @@ def test_thin_classes_do_not_make_equal_samples_differ(metric):
     assert not (
         pm.worst_slices(log, "y", "p", features="f", metric=metric)["p_adjusted"] < 0.05
     ).any()
+
+
+@pytest.mark.parametrize("metric", ["f1", "mcc", "kappa", "balanced_accuracy"])
+def test_a_collapse_in_a_small_arm_is_significant(metric):
+    cells = {"truth": [1, 1, 0, 0], "predicted": [1, 0, 1, 0]}
+    arms = {"old": [495, 5, 5, 5000], "new": [0, 8, 1, 500]}
+    stored = pl.concat(pl.DataFrame(cells | {"m": m, "count": n}) for m, n in arms.items())
+    row = pm.compare(stored, model="m", baseline="old", metrics=[metric]).row(0, named=True)
+    assert (row["ci_high"] < 0, row["p_value"] < 0.01) == (True, True)
+
+
+def test_an_unchanged_model_has_a_narrow_interval():
+    old = make_log(0, 1000).filter(m="old").with_columns(p="s")
+    result = compare(pl.concat([old, old.with_columns(m=pl.lit("new"))]), ["mae", "rmse", "brier"])
+    assert result.select((pl.col("ci_high").is_between(1e-4, 0.005)).all()).item()

@@ -328,3 +328,12 @@ def test_a_selector_of_class_scores_is_one_struct_and_streams():
         assert query.collect()["brier"].item() == 0.125
         assert "in-memory-map" not in physical_plan(query)
         assert ".over(" not in query.explain()
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted"),
+    [([[1, -1, -1], [-1, 1, -1]], [[-1, 1, -1], [1, -1, -1]]), ([[1, 0, 0], [0, 1, 0, 0]],) * 2],
+)
+def test_vectors_of_plus_and_minus_one_or_of_several_lengths(truth, predicted):
+    with pytest.raises(pm.DataError, match="indicator vectors"):
+        pm.evaluate(pl.DataFrame({"y": truth, "p": predicted}), "y", "p")

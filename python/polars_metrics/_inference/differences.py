@@ -100,9 +100,17 @@ def _margins(request: Request, e: Estimate, z: float) -> Margins:
     return margins.biased(e.bias, z) if request.reads_labels else margins
 
 
+def _within(step: pl.Expr, room: pl.Expr) -> pl.Expr:
+    """Further rows move a metric less and less as it nears the end of its range.
+
+    With this step, a proportion without errors gets Wilson's margin.
+    """
+    return (step / (1 + (Z_95**2 - 1) * step / room)).fill_nan(0.0)
+
+
 def independent_estimate(request: Request) -> Estimate:
     """The estimate of a difference, from each side's own."""
-    name = request.name
+    name, (low, high) = request.name, request.metric.range
     base, other = (Estimate.read(name, f" {side}") for side in SIDES)
     value = pl.col(f"{name} candidate") - pl.col(f"{name} baseline")
     b, c = (root_slope(request, e.value) for e in (base, other))
@@ -122,8 +130,12 @@ def independent_estimate(request: Request) -> Estimate:
         variance=pl.max_horizontal(v + w, pooled.fill_nan(0.0)),
         third=c**3 * other.third - b**3 * base.third,
         freedom=satterthwaite(v, base.freedom, w, other.freedom),
-        rise=pl.max_horizontal(other.rise, base.fall),
-        fall=pl.max_horizontal(other.fall, base.rise),
+        rise=pl.max_horizontal(
+            _within(other.rise, high - other.value), _within(base.fall, base.value - low)
+        ),
+        fall=pl.max_horizontal(
+            _within(other.fall, other.value - low), _within(base.rise, high - base.value)
+        ),
         bias=pl.max_horizontal(base.bias, other.bias),
         absent_rise=absent.clip(lower_bound=0),
         absent_fall=(-absent).clip(lower_bound=0),
@@ -151,8 +163,9 @@ def of_estimate(request: Request, e: Estimate, differing: pl.Expr, z: float) -> 
     below = below.clip(lower_bound=is_weak.then(e.value).otherwise(0.0))
     above = above.clip(lower_bound=is_weak.then(-e.value).otherwise(0.0))
     if request.metric.kind == "regression":
-        # Equal losses show nothing of how far another could lie.
-        below, above = (pl.when(e.variance > 0).then(m) for m in (below, above))
+        # Equal losses show nothing of how far another could lie, unless the models are the same.
+        same = pl.when(e.rise > 0).then(z**2 * e.rise)
+        below, above = (pl.when(e.variance > 0).then(m).otherwise(same) for m in (below, above))
     return Difference(
         e.value,
         below,

@@ -13,7 +13,7 @@ _FEW_DEGREES = (1, 2, 3, 4)
 
 def normal_quantile(level: float) -> float:
     """How many standard deviations a two-sided interval of this level reaches."""
-    return NormalDist().inv_cdf((1 + level) / 2)
+    return -NormalDist().inv_cdf((1 - level) / 2)
 
 
 Z_95 = normal_quantile(0.95)

@@ -123,10 +123,7 @@ def _indicator_checks(
     )
     # A list of three or more would have to repeat a label, so one side is evidence enough. That
     # holds with labels= too, which may well have been meant as the names of the vectors' places.
-    checks = [
-        Check((width.min() == width.max()) & (width.min() > 2), f"{column.name} looks {like}")
-        for column, width in sides
-    ]
+    checks = [Check(width.min() > 2, f"{column.name} looks {like}") for column, width in sides]
     if labels is None and len(sides) == 2:
         least = pl.min_horizontal(width.min() for _, width in sides)
         most = pl.max_horizontal(width.max() for _, width in sides)
@@ -144,6 +141,8 @@ def _vector_width(column: Column, item: Column) -> pl.Expr:
     if is_text(item.dtype):
         is_bit = item.expr.cast(pl.String).is_in(_BITS)
     else:
-        is_bit = item.expr.cast(pl.Int64, strict=False).is_between(0, 1).fill_null(False)
+        # A vector has 0 or -1 for "no", but not both.
+        number = item.expr.cast(pl.Int64, strict=False)
+        is_bit = (number.is_between(0, 1).all() | (number.abs() == 1).all()) & number.is_not_null()
     length = column.expr.list.len()
     return pl.when(length > 0).then(length * column.expr.list.eval(is_bit).list.all())

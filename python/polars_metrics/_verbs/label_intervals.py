@@ -89,10 +89,10 @@ def over_classes(request: Request) -> Fields:
     fields = {way: pl.col(f"{name} {way}").max() for way in ("rise", "fall")}
     fields |= {way: pl.col(f"{name} {way}").sum() for way in ("absent_rise", "absent_fall")}
     # A class's ratio has a bias of the order of 1 / rows. Unlike its noise, that does not average
-    # out over many classes. The factor of a third was set by simulation.
+    # out over many classes. The macro average's factor of a third was set by simulation.
     rows, thinness, unseen = pl.col(f"{name} rows"), pl.lit(0.0), pl.lit(0.0)
     if request.average == "weighted":
-        thinness = rows.count() / rows.sum() / 3
+        thinness = rows.count() / rows.sum()
     elif request.average == "macro" or request.metric.name == "balanced_accuracy":
         # Good and Turing's estimate of the share of rows that belong to classes not seen.
         unseen = (rows < 1.5).sum() / rows.sum()

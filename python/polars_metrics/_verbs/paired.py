@@ -199,13 +199,18 @@ def _of_means(pairs: Pairs, requests: Sequence[Request]) -> pl.LazyFrame:
         estimate = Estimate.read(f"{name} gap")._replace(value=_difference(name))
         if request.interval == "root mean":
             estimate = _of_roots(request, estimate)
+        typical = pl.col(f"{name} baseline").abs()
         if isinstance(base, Forecasts) and isinstance(other, Forecasts):
             # The row that a sample most likely lacks has the outcome that its scores ruled out.
             first, second = (loss_of(request, rows.had_it_been_wrong()) for rows in (base, other))
             fields[f"{name} if wrong"] = other.mean(first + second) / 2
-            step = _UNSEEN_GAP * pl.col(f"{name} if wrong") / estimate.size
+            step = _UNSEEN_GAP * pl.max_horizontal(f"{name} if wrong", typical) / estimate.size
             variance = estimate.variance + step**2 / 2
             estimate = estimate._replace(variance=variance, rise=step, fall=step)
+        else:
+            # Models that agree on every row could still differ on one unseen, by a typical loss.
+            step = pl.when(pl.col(f"{name} differing") == 0).then(typical / estimate.size)
+            estimate = estimate._replace(rise=step.otherwise(0.0), fall=step.otherwise(0.0))
         estimates |= estimate.stored(name)
     result = table.groups.aggregate(pairs.rows, fields, for_group(pairs.checks))
     return result.with_columns(**parts).with_columns(**estimates)
