@@ -19,6 +19,8 @@ from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.influence import class_effects, cumulants, with_influence
 
 Share: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
+_FEWEST_DEGREES = 5
+"""On fewer rows the unseen row already makes an interval wide."""
 
 
 def hit(request: Request, truth: pl.Expr, predicted: pl.Expr, misses: bool) -> pl.Expr:
@@ -77,7 +79,8 @@ def with_estimates(
                 value=value,
                 size=rows,
                 bias=(high - low) * unit * (1 - unit) * pl.col(f"{name} thinness"),
-                **{part: Estimate._field_defaults[part] for part in ("freedom", "max_error")},
+                freedom=(rows - 1).fill_nan(None).clip(lower_bound=_FEWEST_DEGREES),
+                max_error=pl.lit(0.0),
             )
         estimates |= estimate.stored(name)
     return values.with_columns(**estimates).drop("rows", strict=False)
