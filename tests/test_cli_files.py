@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 
 import polars_metrics as pm
-from polars_metrics._files import delimited
 from support.running import assert_same
 
 ROWS = pl.DataFrame(
@@ -75,12 +74,8 @@ def assert_clean(done):
     assert "2 of 12 rows have a missing value (1 in 'p', 1 in 's')" in done.err
 
 
-@pytest.mark.parametrize("small_chunks", [False, True])
 @pytest.mark.parametrize("form", SAVED)
-def test_saved_forms(run, form, small_chunks, monkeypatch):
-    if small_chunks:
-        monkeypatch.setattr(delimited, "_CHUNK", 30)
-        monkeypatch.setattr(delimited, "_MOST_TITLE_LINES", 5)
+def test_saved_forms(run, form):
     Path("a.csv").write_bytes(SAVED[form].encode())
     assert_clean(run(f"evaluate a.csv {FLAGS}"))
 
@@ -205,7 +200,8 @@ def test_large_integer_labels_stay_apart(run):
         ("b.parquet", "y,p\n1,1\n", "b.parquet: it cannot be read as parquet"),
         ("b.csv", "y,q\n1,1\n", "b.csv: there is no column 'p'"),
         ("b.csv", "y,p\n1,0.5\n", "b.csv: column 'p' holds a fractional"),
-        ("b.xlsx", "PK", "b.xlsx: its ending names no format"),
+        ("b.xlsx", "PK", "b.xlsx: it cannot be read as a workbook"),
+        ("b.sav", "y,p", "b.sav: its ending names no format"),
     ],
 )
 def test_the_bad_file_among_several_is_named(run, name, content, message):

@@ -4,7 +4,6 @@ import argparse
 import codecs
 import csv
 import inspect
-import re
 from importlib.metadata import version
 from typing import Any, get_args
 
@@ -13,6 +12,7 @@ from polars_metrics._files.paths import FORMATS
 from polars_metrics._gates import Rule, parse_rule
 from polars_metrics._inputs.options import AVERAGES, Normalize
 from polars_metrics._verbs.signature import VERBS
+from polars_metrics._wording import flag_of
 
 COMMANDS = {
     "evaluate": "metrics for each group",
@@ -54,6 +54,19 @@ def _rule(text: str) -> Rule:
         raise argparse.ArgumentTypeError(f"{error} Quotes keep the shell from taking >.") from None
 
 
+def named_sql(text: str) -> tuple[str, str]:
+    name, _, sql = text.partition("=")
+    if not name.strip() or not sql.strip():
+        raise argparse.ArgumentTypeError(f"{text!r} lacks a name or a formula. Write NAME=SQL.")
+    return name.strip(), sql.strip()
+
+
+def _separator(text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("it is empty. Give the text between labels, such as '|'.")
+    return text
+
+
 def _share(text: str) -> float:
     share = _number_or_column(text)
     if isinstance(share, str) or not 0 <= share <= 1:
@@ -61,7 +74,8 @@ def _share(text: str) -> float:
     return share
 
 
-_COLUMN, _COLUMNS = {"metavar": "COLUMN"}, {"metavar": "COLUMN", "action": "append"}
+_COLUMN = {"metavar": "COLUMN"}
+_COLUMNS: dict[str, Any] = {"metavar": "COLUMN", "action": "append"}
 _WHOLE, _REAL = {"type": int, "metavar": "N"}, {"type": float, "metavar": "X"}
 _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "truth": ("the true values; without it and --predicted, the input is a tally", _COLUMN),
@@ -100,33 +114,6 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "fn_cost": ("the cost of a false negative", _REAL),
     "n_features": ("the number of features, for the metric adjusted_r2", _WHOLE),
 }
-_SINGULAR = {"metrics": "--metric", "features": "--feature"}
-_OPTION_IN_TEXT = re.compile(rf"""(?<![\w'"])({"|".join(_OPTIONS)})=("\w+"|(?=[\w']))?""")
-_ADVICE = {
-    "use fill_nan(None)": "pass --missing NaN",
-    "the truth and predicted arguments": "--truth and --predicted",
-    ", as with pl.col(name) // 10,": " in the file,",
-    "compare the labels with it, as in pl.col(name) == label": "use per-class",
-}
-
-
-def flag_of(option: str) -> str:
-    return _SINGULAR.get(option, "--" + option.replace("_", "-"))
-
-
-def in_flags(message: str, command: str) -> str:
-    """A library message, with `average="macro"` as `--average macro`."""
-
-    def flag(match: re.Match[str]) -> str:
-        return flag_of(match[1]) + ("" if match[2] is None else " " + match[2].strip('"'))
-
-    if "average" not in options_of(verb_of(command)):
-        message = message.replace(
-            'average=, such as average="macro"', "a metric= such as recall_macro"
-        )
-    for python, plain in _ADVICE.items():
-        message = message.replace(python, plain)
-    return _OPTION_IN_TEXT.sub(flag, message)
 
 
 def verb_of(command: str) -> str:
@@ -142,19 +129,58 @@ def _add_option(parser: Any, option: str, default: object = None) -> None:
     required = default is inspect.Parameter.empty
     if not required and default is not None:
         text += f" (default: {default})"
-    flags = [flag_of(option), *([f"--{option}"] if option in _SINGULAR else [])]
+    flags = dict.fromkeys([flag_of(option), "--" + option.replace("_", "-")])
     parser.add_argument(*flags, dest=option, help=text, required=required, **settings)
 
 
 def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, a glob or a folder")
+    parser.add_argument(
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="a file, a glob, a folder, an address such as s3://bucket/*.parquet, or - for standard input",
+    )
     for option, parameter in options_of(verb_of(command)).items():
         _add_option(parser, option, parameter.default)
+    if "score" in options_of(verb_of(command)):
+        parser.add_argument(
+            "--class-score",
+            action="append",
+            metavar="COLUMN",
+            help="a score column for each class, named after it or as CLASS=COLUMN (repeatable)",
+        )
     if command == "report":
         _add_option(parser, "features")
         parser.add_argument("--title", default="Model evaluation", help="the page's heading")
 
     reading = parser.add_argument_group("reading")
+    reading.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="SQL",
+        help="keep the rows that meet a condition in Polars' SQL (repeatable)",
+    )
+    reading.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        type=named_sql,
+        metavar="NAME=SQL",
+        help="add a column, such as 'gold=doc.answers[1]' (repeatable)",
+    )
+    reading.add_argument("--truth-from", metavar="FILE", help="read --truth here, joined by --on")
+    if "on" not in options_of(verb_of(command)):
+        reading.add_argument("--on", help="the id to join --truth-from by (repeatable)", **_COLUMNS)
+    reading.add_argument(
+        "--label-separator",
+        type=_separator,
+        metavar="TEXT",
+        help="labels are lists, written as a|b",
+    )
+    reading.add_argument(
+        "--header", type=_listed, metavar="NAMES", help="the columns of text files without a header"
+    )
     reading.add_argument("--input-format", choices=FORMATS, help="default: by each file's ending")
     reading.add_argument(
         "--encoding", type=_encoding, default="utf-8", help="of text files (default: utf-8)"
@@ -235,7 +261,7 @@ class _Parser(argparse.ArgumentParser):
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="polars-metrics",
-        description="Evaluate model predictions in Parquet, Arrow IPC, CSV, TSV or JSON Lines.",
+        description="Evaluate model predictions in Parquet, Arrow, CSV, JSON, Excel or Delta files.",
         epilog="Exit codes: 0 done, 1 a gate failed, 2 bad usage or input.",
     )
     parser.add_argument("--version", action="version", version=version("polars-metrics"))

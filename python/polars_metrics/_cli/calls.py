@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_metrics._cli.arguments import flag_of, options_of
+from polars_metrics._cli.arguments import options_of
 from polars_metrics._cli.inputs import Input
 from polars_metrics._counts.classes import Counts
 from polars_metrics._errors import DtypeError, OptionError
@@ -14,6 +14,7 @@ from polars_metrics._formulas.registry import parse
 from polars_metrics._gates import Rule
 from polars_metrics._inputs.columns import is_number, is_text
 from polars_metrics._verbs.evaluate import evaluate
+from polars_metrics._wording import flag_of
 
 _ROW_COUNTS = ("n", "n_missing", "n_scored")
 

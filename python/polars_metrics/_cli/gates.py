@@ -27,9 +27,7 @@ def failures(
         if result.is_empty():
             found.append("no row has the values that the gate needs")
         sizes, names = _sizes(data, options) if args.command == "per-class" else (result, keys)
-        for failure in unjudged_rows(sizes, args.allow_missing or 0, names):
-            start, _, share = failure.rpartition("allow_missing=")
-            found.append(f"{start}--allow-missing {share}" if start else failure)
+        found += unjudged_rows(sizes, args.allow_missing or 0, names)
     if args.fail_if_missing and data.missing:
         found.append(f"{data.missing:,} of {data.size:,} rows have a missing value")
     if rules or args.fail_if_worse or args.fail_if_missing:

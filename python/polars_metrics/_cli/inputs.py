@@ -1,70 +1,87 @@
 """The files of a command as one lazy frame, and what a first look at them shows."""
 
 from argparse import Namespace
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 import polars as pl
 
+from polars_metrics._cli.roles import Roles, given, refuse_a_column_against_itself, sought
+from polars_metrics._cli.suspicions import refuse_confidence, refuse_other_labels
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._errors import DataError, FileError, OptionError
+from polars_metrics._files.census import rows_where
+from polars_metrics._files.joining import with_truth
+from polars_metrics._files.parts import FILE, Reading, blamed_on
 from polars_metrics._files.paths import File
-from polars_metrics._files.reading import Reading, typed_parts
-from polars_metrics._files.scanning import Part, blamed_on, scan_file
+from polars_metrics._files.reading import Censuses, typed
+from polars_metrics._files.scratch import Scratch
+from polars_metrics._files.sql import names_in, with_sql
+from polars_metrics._files.table import FileTable, column, read_table
 from polars_metrics._inputs.checks import collect
-from polars_metrics._inputs.columns import is_text
-from polars_metrics._sources.local import Wanted
 from polars_metrics._verbs import stored
 
-_LIKE_MISSING = ("NA", "N/A", "n/a", "NULL", "null", "None", "NaN", "nan")
+Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+_CLASS_SCORES = "class scores"
 
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    parts: Sequence[Part]
-    rows: pl.LazyFrame
+    files: Sequence[File]
+    table: FileTable
     labels: list[str]
     """The columns of the truth and the predictions."""
     size: int
     missing: int
     many_integers: bool
     """Whether the labels are numbers, and not just 0 and 1."""
-    empty_partitions: list[Path]
+    empty_partitions: list[str]
 
-    def run(self, query: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame:
+    @property
+    def rows(self) -> pl.LazyFrame:
+        return self.table.rows
+
+    def run(self, query: Query) -> pl.DataFrame:
         """Collect a query of the rows. If a value is bad, say in which file."""
         try:
             return _collect(query(self.rows))
         except DataError as error:
             raise FileError(f"{self._culprit(query, str(error))}: {error}") from None
 
-    def absent(self, listed: Sequence[object]) -> list[object]:
-        """The listed classes that no row has, as when one is misspelt."""
-        seen: set[object] = set()
+    def classes(self) -> list[set[object]]:
+        """The labels that occur in the truth, and in the predictions."""
+        found = []
         for name in self.labels:
-            column = pl.col(name)
-            if isinstance(dtype := self.rows.collect_schema()[name], pl.List):
-                column = column.explode()
-            elif dtype.is_nested():
-                return []
-            if not dtype.is_float() or name == self.labels[0]:
-                seen.update(_collect(self.rows.select(column).unique()).to_series())
-        return [label for label in listed if label not in seen]
+            dtype, labels = self.rows.collect_schema()[name], column(name)
+            if isinstance(dtype, pl.List):
+                labels = labels.explode()
+            elif dtype.is_nested() or (dtype.is_float() and name != self.labels[0]):
+                continue
+            found.append(set(_collect(self.rows.select(labels).drop_nulls().unique()).to_series()))
+        return found
 
-    def _culprit(self, query: Callable[[pl.LazyFrame], pl.LazyFrame], message: str) -> str:
-        for part in self.parts if len(self.parts) > 1 else ():
+    def _culprit(self, query: Query, message: str) -> str:
+        """Halves the files until one is left that gives the same error by itself."""
+        files = self.table.files
+
+        def fails(some: list[File]) -> bool:
             try:
-                _collect(query(part.rows))
+                _collect(query(self.rows.filter(pl.col(FILE).is_in([f.location for f in some]))))
             except DataError as error:
-                if str(error) == message:
-                    return str(part.path)
-        return self.name
+                return str(error) == message
+            return False
+
+        while len(files) > 1:
+            halves = files[: len(files) // 2], files[len(files) // 2 :]
+            if not (files := next(filter(fails, halves), [])):
+                return self.name
+        return files[0].name
 
     @property
     def name(self) -> str:
-        more = len(self.parts) - 1
-        return str(self.parts[0].path) + f" and {more:,} more" * (more > 0)
+        more = len(self.files) - 1
+        return self.files[0].name + f" and {more:,} more" * (more > 0)
 
 
 def _collect(query: pl.LazyFrame) -> pl.DataFrame:
@@ -72,111 +89,142 @@ def _collect(query: pl.LazyFrame) -> pl.DataFrame:
     return collect(query, pl.QueryOptFlags(comm_subplan_elim=False))
 
 
-def _given(args: Namespace, *options: str) -> list[str]:
-    values = [getattr(args, option, None) for option in options]
-    listed = [value if isinstance(value, list) else [value] for value in values]
-    return list(dict.fromkeys(name for names in listed for name in names if isinstance(name, str)))
-
-
 def read_input(
-    args: Namespace, files: Sequence[File], scratch: Path, terminal: Terminal
+    args: Namespace,
+    files: Sequence[File],
+    truth_files: Sequence[File],
+    scratch: Scratch,
+    terminal: Terminal,
 ) -> Input | None:
-    """None if every file is empty."""
-    labels, numbers = (
-        _given(args, "truth", "predicted"),
-        _given(args, "score", "weight", "threshold"),
+    """None if every file is empty. `args` gets the names of the columns that are made here."""
+    refuse_a_column_against_itself(args)
+    if args.header and not any(file.format in ("csv", "xlsx") for file in files):
+        raise OptionError("--header names the columns of CSV files, but no input is one. Drop it.")
+    roles = Roles.of(args)
+    reading = Reading(
+        args.encoding,
+        args.header,
+        args.missing,
+        args.decimal,
+        args.text_labels,
+        args.label_separator,
     )
-    keys, is_tally = _given(args, "by", "model", "on", "features"), not labels
-    if not is_tally and (args.truth is None or not _given(args, "predicted", "score")):
-        raise OptionError("name both --truth and --predicted, or neither to read a tally.")
-    if getattr(args, "threshold", None) is not None:
-        numbers += _given(args, "predicted")
-    if is_tally:
-        labels, numbers = ["truth", "predicted"], ["score", "bins", *stored.AMOUNTS]
-    named = keys if is_tally else [*keys, *labels, *numbers]
-    # A verb must see a count beside columns called truth and predicted, to refuse a tally as rows.
-    watched = ["count", "bins"] if "truth" in labels else []
-    wanted = Wanted(named, stored.COLUMNS if is_tally else watched)
-
-    parts = []
-    for place, file in enumerate(files):
-        stage = terminal.stage = f"reading file {place + 1:,} of {len(files):,}"
-
-        def report(rows: int, stage: str = stage) -> None:
-            terminal.stage = f"{stage}, {rows:,} rows"
-
-        if part := scan_file(file, wanted, args.encoding, scratch / str(place), report):
-            parts.append(part)
-    if not parts:
+    terminal.stage = f"reading {len(files):,} file{'s' * (len(files) > 1)}"
+    if (table := read_table(files, sought(args, roles), reading, scratch)) is None:
         return None
-    if is_tally:
-        with blamed_on(files[0], args.encoding):
-            stored.require_tally(parts[0].rows.collect_schema())
-    terminal.stage = "looking at the values"
-    parts = typed_parts(
-        parts, Reading(labels, numbers, args.missing, args.decimal, args.text_labels)
-    )
-    rows = pl.concat([part.rows for part in parts], how="vertical_relaxed")
-    schema = rows.collect_schema()
-    inputs = [name for name in dict.fromkeys([*labels, *numbers]) if name in schema]
-    labels = [name for name in labels if name in schema]
+    filled = {f.name for part in table.parts for f in part.files if f not in part.empty}
     try:
-        size, missing, many = _look(rows, inputs, labels, parts[0].untyped, is_tally, terminal)
+        if truth_files:
+            table = _with_truth(args, table, truth_files, reading, scratch)
+        table = with_sql(table, args.column, args.where, reading)
+        terminal.stage = "looking at the values"
+        data = _typed(args, files, table, reading, terminal)
     except (pl.exceptions.PolarsError, OSError):
-        for part in parts:
-            with blamed_on(next(file for file in files if file.path == part.path), args.encoding):
+        for part in table.parts:
+            with blamed_on(part.files[0], args.encoding):
                 _collect(part.rows.select(pl.all().null_count(), pl.all().last().name.suffix("\1")))
         raise
-    filled = {part.path for part in parts if _collect(part.rows.select(pl.len())).item()}
-    empty = [file for file in files if file.path not in filled]
-    for file in empty if size else ():
-        terminal.note(f"{file.path} is empty.")
-    bare = {f.path.parent for f in empty if f.partitions} - {path.parent for path in filled}
-    many = many and not set(labels) & set(numbers)
-    return Input(parts, rows, labels, size, missing, many, sorted(bare))
+    empty = [file for file in files if file.name not in filled]
+    for file in empty if filled else ():
+        terminal.note(f"{file.name} is empty.")
+    bare = {str(PurePath(file.name).parent) for file in empty if file.partitions}
+    return replace(data, empty_partitions=sorted(bare - {str(PurePath(n).parent) for n in filled}))
 
 
-def _look(
-    rows: pl.LazyFrame,
-    inputs: list[str],
-    labels: list[str],
-    untyped: Collection[str],
-    is_tally: bool,
-    terminal: Terminal,
-) -> tuple[int, int, bool]:
-    """The rows, the missing ones, which it reports, and whether there are many integers."""
-    schema = rows.collect_schema()
-    size = pl.col("count").cast(pl.Int64, strict=False) if is_tally else pl.lit(1, pl.Int8)
+def _with_truth(
+    args: Namespace, table: FileTable, files: Sequence[File], reading: Reading, scratch: Scratch
+) -> FileTable:
+    if not args.on or args.truth is None:
+        raise OptionError("--truth-from needs --truth, and the id to join by in --on.")
+    roles, derived = Roles.of(args), dict(args.column)
+    answers = read_table(files, sought(args, roles), replace(reading, header=None), scratch)
+    if answers is None:
+        raise FileError(f"{files[0].name}: it has no header and no rows. Check what wrote it.")
+    table.require(args.on)
+    source = args.truth
+    if source in derived:  # The truth is made of this file's columns, after the join.
+        source = next((name for name in names_in(derived[source]) if name in answers.names), source)
+    answers.require([*args.on, source])
+    name = source
+    if source in given(args, "predicted", "score"):
+        name = args.truth = f"{source} (truth)"
+    keys = [*roles.keys, *(name for sql in args.where for name in names_in(sql))]
+    return with_truth(table, answers, (source, name), args.on, keys)
 
-    def rows_where(condition: pl.Expr) -> pl.Expr:
-        return pl.when(condition).then(size).otherwise(0).sum()
 
-    nulls = [pl.col(name).is_null() for name in inputs]
-    numeric = [pl.col(name) for name in labels if schema[name].is_numeric()]
-    texts = [pl.col(name) for name in labels if name in untyped and is_text(schema[name])]
-    found = _collect(
-        rows.select(
-            *(rows_where(null).alias(str(place)) for place, null in enumerate(nulls)),
-            size=rows_where(nulls[0] | ~nulls[0]),
-            missing=rows_where(pl.any_horizontal(nulls)),
-            many=pl.any_horizontal(False, *(((c != 0) & (c != 1)).any() for c in numeric)),
-            **{
-                word: pl.any_horizontal(False, *((t == word).any() for t in texts))
-                for word in _LIKE_MISSING
-            },
+def _typed(
+    args: Namespace, files: Sequence[File], table: FileTable, reading: Reading, terminal: Terminal
+) -> Input:
+    roles = Roles.of(args)
+    classes = {}
+    for text in given(args, "class_score"):
+        label, _, name = (text, "", text) if text in table.names else text.rpartition("=")
+        classes[label or name] = name
+    inputs = [*roles.labels, *roles.numbers, *classes.values()]
+    table.require([*roles.keys, *([] if roles.is_tally else inputs)])
+    if roles.is_tally:
+        try:
+            stored.require_tally(table.names)
+        except OptionError as error:
+            raise FileError(f"{files[0].name}: {error}") from None
+    labels = [name for name in roles.labels if name in table.names]
+    numbers = [name for name in (*roles.numbers, *classes.values()) if name in table.names]
+    table, found = typed(table, labels, numbers, reading, terminal.note)
+    schema = table.rows.collect_schema()
+    # An empty key is null in every format, as it must be in CSV.
+    texts = [key for key in roles.keys if key not in found and schema[key] == pl.String]
+    rows = table.rows.with_columns(pl.when(column(key) != "").then(column(key)) for key in texts)
+    if classes:
+        if args.score is not None or len(classes) < len(args.class_score):
+            raise OptionError("give each class one --class-score, and leave out --score.")
+        if is_text(schema[args.truth]):
+            for label in set(found[args.truth]["value"].drop_nulls()) - classes.keys():
+                raise FileError(
+                    f"{table.where(args.truth, label)}, a class that has no score. Add "
+                    "--class-score CLASS=COLUMN for it, or leave its rows out with --where."
+                )
+        fields = (column(name).cast(pl.Float64).alias(label) for label, name in classes.items())
+        rows = rows.with_columns(pl.struct(fields).alias(_CLASS_SCORES))
+        setattr(args, "score" if args.predicted else "predicted", _CLASS_SCORES)
+    table = replace(table, rows=rows)
+    size, missing = _sizes(table, found, roles.is_tally, args, terminal)
+    if not roles.is_tally:
+        refuse_other_labels(args, table, found)
+        refuse_confidence(args, table, found)
+    many = not set(labels) & set(numbers) and any(
+        schema[name].is_numeric() and _has_other_numbers(found[name]) for name in labels
+    )
+    return Input(files, table, labels, size, missing, many, [])
+
+
+def _has_other_numbers(census: pl.DataFrame) -> bool:
+    value = pl.col("value").str.strip_chars()
+    is_flag = pl.col("boolean") | value.str.contains(r"^[-+]?0*[01]([.,]0*)?$")
+    return rows_where(census, ~pl.col("missing") & ~is_flag) > 0
+
+
+def _sizes(
+    table: FileTable, found: Censuses, is_tally: bool, args: Namespace, terminal: Terminal
+) -> tuple[int, int]:
+    """The rows, and those with a missing value, which it reports."""
+    nulls = {name: rows_where(census, pl.col("missing")) for name, census in found.items()}
+    size, missing = int(next(iter(found.values()))["rows"].sum()), max(nulls.values())
+    if is_tally or missing < sum(nulls.values()):
+        amount = pl.col("count").cast(pl.Int64, strict=False) if is_tally else pl.lit(1, pl.Int8)
+        flags = [column(name).is_null() for name in found]
+        conditions = [flags[0] | ~flags[0], pl.any_horizontal(flags), *flags]
+        sums = (
+            pl.when(c).then(amount).otherwise(0).sum().alias(str(n))
+            for n, c in enumerate(conditions)
         )
-    ).row(0, named=True)
-    if found["missing"]:
-        each = (f"{found[str(n)]:,} in {name!r}" for n, name in enumerate(inputs) if found[str(n)])
-        terminal.note(
-            f"{found['missing']:,} of {found['size']:,} rows have a missing value "
-            f"({', '.join(each)}). A metric leaves out the rows that lack one of its inputs."
-        )
-    for word in _LIKE_MISSING:
-        if found[word]:
-            terminal.note(
-                f"{word!r} is read as a class. If it means missing, pass --missing {word}."
-            )
-    if not found["size"]:
+        size, missing, *each = _collect(table.rows.select(sums)).row(0)
+        nulls = dict(zip(found, each, strict=True))
+    if missing:
+        listed = ", ".join(f"{count:,} in {name!r}" for name, count in nulls.items() if count)
+        effect = "A metric leaves out the rows that lack one of its inputs."
+        if getattr(args, "unanswered", None) == "wrong":
+            effect = "Those with a truth and no prediction count as wrong."
+        terminal.note(f"{missing:,} of {size:,} rows have a missing value ({listed}). {effect}")
+    if not size:
         terminal.note("the input has no rows.")
-    return found["size"], found["missing"], found["many"]
+    return size, missing

@@ -4,7 +4,6 @@ import math
 import os
 import shutil
 import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,14 +12,17 @@ from typing import Any, cast
 import polars as pl
 
 from polars_metrics._cli import gates, output
-from polars_metrics._cli.arguments import in_flags, make_parser, verb_of
+from polars_metrics._cli.arguments import make_parser, options_of, verb_of
 from polars_metrics._cli.calls import verb_options, with_gated
 from polars_metrics._cli.inputs import Input, read_input
+from polars_metrics._cli.signals import finally_or_on_stop
 from polars_metrics._cli.tables import matrices_text, table_text
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._errors import DtypeError, FileError, MetricsError, OptionError
 from polars_metrics._files.paths import find_files
+from polars_metrics._files.scratch import Scratch
 from polars_metrics._verbs.signature import VERBS
+from polars_metrics._wording import on_command_line
 
 DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _ROW_NAMES = {
@@ -34,8 +36,9 @@ _ROW_NAMES = {
 def main(argv: Sequence[str] | None = None) -> int:
     args, terminal = make_parser().parse_args(argv), Terminal()
     try:
-        with tempfile.TemporaryDirectory() as scratch, terminal.progress():
-            content, failures = _run(args, Path(scratch), terminal)
+        scratch, wording = Scratch(), on_command_line(options_of(verb_of(args.command)))
+        with finally_or_on_stop(scratch.remove), terminal.progress(), wording:
+            content, failures = _run(args, scratch, terminal)
         try:
             if content is not None:
                 output.write(content, args.output)
@@ -44,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except (MetricsError, ImportError) as error:
-        terminal.say("error", in_flags(str(error), args.command))
+        terminal.say("error", str(error))
         return BAD_INPUT
     except (Exception, pl.exceptions.PanicException) as error:
         # Python's own exit code for these is 1, which would read as a failed gate.
@@ -56,29 +59,31 @@ def main(argv: Sequence[str] | None = None) -> int:
     return GATE_FAILED if failures else DONE
 
 
-def _run(args: Namespace, scratch: Path, terminal: Terminal) -> tuple[bytes | None, list[str]]:
+def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes | None, list[str]]:
     """What to write, and why any gate fails."""
     kind = _format(args)
     if args.allow_missing is not None and not (args.require or args.fail_if_worse):
         raise OptionError(
             "--allow-missing loosens --require or --fail-if-worse. Add one, or drop it."
         )
-    files = find_files(args.inputs, args.input_format, terminal.note)
+    if args.on and not args.truth_from and args.command != "compare":
+        raise OptionError("--on is the id that joins --truth-from. Add that, or drop --on.")
+    files = find_files(args.inputs, args.input_format, scratch, terminal.note)
+    truths = find_files([args.truth_from], None, scratch, terminal.note) if args.truth_from else []
     if args.output is not None:
-        output.check_target(args.output, (file.path for file in files))
-    data = read_input(args, files, scratch, terminal)
+        output.check_target(args.output, (Path(file.name) for file in (*files, *truths)))
+    data = read_input(args, files, truths, scratch, terminal)
     is_gated = args.require or args.fail_if_worse or args.fail_if_missing
     if is_gated and (data is None or not data.size):
         return None, ["the input has no rows"]
     if data is None:
-        raise FileError(f"{files[0].path}: it has no header and no rows. Check what wrote it.")
+        raise FileError(f"{files[0].name}: it has no header and no rows. Check what wrote it.")
 
     verb, rules = verb_of(args.command), args.require
     options = verb_options(args, verb, data)
     if verb != "compare" and any(rule.column.endswith(("_low", "_high")) for rule in rules):
         options.setdefault("interval", 0.95)
-    for label in data.absent(options["labels"]) if "labels" in options else ():
-        terminal.note(f"--labels has {label!r}, which is in no row. Check its spelling.")
+    doubts = _doubtful_labels(options["labels"], data, terminal) if "labels" in options else []
     terminal.stage = f"counting {data.size:,} rows"
     try:
         if verb == "evaluate":
@@ -99,6 +104,7 @@ def _run(args: Namespace, scratch: Path, terminal: Terminal) -> tuple[bytes | No
         *(n for n in _ROW_NAMES.get(args.command, []) if n in result.columns),
     ]
     failures = gates.failures(args, rules, data, options, result, names)
+    failures += doubts if rules or args.fail_if_worse else []
 
     terminal.stage = "writing"
     if kind == "html":
@@ -111,9 +117,22 @@ def _run(args: Namespace, scratch: Path, terminal: Terminal) -> tuple[bytes | No
     return output.encoded(result, kind), failures
 
 
+def _doubtful_labels(listed: list[object], data: Input, terminal: Terminal) -> list[str]:
+    """A listed class that no row has may be a misspelling of a true class that is not listed."""
+    classes = data.classes()
+    absent = [label for label in listed if not any(label in side for side in classes)]
+    for label in absent:
+        terminal.note(f"--labels has {label!r}, which is in no row. Check its spelling.")
+    if not absent or not (unlisted := sorted(classes[0] - set(listed), key=str)):
+        return []
+    return [
+        f"--labels has {absent[0]!r}, which is in no row, but lacks the true class {unlisted[0]!r}"
+    ]
+
+
 def _about(args: Namespace, data: Input, *, passed: bool) -> list[str]:
     """What a report was made from, with its files by name alone."""
-    names = [part.path.name for part in data.parts]
+    names = [Path(file.name).name for file in data.files]
     files = ", ".join(names[:3]) + f" and {len(names) - 3:,} more files" * (len(names) > 3)
     shown = ("truth", "predicted", "score", "weight", "positive", "threshold", "bins")
     flags = [f"--{name} {value}" for name in shown if (value := getattr(args, name)) is not None]

@@ -60,7 +60,7 @@ def check_target(output: str, inputs: Iterable[Path]) -> None:
     target = Path(output)
     if target.is_dir() or not target.parent.is_dir():
         raise FileError(f"{output}: --output must name a file in a folder that exists.")
-    if target.exists() and any(target.samefile(path) for path in inputs):
+    if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
         raise FileError(f"{output}: it is also an input. Choose another --output.")
 
 

@@ -1,5 +1,6 @@
 """What goes to standard error: notes, errors and, on a terminal, progress."""
 
+import os
 import sys
 import threading
 import time
@@ -12,6 +13,16 @@ _ERASE = "\r\x1b[K"
 _QUIET_SECONDS = 1.0
 
 
+def _write(text: str) -> None:
+    """A closed or full standard error must change neither the output nor the exit code."""
+    if sys.stderr is None:
+        return
+    try:
+        print(text, end="", file=sys.stderr, flush=True)
+    except OSError:  # Python would try again at exit, and then exit with 120.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
 class Terminal:
     def __init__(self) -> None:
         self.stage = "starting"
@@ -21,7 +32,7 @@ class Terminal:
     def say(self, kind: str, text: str) -> None:
         with self._lock:
             self._erase()
-            print(f"polars-metrics: {kind}: {printable(text)}", file=sys.stderr)
+            _write(f"polars-metrics: {kind}: {printable(text)}\n")
 
     def note(self, text: str) -> None:
         self.notes.append(text)
@@ -29,7 +40,7 @@ class Terminal:
 
     def _erase(self) -> None:
         if self._shown:
-            print(_ERASE, end="", file=sys.stderr, flush=True)
+            _write(_ERASE)
             self._shown = False
 
     @contextmanager
@@ -39,10 +50,10 @@ class Terminal:
 
         def show() -> None:
             wait = _QUIET_SECONDS
-            while sys.stderr.isatty() and not done.wait(wait):
+            while sys.stderr is not None and sys.stderr.isatty() and not done.wait(wait):
                 with self._lock:
                     line = f"{time.monotonic() - start:.0f} s: {printable(self.stage)}"
-                    print(_ERASE + line[:79], end="", file=sys.stderr, flush=True)
+                    _write(_ERASE + line[:79])
                     self._shown, wait = True, 0.25
 
         thread = threading.Thread(target=show, daemon=True)

@@ -1,163 +1,131 @@
-"""Reads many files as one table, and gives each column of text the type that its role needs."""
+"""Gives each column of a table the type that its role needs. Keys stay as they were written."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from polars_metrics._errors import FileError
-from polars_metrics._files.numbers import Profile, Text, decimal_mark, profiles, summed
-from polars_metrics._files.scanning import Part
+from polars_metrics._files import labels as label_checks
+from polars_metrics._files.census import IS_NUMBER, IS_OTHER, as_typed, rows_where, take_census
+from polars_metrics._files.parts import PART, Reading
+from polars_metrics._files.table import FileTable, column
 from polars_metrics._inputs.columns import is_number, is_text
 
+Censuses = dict[str, pl.DataFrame]
 _NEVER_A_CLASS = ("#N/A", "<NA>", "\\N")
-_LIST = r"^\[(|.*[\s,].*)\]$"
 
 
-@dataclass(frozen=True)
-class Reading:
-    """The roles of the columns, and what the user said of their values. Keys stay as written."""
-
-    labels: Collection[str]
-    """Numbers, Booleans or text, as their values show."""
-    numbers: Collection[str]
-    missing: Collection[str] = ()
-    decimal: str | None = None
-    text_labels: bool = False
-
-
-def typed_parts(parts: Sequence[Part], reading: Reading) -> list[Part]:
-    """The files' rows, each column in a dtype that merges with the other files'."""
-    parts = _with_same_columns(parts)
-    inputs = [name for name in _names(parts[0]) if name in (*reading.labels, *reading.numbers)]
-    parts = [_without_missing(part, inputs, reading.missing) for part in parts]
-    untyped = [name for name in inputs if name in parts[0].untyped]
-    guessed = [name for name in untyped if name in reading.numbers or not reading.text_labels]
-    found = [profiles(part, guessed, reading.decimal) for part in parts]
-    totals = {n: summed([own[n] for own in found]) for n in guessed}
-    numeric = [name for name in guessed if _is_numeric(name, totals[name], parts, found, reading)]
-    labels = [name for name in guessed if name not in reading.numbers]
-    if set(labels) - set(numeric):  # Beside text labels, a column of nothing but NA is text too.
-        numeric = [n for n in numeric if n not in labels or any(totals[n])]
-    # An accent can be saved in two ways.
-    texts = pl.col([name for name in untyped if name not in numeric]).str.normalize("NFC")
-    if not reading.text_labels:
-        texts = texts.replace(list(_NEVER_A_CLASS), None)
-    parts = [replace(part, rows=part.rows.with_columns(texts)) for part in parts]
-    _refuse_lookalikes(parts, [n for n in labels if n not in numeric], numeric=False)
-    if any(totals[name].padded for name in labels if name in numeric):
-        _refuse_lookalikes(parts, [name for name in labels if name in numeric], numeric=True)
-
-    def typed(part: Part, own: dict[str, Profile]) -> Part:
-        mark = decimal_mark(part, [(name, own[name]) for name in numeric], reading.decimal)
-        columns = {}
-        for name in numeric:
-            text, total = Text(name, reading.decimal), totals[name]
-            if total.numbers:
-                columns[name] = text.as_number(mark, own[name], whole=total.whole == total.numbers)
-            else:
-                columns[name] = text.as_boolean() if total.booleans else pl.lit(None)
-        return replace(part, rows=part.rows.with_columns(**columns).select(_names(parts[0])))
-
-    return [typed(part, own) for part, own in zip(parts, found, strict=True)]
-
-
-def _names(part: Part) -> list[str]:
-    return [name for name in part.rows.collect_schema() if not name.startswith("\1")]
-
-
-def _with_same_columns(parts: Sequence[Part]) -> list[Part]:
-    """A column that is text in one file and not in another is read as untyped text in all."""
-    first, schemas = parts[0], [part.rows.collect_schema() for part in parts]
-    for part in parts:
-        if differing := sorted(set(_names(part)) ^ set(_names(first))):
-            raise FileError(
-                f"{part.path} and {first.path}: only one has the column {differing[0]!r}. "
-                "Tallies made with different options cannot be merged."
-            )
-    untyped = []
-    for name in _names(first):
-        dtypes = {schema[name] for schema in schemas} - {pl.Null}
-        texts = {is_text(dtype) for dtype in dtypes}
-        if len(texts) > 1 or any(name in part.untyped for part in parts):
-            untyped.append(name)
-    as_text = [pl.col(name).cast(pl.String) for name in untyped]
-    return [replace(p, rows=p.rows.with_columns(as_text), untyped=untyped) for p in parts]
-
-
-def _without_missing(part: Part, inputs: Sequence[str], missing: Collection[str]) -> Part:
-    schema, columns = part.rows.collect_schema(), {}
-    for name in inputs:
-        value = pl.col(name)
-        if missing and (is_text(schema[name]) or is_number(schema[name])):
-            text = value.cast(pl.String)
-            spellings = text, text.str.replace("^(-?[0-9]+)[.,]00?$", "$1")  # -999.0 is -999.
-            value = pl.when(~pl.any_horizontal(s.is_in(list(missing)) for s in spellings)).then(
-                value
-            )
-        columns[name] = value
-    return replace(part, rows=part.rows.with_columns(**columns))
-
-
-def _is_numeric(
-    name: str,
-    total: Profile,
-    parts: Sequence[Part],
-    found: Sequence[dict[str, Profile]],
+def typed(
+    table: FileTable,
+    labels: Sequence[str],
+    numbers: Sequence[str],
     reading: Reading,
-) -> bool:
-    if not total.others:
+    note: Callable[[str], None],
+) -> tuple[FileTable, Censuses]:
+    """`labels` are numbers, Booleans or text, as their values show.
+
+    In each census, `missing` says which values are null in the table.
+    """
+    inputs = list(dict.fromkeys([*labels, *numbers]))
+    labels = [name for name in labels if name not in numbers]
+    if reading.label_separator is not None:
+        table = _with_lists(table, labels, reading)
+    table = without_missing(table, inputs, reading.missing)
+    found, schema = take_census(table.rows, inputs, reading.decimal), table.rows.collect_schema()
+    texts = [name for name in labels if is_text(schema[name])]
+    if not reading.text_labels:
+        label_checks.refuse_lists(table, {name: found[name] for name in texts})
+    guessed = [name for name in numbers if is_text(schema[name]) and name in table.untyped]
+    guessed += [name for name in texts if name in table.untyped and not reading.text_labels]
+    numeric = [name for name in guessed if _is_numeric(table, name, found[name], name in labels)]
+    if set(texts) - set(numeric):  # Beside text labels, a column of nothing but NA is text too.
+        numeric = [n for n in numeric if n not in labels or not found[n]["missing"].all()]
+    commas = comma_parts(table, {name: found[name] for name in numeric}, reading.decimal)
+    columns = {name: as_typed(column(name), found[name], commas) for name in numeric}
+    texts = [name for name in texts if name not in numeric]
+    never = ["", *([] if reading.text_labels else _NEVER_A_CLASS)]
+    for name in inputs:
+        value = pl.col("value")
+        if name in texts:
+            # An accent can be saved in two ways.
+            clean = value if reading.text_labels else value.str.normalize("NFC")
+            clean = pl.when(~value.is_in(never)).then(clean)
+            if changed := dict(
+                found[name].filter(value.ne_missing(clean)).select(value, clean.alias("new")).rows()
+            ):
+                columns[name] = column(name).cast(pl.String).replace(changed)
+            found[name] = found[name].with_columns(raw=value, value=clean)
+        if name not in numeric:
+            found[name] = found[name].with_columns(missing=value.is_null())
+    if not reading.text_labels:
+        written = [name for name in labels if name in table.untyped and is_text(schema[name])]
+        label_checks.refuse_lookalikes(table, {n: found[n] for n in written if n in texts})
+        label_checks.refuse_padding(table, {n: found[n] for n in written if n in numeric})
+        label_checks.check_missing_words(table, {n: found[n] for n in written if n in texts}, note)
+    return replace(table, rows=table.rows.with_columns(**columns)), found
+
+
+def without_missing(table: FileTable, names: Sequence[str], missing: Collection[str]) -> FileTable:
+    schema, columns = table.rows.collect_schema(), {}
+    for name in (name for name in names if missing):
+        if is_text(schema[name]) or is_number(schema[name]):
+            text = column(name).cast(pl.String)
+            spellings = text, text.str.replace("^(-?[0-9]+)[.,]00?$", "$1")  # -999.0 is -999.
+            is_missing = pl.any_horizontal(spelling.is_in(list(missing)) for spelling in spellings)
+            columns[name] = pl.when(~is_missing).then(column(name))
+    return replace(table, rows=table.rows.with_columns(**columns))
+
+
+def _with_lists(table: FileTable, labels: Sequence[str], reading: Reading) -> FileTable:
+    schema, columns = table.rows.collect_schema(), {}
+    for name in (name for name in labels if not schema[name].is_nested()):
+        text, item = column(name).cast(pl.String), pl.element()
+        # A text file cannot tell an empty cell from a null, nor can a column with no value at all.
+        text = text.fill_null("") if name in table.untyped or schema[name] == pl.Null else text
+        item = item if reading.text_labels else item.str.strip_chars().str.normalize("NFC")
+        items = text.str.split(reading.label_separator or "").list.eval(item.filter(item != ""))
+        columns[name] = pl.when(~text.is_in(list(reading.missing))).then(items)
+    return replace(table, rows=table.rows.with_columns(**columns))
+
+
+def _is_numeric(table: FileTable, name: str, census: pl.DataFrame, is_label: bool) -> bool:
+    others = census.filter(IS_OTHER)
+    if others.is_empty():
         return True
-    is_label = name not in reading.numbers
-    if is_label and total.others > total.numbers + total.booleans:
+    if is_label and others["rows"].sum() > rows_where(census, IS_NUMBER | pl.col("boolean")):
         return False
-    part = next(part for part, own in zip(parts, found, strict=True) if own[name].others)
-    raise FileError(
-        f"{part.where(Text(name, reading.decimal).is_other, name)}, which is not a number"
-        + " or Boolean like most of its values" * is_label
-        + ". Mend it, or pass it to --missing"
-        + ", or pass --text-labels if it is a class" * is_label
-        + "."
+    raise not_a_number(table, name, others["value"][0], is_label=is_label)
+
+
+def not_a_number(table: FileTable, name: str, value: str, *, is_label: bool = False) -> FileError:
+    mend = (
+        "Mend it, or pass it to --missing" + ", or pass --text-labels if it is a class" * is_label
     )
+    if value.endswith("%"):
+        mend = f"""Read it with --column "{name}=CAST(REPLACE({name}, '%', '') AS DOUBLE) / 100\""""
+    like = " or Boolean like most of its values" * is_label
+    return FileError(f"{table.where(name, value)}, which is not a number{like}. {mend}.")
 
 
-def _refuse_lookalikes(parts: Sequence[Part], names: Sequence[str], *, numeric: bool) -> None:
-    """Two spellings may be one class typed carelessly, or two classes."""
-    if not names:
-        return
-
-    def where(found: dict[str, Any]) -> str:
-        part: Part = parts[found["part"]]
-        return part.where(pl.col(found["name"]) == found["label"], found["name"])
-
-    distinct = pl.concat(
-        part.rows.select(label=name).unique().with_columns(part=pl.lit(place), name=pl.lit(name))
-        for place, part in enumerate(parts)
-        for name in names
-    )
-    label, seen = pl.col("label"), distinct.collect()
-    for first in seen.filter(label.str.contains(_LIST)).head(1).to_dicts():
-        raise FileError(
-            f"{where(first)}, which looks like a list of labels. Save lists as Parquet or JSON "
-            "Lines, or pass --text-labels if it is one class."
-        )
-    plain = label.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
-    plain = label.str.extract("^0*([0-9]+)$") if numeric else plain.str.strip_suffix(".")
-    pairs = (
-        seen.with_columns(plain=plain)
-        .drop_nulls()
-        .sort("plain", "label")
-        .unique("label", keep="first", maintain_order=True)
-    )
-    pair = pairs.filter(pl.col("plain").is_duplicated()).head(2).to_dicts()
-    if pair:
-        one, other = pair
-        cause = "leading zeros" if numeric else "spacing, letter width or a full stop"
-        if one["label"].lower() == other["label"].lower():
-            cause = "letter case"
-        raise FileError(
-            f"{where(one)}, which differs from the label {other['label']!r} only by "
-            f"{cause}. Spell them alike, or pass "
-            "--text-labels if they are different classes."
-        )
+def comma_parts(
+    table: FileTable, censuses: Mapping[str, pl.DataFrame], decimal: str | None
+) -> list[int]:
+    """The parts in which 1,234 has a decimal comma, as their other numbers show."""
+    if decimal is not None or not censuses:
+        return list(range(len(table.parts))) if decimal == "comma" else []
+    numbers = pl.concat(c.with_columns(name=pl.lit(name)) for name, c in censuses.items())
+    point, comma, commas = pl.col("point"), pl.col("comma"), []
+    for (place,), own in numbers.filter(IS_NUMBER).group_by(PART):
+        shows = own.select(point=(point & ~comma).any(), comma=(comma & ~point).any()).row(0)
+        if shows == (False, True):
+            commas.append(place)
+        elif shows != (True, False):
+            # Semicolons are what spreadsheets write where the decimal mark is a comma.
+            in_doubt = pl.col("has comma") | any(shows) | (table.parts[place].separator == ";")
+            for name, value in own.filter("unclear", in_doubt).select("name", "value").rows():
+                raise FileError(
+                    f"{table.where(name, value)}, which may have decimals or thousands. "
+                    "Say which mark is decimal, with --decimal comma or --decimal point."
+                )
+    return commas

@@ -3,7 +3,6 @@
 import tempfile
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -134,13 +133,13 @@ def spooled(rows: pl.LazyFrame) -> pl.LazyFrame:
     return again if again.select(pl.len()).collect().item() else again.clear()
 
 
-def scan_stream_file(path: Path) -> pl.LazyFrame:
+def scan_stream_file(path: str) -> pl.LazyFrame:
     """An Arrow IPC file in the streaming format, which Polars cannot scan."""
     import pyarrow as pa
 
     def batches(names: list[str]) -> Iterator[Any]:
-        with pa.OSFile(str(path)) as file:
+        with pa.OSFile(path) as file:
             yield from (batch.select(names) for batch in pa.ipc.open_stream(file))
 
-    with pa.OSFile(str(path)) as file:
+    with pa.OSFile(path) as file:
         return _scan(pa.ipc.open_stream(file).schema, Wanted((), None), batches)

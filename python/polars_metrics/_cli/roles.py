@@ -1,0 +1,64 @@
+"""Which columns a command reads, and in which role."""
+
+from argparse import Namespace
+from dataclasses import dataclass
+
+from polars_metrics._errors import OptionError
+from polars_metrics._files.header import folded
+from polars_metrics._files.sql import names_in
+from polars_metrics._formulas.registry import metric_named
+from polars_metrics._verbs import stored
+
+
+def given(args: Namespace, *options: str) -> list[str]:
+    """The column names that these options hold."""
+    values = [getattr(args, option, None) for option in options]
+    listed = [value if isinstance(value, list) else [value] for value in values]
+    return list(dict.fromkeys(name for names in listed for name in names if isinstance(name, str)))
+
+
+@dataclass(frozen=True)
+class Roles:
+    labels: list[str]
+    """The truth and the predictions, which may be labels or amounts."""
+    numbers: list[str]
+    keys: list[str]
+    is_tally: bool
+
+    @classmethod
+    def of(cls, args: Namespace) -> "Roles":
+        keys = given(args, "by", "model", "on", "features", "group", "cluster", "per")
+        if not given(args, "truth", "predicted", "score", "class_score"):
+            return cls(["truth", "predicted"], ["score", "bins", *stored.AMOUNTS], keys, True)
+        if args.truth is None or not given(args, "predicted", "score", "class_score"):
+            raise OptionError("name both --truth and --predicted, or neither to read a tally.")
+        numbers = given(args, "score", "weight", "threshold")
+        if getattr(args, "threshold", None) is not None:
+            numbers += given(args, "predicted")
+        return cls(given(args, "truth", "predicted"), numbers, keys, False)
+
+
+def sought(args: Namespace, roles: Roles) -> set[str]:
+    """Every name that could be a column which the command reads."""
+    names = {*roles.labels, *roles.numbers, *roles.keys}
+    names |= {*stored.COLUMNS} if roles.is_tally else set()
+    # A verb must see a count beside columns called truth and predicted, to refuse a tally as rows.
+    names |= {"count", "bins"} if "truth" in roles.labels else set()
+    for text in given(args, "class_score"):
+        names |= {text, text.rpartition("=")[2]}
+    return names | {
+        name for sql in [*dict(args.column).values(), *args.where] for name in names_in(sql)
+    }
+
+
+def refuse_a_column_against_itself(args: Namespace) -> None:
+    """It would be right on every row. Only a metric that reads one side has a use for that."""
+    others = [folded(name) for name in given(args, "predicted", "score")]
+    if args.truth is None or args.truth_from or folded(args.truth) not in others:
+        return
+    metrics = [metric_named(name) for name in getattr(args, "metrics", None) or [""]]
+    if not all(metric is not None and metric.reads != "both" for metric in metrics):
+        raise OptionError(
+            f"the truth and the predictions are both the column {args.truth!r}. If the truth is in "
+            "a file of its own, name that file with --truth-from, and the id with --on."
+        )

@@ -1,0 +1,90 @@
+"""Refuses inputs that are valid, but almost surely not what the user meant."""
+
+from argparse import Namespace
+
+import polars as pl
+
+from polars_metrics._errors import FileError
+from polars_metrics._files.labels import refuse_disjoint
+from polars_metrics._files.reading import Censuses
+from polars_metrics._files.table import FileTable, column
+from polars_metrics._formulas.registry import LABEL_KINDS, metric_named
+from polars_metrics._inputs.columns import is_number, is_text
+
+_FEWEST_TO_LOOK_REVERSED = 10
+
+
+def refuse_other_labels(args: Namespace, table: FileTable, found: Censuses) -> None:
+    """The truth and the predictions must have a label in common."""
+    pair, schema = [args.truth, args.predicted], table.rows.collect_schema()
+    if args.text_labels or args.threshold is not None or not set(pair) <= found.keys():
+        return
+    censuses = {name: found[name] for name in pair}
+    if len(censuses) == 2 and all(is_text(schema[name]) for name in pair):
+        refuse_disjoint(table, censuses)
+    metrics = [metric_named(name) for name in getattr(args, "metrics", None) or ["accuracy"]]
+    are_labels = all(metric and metric.kind in LABEL_KINDS for metric in metrics)
+    if len(censuses) == 2 and are_labels and all(schema[name].is_integer() for name in pair):
+        number = pl.col("value").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
+        # Long numbers are not all in a census.
+        if all(
+            c.select((number.abs() < 10**6).fill_null(pl.col("missing")).all()).item()
+            for c in censuses.values()
+        ):
+            refuse_disjoint(
+                table, {n: c.with_columns(number.cast(pl.String)) for n, c in censuses.items()}
+            )
+
+
+def refuse_confidence(args: Namespace, table: FileTable, found: Censuses) -> None:
+    """A score must be that of the positive class, not of whichever class was predicted."""
+    names: list[str] = [args.predicted, vars(args).get("score", "")]
+    schema = table.rows.collect_schema()
+    if (
+        not set(names) <= found.keys()
+        or names[1] in dict(args.column)
+        or args.threshold is not None
+    ):
+        return
+    classes = found[args.predicted].filter(~pl.col("missing"))["value"].n_unique()
+    label, score = map(column, names)
+    if classes < 2 or not is_number(schema[names[1]]) or schema[names[0]].is_nested():
+        return
+    if is_text(schema[names[0]]):
+        is_positive = label.cast(pl.String) == (args.positive or "")
+    else:
+        positive = {"true": "1", "false": "0"}.get(
+            (args.positive or "1").lower(), args.positive or "1"
+        )
+        is_positive = label.cast(pl.Int64, strict=False).cast(pl.String) == positive
+    ends = {
+        f"{side} {end}": getattr(pl.when(where).then(score.cast(pl.Float64)), end)()
+        for side, where in (("yes", is_positive), ("no", ~is_positive))
+        for end in ("min", "max")
+    }
+    yes_min, yes_max, no_min, no_max, rows = (
+        table.rows.select(**ends, n=score.count()).collect().row(0)
+    )
+    if None in (yes_min, no_min):
+        return
+    is_confidence = min(yes_min, no_min) >= 0.5 and max(yes_max, no_max) <= 1 and no_max > yes_min
+    is_reversed = yes_max < no_min and rows >= _FEWEST_TO_LOOK_REVERSED
+    if is_confidence or is_reversed:
+        label_sql, score_sql = (_quoted(name) for name in names)
+        value = "'" + (args.positive or "").replace("'", "''") + "'"
+        if not is_text(schema[names[0]]):
+            label_sql, value = f"CAST({label_sql} AS INTEGER)", positive
+        sql = f"CASE WHEN {label_sql} = {value} THEN {score_sql} ELSE 1 - {score_sql} END"
+        reading = "the confidence in the predicted label: it is never below 0.5"
+        if not is_confidence:
+            sql, reading = f"1 - {score_sql}", "the score of the negative class"
+        raise FileError(
+            f"{table.files[0].name}: column {names[1]!r} looks like {reading}. --score needs the "
+            f'positive class\'s. Make it with --column "probability={sql}" --score probability. '
+            f'If it is that already, say so with --column "probability={score_sql}".'
+        )
+
+
+def _quoted(name: str) -> str:
+    """For SQL inside a shell's double quotes."""
+    return name if name.isidentifier() else '\\"' + name.replace('"', '\\"\\"') + '\\"'

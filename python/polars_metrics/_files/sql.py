@@ -1,0 +1,116 @@
+"""`--where` and `--column`, in Polars' SQL. There, text that is numbers or dates counts as such."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from polars_metrics._errors import OptionError
+from polars_metrics._files.census import IS_NUMBER, IS_OTHER, as_typed, rows_where, take_census
+from polars_metrics._files.parts import Reading
+from polars_metrics._files.reading import comma_parts, not_a_number, without_missing
+from polars_metrics._files.table import FileTable, column
+from polars_metrics._inputs.columns import is_text
+
+UNPARTNERED = "\1unpartnered"
+"""A column that marks the rows of `--truth-from` whose id is in no input."""
+_TOKEN = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|\.\w+|(\w+)(?!\w|\s*\()""")
+_DAY = r"\d{4}-\d\d-\d\d"
+_RESULT = "\1result"
+
+
+def names_in(sql: str) -> list[str]:
+    """Every word that could name a column."""
+    words = (quoted.replace('""', '"') or bare for quoted, bare in _TOKEN.findall(sql))
+    return [word for word in dict.fromkeys(words) if word and not word.isdigit()]
+
+
+def with_sql(
+    table: FileTable, columns: Sequence[tuple[str, str]], where: Sequence[str], reading: Reading
+) -> FileTable:
+    """Add the columns in order, then keep the rows that meet every condition."""
+    for name, sql in columns:
+        rows = _evaluated(table, sql, f"--column {name}={sql}", reading)
+        is_untyped = rows.collect_schema()[_RESULT] == pl.String
+        rows = rows.with_columns(pl.col(_RESULT).alias(name)).drop(_RESULT)
+        table = replace(table, rows=rows, untyped=table.untyped - {name} | {*[name] * is_untyped})
+    for sql in where:
+        rows = _evaluated(table, sql, f"--where {sql}", reading)
+        if (dtype := rows.collect_schema()[_RESULT]) != pl.Boolean:
+            raise OptionError(f"--where {sql} gives {dtype}. Write a condition, such as {sql} = 1.")
+        # Without its prediction's columns, a row cannot be shown to fail the condition.
+        unknown = pl.col(UNPARTNERED) if UNPARTNERED in rows.collect_schema() else False
+        table = replace(table, rows=rows.filter(pl.col(_RESULT).fill_null(unknown)).drop(_RESULT))
+    return table
+
+
+def _evaluated(table: FileTable, sql: str, flag: str, reading: Reading) -> pl.LazyFrame:
+    """The table's own columns as they are, and the expression's value as `_RESULT`."""
+    used = [name for name in names_in(sql) if name in table.names]
+    schema, view = table.rows.collect_schema(), without_missing(table, used, reading.missing)
+    texts = [name for name in used if name in table.untyped and is_text(schema[name])]
+    numbers, days, strays = _views(view, texts, reading)
+    hidden = {name: f"\1{name} as written" for name in used}
+    rows = table.rows.with_columns(column(name).alias(own) for name, own in hidden.items())
+    rows = without_missing(replace(table, rows=rows), used, reading.missing).rows
+    typed, first_error = numbers | days, None
+    # A function of text, as in day LIKE '2026-03%' or version = '01', gets the text as written.
+    for as_written in ([], *([name] for name in typed), list(typed)):
+        attempt = rows.with_columns(**{n: e for n, e in typed.items() if n not in as_written})
+        try:
+            _refuse_text_against_numbers(attempt, sql)
+            result = attempt.sql(f'SELECT *, ({sql}\n) AS "{_RESULT}" FROM self')
+            attempt.clear(1).sql(f"SELECT ({sql}\n) FROM self").collect()
+        except pl.exceptions.PolarsError as error:
+            first_error = first_error or str(error).partition("\n")[0]
+        else:
+            restored = (pl.col(own).alias(name) for name, own in hidden.items())
+            return result.with_columns(restored).drop(hidden.values())
+    for name, value in strays.items():
+        raise not_a_number(table, name, value)
+    cause = re.sub(r"; valid columns.*", "", first_error or "")
+    columns = ", ".join(map(repr, table.parts[0].columns[:20]))
+    raise OptionError(f"{flag} cannot be computed: {cause}. The columns are {columns}.")
+
+
+def _refuse_text_against_numbers(rows: pl.LazyFrame, sql: str) -> None:
+    """As a query, `age > 30` would compare a column of text with '30'. As an expression it fails."""
+    try:
+        rows.clear(1).collect().select(pl.sql_expr(sql))
+    except pl.exceptions.PolarsError as error:
+        if "cannot compare string with numeric" in str(error):
+            raise
+
+
+def _views(
+    table: FileTable, texts: Sequence[str], reading: Reading
+) -> tuple[dict[str, pl.Expr], dict[str, pl.Expr], dict[str, str]]:
+    """The columns that are numbers, those that are dates, and the word that spoils any other."""
+    if not texts:
+        return {}, {}, {}
+    # Every date is of one kind, so that a column of timestamps is not listed value by value.
+    shapes = pl.col(list(texts)).str.replace(rf"^{_DAY}$", "2000-01-01")
+    shapes = shapes.str.replace(rf"^{_DAY}[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?$", "T")
+    found = take_census(table.rows.with_columns(shapes), texts, reading.decimal)
+    others = {name: set(census.filter(IS_OTHER)["value"]) for name, census in found.items()}
+    numeric = {name: census for name, census in found.items() if not others[name]}
+    commas = comma_parts(table, numeric, reading.decimal)
+    numbers = {name: as_typed(column(name), census, commas) for name, census in numeric.items()}
+    days, strays = {}, {}
+    for name in (name for name in texts if name not in numbers):
+        if rows_where(found[name], IS_NUMBER):
+            strays[name] = min(others[name])
+        elif others[name] == {"2000-01-01"}:
+            days[name] = column(name).str.to_date("%F", strict=False)
+        elif others[name] <= {"2000-01-01", "T"}:
+            days[name] = as_moment(column(name))
+    return numbers, days, strays
+
+
+def as_moment(text: pl.Expr) -> pl.Expr:
+    """ISO 8601 text as a timestamp. One with an offset is given in UTC."""
+    text = text.str.replace(" ", "T", literal=True).str.replace("Z$", "+00:00")
+    local = (text.str.to_datetime(form, strict=False) for form in ("%FT%T%.f", "%FT%R", "%F"))
+    zoned = (text.str.to_datetime(form, strict=False) for form in ("%FT%T%.f%#z", "%FT%R%#z"))
+    return pl.coalesce(*(moment.dt.replace_time_zone(None) for moment in zoned), *local)
