@@ -5,6 +5,7 @@ nor DuckDB, and another process writes the files.
 """
 
 import argparse
+import compileall
 import csv
 import math
 import multiprocessing
@@ -121,6 +122,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="keep the files here, and reuse them")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    compileall.compile_dir(Path(__file__).parents[1] / "python", quiet=1)  # As pip does.
     small_files = max(1, min(5000, options.rows // 100))
     cases = [
         Case(WHOLE, options.rows, "csv"),

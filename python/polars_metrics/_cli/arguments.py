@@ -138,7 +138,7 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
         "inputs",
         nargs="+",
         metavar="INPUT",
-        help="a file, a glob, a folder, an address such as s3://bucket/*.parquet, or - for standard input",
+        help="a file, glob or folder, an address such as s3://bucket/logs, or - for a pipe",
     )
     for option, parameter in options_of(verb_of(command)).items():
         _add_option(parser, option, parameter.default)
@@ -261,7 +261,7 @@ class _Parser(argparse.ArgumentParser):
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="polars-metrics",
-        description="Evaluate model predictions in Parquet, Arrow, CSV, JSON, Excel or Delta files.",
+        description="Evaluate model predictions in Parquet, Arrow, CSV, JSON, Excel or Delta.",
         epilog="Exit codes: 0 done, 1 a gate failed, 2 bad usage or input.",
     )
     parser.add_argument("--version", action="version", version=version("polars-metrics"))

@@ -7,7 +7,13 @@ from pathlib import PurePath
 
 import polars as pl
 
-from polars_metrics._cli.roles import Roles, given, refuse_a_column_against_itself, sought
+from polars_metrics._cli.roles import (
+    Roles,
+    given,
+    reads_only_labels,
+    refuse_a_column_against_itself,
+    sought,
+)
 from polars_metrics._cli.suspicions import refuse_confidence, refuse_other_labels
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._errors import DataError, FileError, OptionError
@@ -20,6 +26,8 @@ from polars_metrics._files.scratch import Scratch
 from polars_metrics._files.sql import names_in, with_sql
 from polars_metrics._files.table import FileTable, column, read_table
 from polars_metrics._inputs.checks import collect
+from polars_metrics._inputs.columns import is_text
+from polars_metrics._sources.kinds import REPEATS
 from polars_metrics._verbs import stored
 
 Query = Callable[[pl.LazyFrame], pl.LazyFrame]
@@ -169,6 +177,8 @@ def _typed(
             raise FileError(f"{files[0].name}: {error}") from None
     labels = [name for name in roles.labels if name in table.names]
     numbers = [name for name in (*roles.numbers, *classes.values()) if name in table.names]
+    if not roles.is_tally and not numbers and reads_only_labels(args):
+        table = table.condensed([*roles.keys, *labels, *{"count", "bins"} & {*table.names}])
     table, found = typed(table, labels, numbers, reading, terminal.note)
     schema = table.rows.collect_schema()
     # An empty key is null in every format, as it must be in CSV.
@@ -211,6 +221,7 @@ def _sizes(
     size, missing = int(next(iter(found.values()))["rows"].sum()), max(nulls.values())
     if is_tally or missing < sum(nulls.values()):
         amount = pl.col("count").cast(pl.Int64, strict=False) if is_tally else pl.lit(1, pl.Int8)
+        amount = pl.col(REPEATS) if REPEATS in table.rows.collect_schema() else amount
         flags = [column(name).is_null() for name in found]
         conditions = [flags[0] | ~flags[0], pl.any_horizontal(flags), *flags]
         sums = (

@@ -1,12 +1,13 @@
 """Which columns a command reads, and in which role."""
 
+import re
 from argparse import Namespace
 from dataclasses import dataclass
 
 from polars_metrics._errors import OptionError
 from polars_metrics._files.header import folded
 from polars_metrics._files.sql import names_in
-from polars_metrics._formulas.registry import metric_named
+from polars_metrics._formulas.registry import LABEL_KINDS, metric_named
 from polars_metrics._verbs import stored
 
 
@@ -49,6 +50,14 @@ def sought(args: Namespace, roles: Roles) -> set[str]:
     return names | {
         name for sql in [*dict(args.column).values(), *args.where] for name in names_in(sql)
     }
+
+
+def reads_only_labels(args: Namespace) -> bool:
+    """Whether the command needs no more of the rows than how often each pair of labels occurs."""
+    names = [*(vars(args).get("metrics") or []), *(rule.column for rule in args.require)]
+    metrics = [metric_named(re.sub("_(low|high|max_error)$", "", name)) for name in names]
+    others = [vars(args).get(option) for option in ("on", "bins", "label_separator")]
+    return not any(others) and all(m is None or m.kind in LABEL_KINDS for m in metrics)
 
 
 def refuse_a_column_against_itself(args: Namespace) -> None:

@@ -12,7 +12,7 @@ _STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(sig
 
 @contextmanager
 def finally_or_on_stop(clean_up: Callable[[], None]) -> Iterator[None]:
-    """Python runs a signal's handler only after Polars returns, so a thread waits for the signal."""
+    """Python runs a signal's handler only after Polars returns, so a thread waits instead."""
     is_main = threading.current_thread() is threading.main_thread()
     stops = [stop for stop in _STOPS if is_main and signal.getsignal(stop) == signal.SIG_DFL]
     reader, writer = socket.socketpair()

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from polars_metrics._files.parts import PART
+from polars_metrics._sources.kinds import REPEATS
 
 VALUE = pl.col("value")
 _MISSING = r"(?i)^(na|n/a|#n/a|<na>|null|none|\\n|)$"
@@ -69,11 +70,15 @@ def take_census(
             number = value.cast(pl.Float64, strict=False)
             is_long = (value.str.len_bytes() > 8) & (number % 1 > 0) & number.is_finite()
             value = pl.when(is_long).then(pl.lit("0.5")).otherwise(value)
-        distinct = batch.lazy().group_by(PART, value.alias("value")).agg(rows=pl.len())
+        distinct = (
+            batch.lazy()
+            .group_by(PART, value.alias("value"))
+            .agg(rows=pl.col(REPEATS).sum() if REPEATS in schema else pl.len())
+        )
         distinct = distinct.cast({"value": pl.String, "rows": pl.Int64})
         return distinct.with_columns(**{k: kind.fill_null(False) for k, kind in kinds.items()})
 
-    chosen = rows.select(PART, pl.selectors.by_name(names))
+    chosen = rows.select(PART, pl.selectors.by_name(*names, REPEATS, require_all=False))
     nothing = chosen.clear().collect().clear(1).with_columns(pl.col(pl.String).fill_null(""))
     found = {name: of_batch(nothing, name).clear().collect() for name in names}
     for batch in chosen.collect_batches(chunk_size=_BATCH, maintain_order=False) if names else ():

@@ -184,7 +184,7 @@ def _could_be_data(
 ) -> bool:
     """Whether each cell of the rows that read like a header is a number, or is in other rows too.
 
-    So it is with pandas' default header `0,1`, or with the columns `A,B` of multiple-choice answers.
+    So it is with pandas' default header `0,1`, or the columns `A,B` of multiple-choice answers.
     """
     values = rows.filter(is_heading).select(every).unique().collect().unpivot()["value"]
     words = [word for word in values.fill_null("").unique() if not is_number(word)]

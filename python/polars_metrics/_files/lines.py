@@ -34,7 +34,7 @@ def are_tidy(lines: pl.LazyFrame, header: Header, used: list[str], headers: int)
     names = "|".join(pl.escape_regex(name) for name in header.names)
     heading = (f'"? *(?:{names}) *"?' if name in used else cell for name in header.names)
     not_data = rf'(?i)^(?:\u{{feff}}?{mark.join(heading)}$|["{mark}]*(?:$|{TOTAL}"?{mark}))'
-    is_row = _LINE.str.contains(rf"^{cell}(?:{mark}{cell}){{{len(header.names) - 1}}}$")
+    is_row = _LINE.str.contains(rf"\A{cell}(?:{mark}{cell}){{{len(header.names) - 1}}}\z")
     untidy = lines.select((~is_row | _LINE.str.contains(not_data)).cast(pl.Int64).sum())
     return bool(untidy.collect().item() == headers)
 

@@ -75,7 +75,7 @@ def _evaluated(table: FileTable, sql: str, flag: str, reading: Reading) -> pl.La
 
 
 def _refuse_text_against_numbers(rows: pl.LazyFrame, sql: str) -> None:
-    """As a query, `age > 30` would compare a column of text with '30'. As an expression it fails."""
+    """In a query, `age > 30` compares a column of text with '30'. As an expression it fails."""
     try:
         rows.clear(1).collect().select(pl.sql_expr(sql))
     except pl.exceptions.PolarsError as error:

@@ -13,7 +13,11 @@ from polars_metrics._files.scratch import Scratch
 from polars_metrics._files.structured import scan_structured
 from polars_metrics._files.workbooks import as_csv
 from polars_metrics._inputs.columns import is_text
+from polars_metrics._sources.kinds import REPEATS
 from polars_metrics._sources.names import require_columns
+from polars_metrics._verbs import hot_table
+
+_SAMPLE = 100_000
 
 
 def column(name: str) -> pl.Expr:
@@ -51,6 +55,29 @@ class FileTable:
                     f"{part.files[0].name}: {error}"
                     + hint * (len(lacking) > 1 and bool(part.separator))
                 ) from None
+
+    def condensed(self, names: Sequence[str]) -> "FileTable":
+        """These columns' distinct rows, with `REPEATS`, so that the files are parsed only once.
+
+        It is the table as it is, unless the first rows show that most rows are repeats.
+        """
+        schema, by = self.rows.collect_schema(), [column(name) for name in dict.fromkeys(names)]
+        if any(schema[name].is_nested() for name in names):
+            return self
+        if self.rows.head(_SAMPLE).select(by).collect().n_unique() > _SAMPLE / 2:
+            return self
+        only = {PART: pl.lit(0, pl.Int32), FILE: pl.lit(self.files[0].location)}
+        sums = {REPEATS: pl.lit(1, pl.Int8)}
+        if len(self.parts) > 1:
+            by.append(pl.col(PART))
+            del only[PART]
+        if len(self.files) > 1:  # One file that has the row is enough to blame.
+            sums[FILE] = pl.col(FILE)
+            del only[FILE]
+        aggregates = [pl.col(REPEATS).sum(), *[pl.col(FILE).first()] * (FILE in sums)]
+        with hot_table.raised():
+            cells = self.rows.with_columns(**sums).group_by(by).agg(aggregates).collect()
+        return replace(self, rows=cells.with_columns(**only).lazy())
 
     def where(self, name: str, value: str) -> str:
         """Words for a value of a column, with the file and the line that it is on."""
@@ -91,7 +118,8 @@ def read_table(
                 raise FileError(
                     f"{part.files[0].name}: there is no column {name!r}, which "
                     f"{having.files[0].name} has. Files of different columns, such as tallies made "
-                    "with different options, cannot be merged. For a file of labels, use --truth-from."
+                    "with different options, cannot be merged. For a file of labels, use "
+                    "--truth-from."
                 )
         dtypes = [schema[name] for schema in schemas]
         if not merges_safely(dtypes):

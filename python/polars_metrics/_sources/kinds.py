@@ -10,6 +10,8 @@ from polars_metrics._errors import OptionError
 Kind: TypeAlias = Literal[
     "eager", "lazy", "pandas", "table", "dataset", "reader", "spark", "duckdb"
 ]
+REPEATS = "\1repeats"
+"""A column that says how many equal rows a row stands for. Only the command line adds it."""
 ENGINES: dict[Kind, str] = {"spark": "Spark", "duckdb": "DuckDB"}
 
 _CLASSES: tuple[tuple[str, str, Kind], ...] = (

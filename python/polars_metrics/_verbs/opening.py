@@ -11,7 +11,7 @@ from polars_metrics._inputs.checks import collect, passes
 from polars_metrics._inputs.columns import Column, IntoColumn, describe, to_expr
 from polars_metrics._inputs.options import Options
 from polars_metrics._sources import local
-from polars_metrics._sources.kinds import ENGINES, Kind, kind_of
+from polars_metrics._sources.kinds import ENGINES, REPEATS, Kind, kind_of
 from polars_metrics._verbs import pushdown, stored
 from polars_metrics._verbs.aligning import as_in_agg
 from polars_metrics._verbs.groups import Groups
@@ -110,12 +110,13 @@ def _renamed(
     aligned = as_in_agg(frame, inputs, by, keyed=bool(by or extras))
     read = {name: aligned[role] for role, name in private.items()}
     ours = {theirs: name for name, theirs in (keys | more | private).items()}
-    rows = frame.select(*by, *extras, **read).rename(ours)
+    amounts = {"count": pl.col(REPEATS)} if REPEATS in frame.collect_schema() else {}
+    rows = frame.select(*by, *extras, *amounts.values(), **read).rename(ours)
     schema = rows.collect_schema()
     columns = {
         role: Column(pl.col(role), schema[role], describe(e, role)) for role, e in inputs.items()
     }
-    return Table(rows, Groups(tuple(keys)), tuple(names[0]), columns, options, kind, more)
+    return Table(rows, Groups(tuple(keys)), tuple(names[0]), columns, options, kind, more, amounts)
 
 
 def _as_tally(table: Table) -> Table:

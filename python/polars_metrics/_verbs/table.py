@@ -10,7 +10,7 @@ from polars_metrics._errors import OptionError
 from polars_metrics._inputs.checks import Check, collect
 from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.options import Options
-from polars_metrics._sources.kinds import ENGINES, Kind
+from polars_metrics._sources.kinds import Kind
 from polars_metrics._sources.local import spooled
 from polars_metrics._verbs import hot_table
 from polars_metrics._verbs.groups import Groups
@@ -64,7 +64,7 @@ class Table:
 
     @property
     def is_tally(self) -> bool:
-        return self.is_counted and self.kind not in ENGINES
+        return "count" in self.columns
 
     def passes(self, number: int) -> list["Table"]:
         """The table for each of several aggregations of its rows."""
