@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_metrics as pm
-from polars_metrics._sources import engines
+from polars_metrics._backends import engines
 from support.sources import COUNTING_CALLS, ODD, make_rows
 
 ROWS = make_rows()

@@ -16,7 +16,7 @@ OURS = 8192
 START = f"""
 import os, subprocess, sys
 import polars as pl, polars_metrics as pm, pyarrow.dataset as ds
-from polars_metrics._verbs import hot_table
+from polars_metrics._backends import hot_table
 
 hot_table._SLOTS = {OURS}
 rows = pl.select(g=pl.int_range(500_000).hash() % 15_000, y=True)

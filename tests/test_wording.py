@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import polars_metrics as pm
-from polars_metrics._wording import advice, as_given, on_command_line, option, setting
+from polars_metrics._core.wording import advice, as_given, on_command_line, option, setting
 
 PACKAGE = Path(pm.__file__).parent
 PYTHON = re.compile(r"\b[a-z_]+=|pl\.|\(\)|Cast|struct|frame|fill_nan")
@@ -87,7 +87,7 @@ def test_each_interface_has_its_spelling():
 def library_trees():
     """The library's modules, without those that only hold documentation or the wording itself."""
     for path in sorted(PACKAGE.rglob("*.py")):
-        if not {"_cli", "_files", "_wording.py", "docstrings.py"} & set(path.parts):
+        if not {"_cli", "wording.py", "docstrings.py"} & set(path.parts):
             yield path, ast.parse(path.read_text(encoding="utf-8"))
 
 

@@ -7,10 +7,10 @@ import importlib as _importlib
 import typing as _typing
 
 from polars_metrics import _metrics, _namespaces
-from polars_metrics._errors import DataError as DataError
-from polars_metrics._errors import DtypeError as DtypeError
-from polars_metrics._errors import MetricsError as MetricsError
-from polars_metrics._errors import OptionError as OptionError
+from polars_metrics._core.errors import DataError as DataError
+from polars_metrics._core.errors import DtypeError as DtypeError
+from polars_metrics._core.errors import MetricsError as MetricsError
+from polars_metrics._core.errors import OptionError as OptionError
 from polars_metrics._metrics.matrix import *
 from polars_metrics._metrics.ratios import *
 from polars_metrics._metrics.regression import *

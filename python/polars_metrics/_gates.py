@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.text import group_text
+from polars_metrics._core.wording import setting
 from polars_metrics._formulas.registry import metric_named
-from polars_metrics._text import group_text
-from polars_metrics._wording import setting
 
 Row: TypeAlias = dict[str, Any]
 

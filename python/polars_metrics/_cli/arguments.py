@@ -7,12 +7,12 @@ import inspect
 from importlib.metadata import version
 from typing import Any, get_args
 
-from polars_metrics._errors import OptionError
-from polars_metrics._files.paths import FORMATS
+from polars_metrics._cli.files.paths import FORMATS
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import AVERAGES, Normalize
+from polars_metrics._core.wording import flag_of
 from polars_metrics._gates import Rule, parse_rule
-from polars_metrics._inputs.options import AVERAGES, Normalize
 from polars_metrics._verbs.signature import VERBS
-from polars_metrics._wording import flag_of
 
 COMMANDS = {
     "evaluate": "metrics for each group",

@@ -8,13 +8,13 @@ import polars as pl
 
 from polars_metrics._cli.arguments import options_of
 from polars_metrics._cli.inputs import Input
+from polars_metrics._core.columns import is_number, is_text
+from polars_metrics._core.errors import DtypeError, OptionError
+from polars_metrics._core.wording import flag_of
 from polars_metrics._counts.classes import Counts
-from polars_metrics._errors import DtypeError, OptionError
 from polars_metrics._formulas.registry import parse
 from polars_metrics._gates import Rule
-from polars_metrics._inputs.columns import is_number, is_text
 from polars_metrics._verbs.evaluate import evaluate
-from polars_metrics._wording import flag_of
 
 _ROW_COUNTS = ("n", "n_missing", "n_scored")
 

@@ -7,6 +7,15 @@ from pathlib import PurePath
 
 import polars as pl
 
+from polars_metrics._backends.kinds import REPEATS
+from polars_metrics._cli.files.census import rows_where
+from polars_metrics._cli.files.joining import with_truth
+from polars_metrics._cli.files.parts import FILE, Reading, blamed_on
+from polars_metrics._cli.files.paths import File
+from polars_metrics._cli.files.reading import Censuses, typed
+from polars_metrics._cli.files.scratch import Scratch
+from polars_metrics._cli.files.sql import names_in, with_sql
+from polars_metrics._cli.files.table import FileTable, column, read_table
 from polars_metrics._cli.roles import (
     Roles,
     given,
@@ -16,18 +25,9 @@ from polars_metrics._cli.roles import (
 )
 from polars_metrics._cli.suspicions import refuse_confidence, refuse_other_labels
 from polars_metrics._cli.terminal import Terminal
-from polars_metrics._errors import DataError, FileError, OptionError
-from polars_metrics._files.census import rows_where
-from polars_metrics._files.joining import with_truth
-from polars_metrics._files.parts import FILE, Reading, blamed_on
-from polars_metrics._files.paths import File
-from polars_metrics._files.reading import Censuses, typed
-from polars_metrics._files.scratch import Scratch
-from polars_metrics._files.sql import names_in, with_sql
-from polars_metrics._files.table import FileTable, column, read_table
-from polars_metrics._inputs.checks import collect
-from polars_metrics._inputs.columns import is_text
-from polars_metrics._sources.kinds import REPEATS
+from polars_metrics._core.checks import collect
+from polars_metrics._core.columns import is_text
+from polars_metrics._core.errors import DataError, FileError, OptionError
 from polars_metrics._verbs import stored
 
 Query = Callable[[pl.LazyFrame], pl.LazyFrame]

@@ -14,15 +14,15 @@ import polars as pl
 from polars_metrics._cli import gates, output
 from polars_metrics._cli.arguments import make_parser, options_of, verb_of
 from polars_metrics._cli.calls import verb_options, with_gated
+from polars_metrics._cli.files.paths import find_files
+from polars_metrics._cli.files.scratch import Scratch
 from polars_metrics._cli.inputs import Input, read_input
 from polars_metrics._cli.signals import finally_or_on_stop
 from polars_metrics._cli.tables import matrices_text, table_text
 from polars_metrics._cli.terminal import Terminal
-from polars_metrics._errors import DtypeError, FileError, MetricsError, OptionError
-from polars_metrics._files.paths import find_files
-from polars_metrics._files.scratch import Scratch
+from polars_metrics._core.errors import DtypeError, FileError, MetricsError, OptionError
+from polars_metrics._core.wording import on_command_line
 from polars_metrics._verbs.signature import VERBS
-from polars_metrics._wording import on_command_line
 
 DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _ROW_NAMES = {

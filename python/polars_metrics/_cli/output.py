@@ -12,8 +12,8 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._inputs.columns import is_text
+from polars_metrics._core.columns import is_text
+from polars_metrics._core.errors import FileError
 
 _FORMULA = "^\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|^[\t\r\n]"
 _NUMBER = r"\A[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\z"

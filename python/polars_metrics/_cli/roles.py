@@ -4,9 +4,9 @@ import re
 from argparse import Namespace
 from dataclasses import dataclass
 
-from polars_metrics._errors import OptionError
-from polars_metrics._files.header import folded
-from polars_metrics._files.sql import names_in
+from polars_metrics._cli.files.header import folded
+from polars_metrics._cli.files.sql import names_in
+from polars_metrics._core.errors import OptionError
 from polars_metrics._formulas.registry import LABEL_KINDS, metric_named
 from polars_metrics._verbs import stored
 

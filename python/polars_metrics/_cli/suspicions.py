@@ -4,12 +4,12 @@ from argparse import Namespace
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._files.labels import refuse_disjoint
-from polars_metrics._files.reading import Censuses
-from polars_metrics._files.table import FileTable, column
+from polars_metrics._cli.files.labels import refuse_disjoint
+from polars_metrics._cli.files.reading import Censuses
+from polars_metrics._cli.files.table import FileTable, column
+from polars_metrics._core.columns import is_number, is_text
+from polars_metrics._core.errors import FileError
 from polars_metrics._formulas.registry import LABEL_KINDS, metric_named
-from polars_metrics._inputs.columns import is_number, is_text
 
 _FEWEST_TO_LOOK_REVERSED = 10
 

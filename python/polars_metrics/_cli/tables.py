@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._text import group_text, label_text, number_text, printable
+from polars_metrics._core.text import group_text, label_text, number_text, printable
 
 _MOST_GRID_CLASSES = 50
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from polars_metrics._text import printable
+from polars_metrics._core.text import printable
 
 _ERASE = "\r\x1b[K"
 _QUIET_SECONDS = 1.0

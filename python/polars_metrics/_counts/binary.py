@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_metrics._core.scope import Fields, Get, total
 from polars_metrics._counts.classes import Counts, TwoClasses
-from polars_metrics._counts.scope import Fields, Get, total
 
 
 def binary_sums(

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._counts.scope import Fields, Get, record, regroup, total
-from polars_metrics._inputs.columns import Column
+from polars_metrics._core.columns import Column
+from polars_metrics._core.scope import Fields, Get, record, regroup, total
 from polars_metrics._inputs.scores import Scored
 
 CALIBRATION_BINS = 10

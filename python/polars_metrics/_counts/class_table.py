@@ -9,15 +9,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_metrics._core.scope import Fields, Get, Window
 from polars_metrics._counts.binary import mass_name
-from polars_metrics._counts.scope import Fields, Get, Window
-from polars_metrics._inputs.labels import Classing
+from polars_metrics._inputs.labels import LabelSpace
 from polars_metrics._inputs.unanswered import is_right
 
 
 @dataclass(frozen=True, eq=False)
-class ClassTable:
-    classing: Classing
+class OneAgainstRest:
+    space: LabelSpace
     weighted: bool
     powers: tuple[int, ...] = ()
     """The powers of the distance between classes that weighted kappa asks for."""
@@ -42,7 +42,7 @@ class ClassTable:
             fields["cells_owned"] = where(as_truth & wrong.is_not_null(), filled)
             fields["cells_touched"] = where(as_truth & ~wrong | wrong, filled)
         for power in self.powers:
-            gap = (self.classing.position(truth) - self.classing.position(predicted)).abs()
+            gap = (self.space.position(truth) - self.space.position(predicted)).abs()
             fields[f"distance_{power}"] = where(as_truth & wrong, mass * gap.cast(float) ** power)
         return {"label": pl.when(as_truth).then(truth).otherwise(predicted), **fields}
 
@@ -61,7 +61,7 @@ class ClassTable:
     def _reach(self, row: Get, window: Window) -> Iterator[Fields]:
         """The summed distance from a class to every prediction of its group."""
         place, mass = row("place"), (row("tp") + row("fp")).cast(pl.Float64)
-        yield {"place": self.classing.position(row("label")).cast(pl.Float64).fill_null(0)}
+        yield {"place": self.space.position(row("label")).cast(pl.Float64).fill_null(0)}
         # Measured from the mean prediction, so that large positions do not cancel.
         yield {"place": place - window((mass * place).sum()) / window(mass.sum())}
 

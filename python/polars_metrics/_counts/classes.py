@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import polars as pl
 
-from polars_metrics._counts.scope import Get
-from polars_metrics._inputs.labels import Classing
+from polars_metrics._core.scope import Get
+from polars_metrics._inputs.labels import LabelSpace
 
 
 class Counts(NamedTuple):
@@ -120,10 +120,10 @@ class ClassRows(Classes):
     """The group's total, where a row need not have exactly one true class."""
 
     @classmethod
-    def of(cls, get: Get, classing: Classing | None = None) -> "ClassRows":
-        if classing is None or classing.listed is None:
+    def of(cls, get: Get, space: LabelSpace | None = None) -> "ClassRows":
+        if space is None or space.listed is None:
             return cls(get, get("label").is_not_null())
-        return cls(get, classing.is_listed(get("label")), len(classing.listed))
+        return cls(get, space.is_listed(get("label")), len(space.listed))
 
     @classmethod
     def every(cls, get: Get) -> "ClassRows":

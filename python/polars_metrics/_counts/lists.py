@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from polars_metrics._counts.class_table import ClassTable
-from polars_metrics._counts.scope import append, field, let, record, regroup, window_over
-from polars_metrics._inputs.labels import Classing
-from polars_metrics._inputs.limits import require_small_matrix
+from polars_metrics._core.limits import require_small_matrix
+from polars_metrics._core.scope import append, field, let, record, regroup, window_over
+from polars_metrics._counts.class_table import OneAgainstRest
+from polars_metrics._inputs.labels import LabelSpace
 from polars_metrics._inputs.unanswered import is_judged
 
 
@@ -46,9 +46,9 @@ def _paired(
     return packed, first.cast(dtype), second.cast(dtype)
 
 
-def zero_cells(classing: Classing, weighted: bool, *, diagonal: bool = False) -> pl.DataFrame:
+def zero_cells(space: LabelSpace, weighted: bool, *, diagonal: bool = False) -> pl.DataFrame:
     """Every cell of the matrix of `labels=` or of two Booleans, or only those on its diagonal."""
-    classes = pl.Series([False, True]) if classing.listed is None else classing.listed
+    classes = pl.Series([False, True]) if space.listed is None else space.listed
     if diagonal:
         grid = pl.DataFrame({"truth": classes, "predicted": classes})
     else:
@@ -58,19 +58,19 @@ def zero_cells(classing: Classing, weighted: bool, *, diagonal: bool = False) ->
     return grid.with_columns(weight=0.0) if weighted else grid
 
 
-def class_list(cells: pl.Expr, table: ClassTable, *, every_listed: bool = False) -> pl.Expr:
+def class_list(cells: pl.Expr, table: OneAgainstRest, *, every_listed: bool = False) -> pl.Expr:
     """A list with a struct for each class seen, and if asked for each class of `labels=`.
 
     It lacks the fields that `completed` adds.
     """
-    if every_listed and table.classing.listed is not None:
-        cells = append(cells, zero_cells(table.classing, table.weighted, diagonal=True))
+    if every_listed and table.space.listed is not None:
+        cells = append(cells, zero_cells(table.space, table.weighted, diagonal=True))
     roles = [table.entry(field, pl.lit(as_truth)) for as_truth in (True, False)]
     entries = let(cells, lambda c: pl.concat_list(c.list.eval(record(r)) for r in roles))
     return regroup(entries, ["label"], [name for name in roles[0] if name != "label"])
 
 
-def completed(classes: pl.Expr, table: ClassTable) -> pl.Expr:
+def completed(classes: pl.Expr, table: OneAgainstRest) -> pl.Expr:
     for fields in table.completion(field, window_over([])):
         classes = classes.list.eval(pl.element().struct.with_fields(**fields))
     return classes

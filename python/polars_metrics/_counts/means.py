@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._counts.scope import field, let, record, total
-from polars_metrics._inputs.checks import Check, for_group
-from polars_metrics._inputs.columns import Column
+from polars_metrics._core.checks import Check, for_group
+from polars_metrics._core.columns import Column
+from polars_metrics._core.scope import field, let, record, total
 from polars_metrics._inputs.numbers import read_amount
 from polars_metrics._inputs.rows import read_optional_weight
 from polars_metrics._inputs.scores import ClassScored, Scored

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._counts.classes import ClassRows, Counts
-from polars_metrics._counts.scope import (
+from polars_metrics._core.checks import guarded
+from polars_metrics._core.scope import (
     Fields,
     Get,
     Window,
@@ -17,9 +17,9 @@ from polars_metrics._counts.scope import (
     regroup,
     window_over,
 )
-from polars_metrics._inputs.checks import guarded
+from polars_metrics._counts.classes import ClassRows, Counts
 from polars_metrics._inputs.label_sets import LabelSets
-from polars_metrics._inputs.labels import Classing
+from polars_metrics._inputs.labels import LabelSpace
 
 _PARTS = ("tp", "fp", "fn")
 _WHOLE_ROW, _NOTHING = len(_PARTS), len(_PARTS) + 1
@@ -43,10 +43,10 @@ def exact_match(sets: LabelSets) -> pl.Expr:
 
 def of_each_row(sets: LabelSets, formula: Callable[[Counts], pl.Expr]) -> pl.Expr:
     """Apply a formula to each row's own counts of labels. `tn` is known only with `labels=`."""
-    parts, listed = _parts(sets), sets.classing.listed
+    parts, listed = _parts(sets), sets.space.listed
     if listed is not None:
         parts = {
-            n: part.list.filter(sets.classing.is_listed(pl.element())) for n, part in parts.items()
+            n: part.list.filter(sets.space.is_listed(pl.element())) for n, part in parts.items()
         }
     sizes = record({name: part.list.len().cast(pl.Float64) for name, part in parts.items()})
     tp, fp, fn = map(field, _PARTS)
@@ -64,13 +64,13 @@ def entries(sets: LabelSets) -> pl.Expr:
         for code, part in enumerate(_parts(sets).values())
     ]
     part = pl.when(sets.complete).then(_WHOLE_ROW).otherwise(_NOTHING).cast(pl.UInt8)
-    row = pl.struct(label=pl.lit(None, sets.classing.dtype), part=part)
+    row = pl.struct(label=pl.lit(None, sets.space.dtype), part=part)
     return guarded(pl.concat_list(*tagged, row), sets.checks)
 
 
-def zero_entries(classing: Classing) -> pl.DataFrame:
+def zero_entries(space: LabelSpace) -> pl.DataFrame:
     """Entries that give each class of `labels=` a row, and add nothing to it."""
-    return pl.DataFrame({"label": classing.listed}).with_columns(part=pl.lit(_NOTHING, pl.UInt8))
+    return pl.DataFrame({"label": space.listed}).with_columns(part=pl.lit(_NOTHING, pl.UInt8))
 
 
 def entry_amounts(part: pl.Expr, weight: pl.Expr | None) -> Fields:
@@ -92,8 +92,8 @@ def true_negatives(row: Get, window: Window, weighted: bool) -> pl.Expr:
     return pl.when(untouched > 0).then(tn.clip(lower_bound=0)).otherwise(0.0)
 
 
-def class_rows(get: Get, classing: Classing) -> ClassRows:
-    return replace(ClassRows.of(get, classing), size=get("size").sum().cast(pl.Float64))
+def class_rows(get: Get, space: LabelSpace) -> ClassRows:
+    return replace(ClassRows.of(get, space), size=get("size").sum().cast(pl.Float64))
 
 
 def multilabel_class_list(sets: LabelSets, *, every_listed: bool = False) -> pl.Expr:
@@ -107,8 +107,8 @@ def multilabel_class_list(sets: LabelSets, *, every_listed: bool = False) -> pl.
     rows = flat.implode()
     if sets.weight is not None:
         rows = rows.list.eval(field("entry").struct.with_fields(weight=field("weight")))
-    if every_listed and sets.classing.listed is not None:
-        zeros = zero_entries(sets.classing)
+    if every_listed and sets.space.listed is not None:
+        zeros = zero_entries(sets.space)
         rows = append(rows, zeros if sets.weight is None else zeros.with_columns(weight=0.0))
     amounts = entry_amounts(field("part"), None if sets.weight is None else field("weight"))
     rows = rows.list.eval(record({"label": field("label"), **amounts}))

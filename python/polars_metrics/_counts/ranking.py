@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_metrics._core.columns import Column
+from polars_metrics._core.scope import Fields, Get, field, record
 from polars_metrics._counts.classes import Counts
-from polars_metrics._counts.scope import Fields, Get, field, record
-from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.scores import ClassScored, Scored
 
 

@@ -5,13 +5,13 @@ from functools import partial
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
+from polars_metrics._core.columns import Column, IntoColumn, to_expr, with_dtypes
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import option, setting
 from polars_metrics._expressions.labels import label_metric
 from polars_metrics._expressions.scores import score_metric
 from polars_metrics._formulas.registry import Request
-from polars_metrics._inputs.columns import Column, IntoColumn, to_expr, with_dtypes
-from polars_metrics._inputs.options import Options
-from polars_metrics._wording import option, setting
 
 
 def expression(

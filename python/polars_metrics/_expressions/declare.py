@@ -5,12 +5,12 @@ from typing import Protocol, Required, TypeAlias, TypedDict, TypeVar, Unpack
 
 import polars as pl
 
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.options import Average, Label, Options, Threshold, Unanswered
 from polars_metrics._counts.classes import Counts
 from polars_metrics._expressions.build import metric_expression
 from polars_metrics._expressions.docstrings import documented
 from polars_metrics._formulas.registry import Kind, Method, Metric, Reads, Request, register
-from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Average, Label, Options, Threshold, Unanswered
 
 F = TypeVar("F", bound=Callable[..., pl.Expr])
 Formula: TypeAlias = Callable[..., pl.Expr]

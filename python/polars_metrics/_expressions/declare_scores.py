@@ -5,11 +5,11 @@ from typing import Protocol, Unpack
 
 import polars as pl
 
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.options import Average, Label, Options
 from polars_metrics._expressions.build import metric_expression
 from polars_metrics._expressions.declare import Facts, Formula, published
 from polars_metrics._formulas.registry import Metric, Request, register
-from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Average, Label, Options
 
 
 class RankingMetric(Protocol):

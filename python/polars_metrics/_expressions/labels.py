@@ -5,25 +5,25 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_metrics._core.checks import Check, for_group, guarded
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.options import Options
+from polars_metrics._core.scope import Get, bind, field
 from polars_metrics._counts.binary import (
     RightAndWrong,
     agreement_sums,
     binary_sums,
     two_classes,
 )
-from polars_metrics._counts.class_table import ClassTable
+from polars_metrics._counts.class_table import OneAgainstRest
 from polars_metrics._counts.classes import ClassRows
 from polars_metrics._counts.lists import cell_list, class_list, completed
-from polars_metrics._counts.scope import Get, bind, field
-from polars_metrics._errors import DtypeError
 from polars_metrics._expressions.multilabel import multilabel_value
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.registry import Reads, Request
-from polars_metrics._inputs.checks import Check, for_group, guarded
-from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
-from polars_metrics._inputs.labels import Classing, read_classing
-from polars_metrics._inputs.options import Options
+from polars_metrics._inputs.labels import LabelSpace, read_label_space
 from polars_metrics._inputs.rows import read_label_rows
 from polars_metrics._inputs.two_class import is_two_class, read_flags
 from polars_metrics._inputs.unanswered import is_right, with_opposites
@@ -34,7 +34,7 @@ class LabelPairs:
     """A group's rows, ready to be counted."""
 
     columns: list[Column]
-    classing: Classing
+    space: LabelSpace
     weight: pl.Expr | None
     checks: list[Check]
     options: Options
@@ -48,8 +48,8 @@ class LabelPairs:
         if two_class or is_two_class(pair, options.positive):
             flags = read_flags(pair, options.positive)
             pair, checks = flags.columns, [*checks, *flags.checks()]
-        classing = read_classing(pair, options.labels)
-        return cls(pair, classing, rows.weight, [*checks, *classing.spelling_checks(pair)], options)
+        space = read_label_space(pair, options.labels)
+        return cls(pair, space, rows.weight, [*checks, *space.spelling_checks(pair)], options)
 
     @property
     def weighted(self) -> bool:
@@ -57,17 +57,17 @@ class LabelPairs:
 
     @property
     def is_binary(self) -> bool:
-        return self.classing.dtype == pl.Boolean and self.classing.listed is None
+        return self.space.dtype == pl.Boolean and self.space.listed is None
 
     @property
     def misses(self) -> bool:
         return self.options.counts_unanswered
 
     def _answered(self) -> list[Column]:
-        return with_opposites(self.columns, self.classing, self.options)
+        return with_opposites(self.columns, self.space, self.options)
 
     def _pair(self) -> tuple[pl.Expr, pl.Expr]:
-        truth, predicted = map(self.classing.cast, self._answered())
+        truth, predicted = map(self.space.cast, self._answered())
         return truth, predicted
 
     def from_binary_sums(self, formula: Callable[[Get], pl.Expr], reads: Reads = "both") -> pl.Expr:
@@ -80,17 +80,17 @@ class LabelPairs:
 
     def from_agreement(self, formula: Callable[[Get], pl.Expr]) -> pl.Expr:
         # An opposite is as wrong as a miss, and without filling it in these sums stream.
-        truth, predicted = map(self.classing.cast, self.columns)
+        truth, predicted = map(self.space.cast, self.columns)
         return bind(agreement_sums(is_right(truth, predicted, self.misses), self.weight), formula)
 
     def cells(self) -> pl.Expr:
-        return cell_list(*self._pair(), self.classing.dtype, self.weight, self.misses)
+        return cell_list(*self._pair(), self.space.dtype, self.weight, self.misses)
 
-    def class_table(self, powers: tuple[int, ...] = ()) -> ClassTable:
-        return ClassTable(self.classing, self.weighted, powers, self.misses)
+    def class_table(self, powers: tuple[int, ...] = ()) -> OneAgainstRest:
+        return OneAgainstRest(self.space, self.weighted, powers, self.misses)
 
     def closed_checks(self, *, scale: bool = False) -> list[Check]:
-        return for_group(self.classing.closed_checks(self._answered(), scale=scale))
+        return for_group(self.space.closed_checks(self._answered(), scale=scale))
 
 
 def require_single_labels(request: Request, truth: Column) -> None:
@@ -122,6 +122,6 @@ def label_metric(request: Request, columns: Mapping[str, Column], options: Optio
         if "tn" in label_value(request, ClassRows.of(pl.col), fill).meta.root_names():
             classes = completed(classes, table)
         averaged = request.average != "binary"
-        rows = ClassRows.of(field, pairs.classing) if averaged else ClassRows.every(field)
+        rows = ClassRows.of(field, pairs.space) if averaged else ClassRows.every(field)
         value = classes.list.agg(label_value(request, rows, fill))
     return guarded(value, checks)

@@ -2,6 +2,10 @@
 
 import polars as pl
 
+from polars_metrics._core.checks import for_group, guarded
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.scope import bind, field
+from polars_metrics._core.wording import advice, option
 from polars_metrics._counts.binary import RightAndWrong, agreement_sums
 from polars_metrics._counts.classes import Counts
 from polars_metrics._counts.means import Rows
@@ -11,14 +15,10 @@ from polars_metrics._counts.multilabel import (
     multilabel_class_list,
     of_each_row,
 )
-from polars_metrics._counts.scope import bind, field
-from polars_metrics._errors import DtypeError
 from polars_metrics._formulas.averages import class_fill, defined, label_value
 from polars_metrics._formulas.registry import Request
-from polars_metrics._inputs.checks import for_group, guarded
 from polars_metrics._inputs.label_sets import LabelSets
 from polars_metrics._inputs.two_class import ask_for_average
-from polars_metrics._wording import advice, option
 
 
 def reads_rows(request: Request) -> bool:
@@ -41,10 +41,7 @@ def mean_over_rows(request: Request, sets: LabelSets, zero_division: float | Non
     if request.metric.kind == "agreement":
         sums = agreement_sums(exact_match(sets), sets.weight)
         return bind(sums, lambda get: label_value(request, RightAndWrong(get), zero_division))
-    if (
-        sets.classing.listed is None
-        and "tn" in request.apply(Counts.read(pl.col)).meta.root_names()
-    ):
+    if sets.space.listed is None and "tn" in request.apply(Counts.read(pl.col)).meta.root_names():
         raise DtypeError(
             f"{request.name} counts a row's true negatives, so it needs {option('labels')}."
         )
@@ -67,5 +64,5 @@ def multilabel_value(request: Request, sets: LabelSets, zero_division: float | N
             mean_over_rows(request, sets, zero_division),
             [*for_group(sets.checks), *sets.group_checks],
         )
-    value = label_value(request, class_rows(field, sets.classing), zero_division)
+    value = label_value(request, class_rows(field, sets.space), zero_division)
     return multilabel_class_list(sets).list.agg(value)

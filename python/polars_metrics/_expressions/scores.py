@@ -4,6 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from polars_metrics._core.checks import guarded
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.options import Options
+from polars_metrics._core.scope import field, let, record
+from polars_metrics._core.wording import advice, option, setting
 from polars_metrics._counts.bins import CALIBRATION_BINS, Bins, bin_list
 from polars_metrics._counts.means import Amounts, Forecasts, Rows
 from polars_metrics._counts.ranking import (
@@ -13,12 +19,7 @@ from polars_metrics._counts.ranking import (
     over_steps,
     pooled,
 )
-from polars_metrics._counts.scope import field, let, record
-from polars_metrics._errors import DtypeError
 from polars_metrics._formulas.registry import Request
-from polars_metrics._inputs.checks import guarded
-from polars_metrics._inputs.columns import Column
-from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.scores import (
     ClassScored,
     Scored,
@@ -26,7 +27,6 @@ from polars_metrics._inputs.scores import (
     read_class_scored,
     read_scored,
 )
-from polars_metrics._wording import advice, option, setting
 
 
 def require_fitting_scores(request: Request, score: Column) -> None:

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from polars_metrics._core.checks import guarded
+from polars_metrics._core.columns import Column
+from polars_metrics._core.options import Options
+from polars_metrics._core.scope import Get, append, field, record, regroup, sorted_by, window_over
 from polars_metrics._counts.binary import mass_name, rows_used, two_classes
 from polars_metrics._counts.classes import ClassRows, Counts
 from polars_metrics._counts.lists import class_list, completed, zero_cells
 from polars_metrics._counts.multilabel import multilabel_class_list
-from polars_metrics._counts.scope import Get, append, field, record, regroup, sorted_by, window_over
 from polars_metrics._expressions.labels import LabelPairs
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.registry import METRICS, Request
@@ -18,11 +21,8 @@ from polars_metrics._formulas.reports import (
     matrix_fields,
     matrix_order,
 )
-from polars_metrics._inputs.checks import guarded
-from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
-from polars_metrics._inputs.labels import Classing
-from polars_metrics._inputs.options import Options
+from polars_metrics._inputs.labels import LabelSpace
 
 _BINARY_CELLS = {"tn": (False, False), "fp": (False, True), "fn": (True, False), "tp": (True, True)}
 
@@ -46,16 +46,16 @@ def matrix(columns: Mapping[str, Column], options: Options) -> pl.Expr:
     else:
         cells = pairs.cells()
         if options.labels is not None:
-            cells = append(cells, zero_cells(pairs.classing, pairs.weighted))
+            cells = append(cells, zero_cells(pairs.space, pairs.weighted))
             cells = regroup(cells, ["truth", "predicted"], amounts)
-        cells = sorted_by(cells, matrix_order(field, pairs.classing))
+        cells = sorted_by(cells, matrix_order(field, pairs.space))
     fields = matrix_fields(field, window_over([]), pairs.weighted, options.normalize)
     return guarded(cells.list.eval(record(fields)), [*pairs.checks, *pairs.closed_checks()])
 
 
-def as_report(classes: pl.Expr, classing: Classing, zero_division: float | None) -> pl.Expr:
-    classes = classes.list.filter(ClassRows.of(field, classing).covered)
-    ordered = sorted_by(classes, classing.sort_keys(field("label")))
+def as_report(classes: pl.Expr, space: LabelSpace, zero_division: float | None) -> pl.Expr:
+    classes = classes.list.filter(ClassRows.of(field, space).covered)
+    ordered = sorted_by(classes, space.sort_keys(field("label")))
     return ordered.list.eval(record(class_report_fields(field, zero_division)))
 
 
@@ -63,7 +63,7 @@ def report_by_class(columns: Mapping[str, Column], options: Options) -> pl.Expr:
     if is_multilabel(columns):
         sets = read_label_sets(columns, options)
         classes = multilabel_class_list(sets, every_listed=True)
-        return as_report(classes, sets.classing, options.zero_division)
+        return as_report(classes, sets.space, options.zero_division)
     pairs = LabelPairs.read(columns, options)
     table = pairs.class_table()
 
@@ -79,7 +79,7 @@ def report_by_class(columns: Mapping[str, Column], options: Options) -> pl.Expr:
         classes = pairs.from_binary_sums(seen_classes)
     else:
         classes = completed(class_list(pairs.cells(), table, every_listed=True), table)
-    return guarded(as_report(classes, pairs.classing, options.zero_division), pairs.checks)
+    return guarded(as_report(classes, pairs.space, options.zero_division), pairs.checks)
 
 
 def report_of_two(columns: Mapping[str, Column], options: Options) -> pl.Expr:

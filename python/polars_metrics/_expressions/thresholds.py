@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from polars_metrics._core.checks import guarded
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import Options, number
+from polars_metrics._core.scope import field, let, record
+from polars_metrics._core.wording import advice, as_given, option
 from polars_metrics._counts.classes import Counts, TwoClasses
 from polars_metrics._counts.ranking import counts_at, step_list
-from polars_metrics._counts.scope import field, let, record
-from polars_metrics._errors import OptionError
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.registry import LABEL_KINDS, METRICS, Request, parse
-from polars_metrics._inputs.checks import guarded
-from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.numbers import threshold_of
-from polars_metrics._inputs.options import Options, number
 from polars_metrics._inputs.scores import read_scored
-from polars_metrics._wording import advice, as_given, option
 
 
 def _value(request: Request | str) -> pl.Expr:

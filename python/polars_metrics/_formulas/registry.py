@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
-from polars_metrics._inputs.options import AVERAGES, Options, one_of
-from polars_metrics._wording import advice, option, setting
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import AVERAGES, Options, one_of
+from polars_metrics._core.wording import advice, option, setting
 
 Kind: TypeAlias = Literal[
     "class",

@@ -2,13 +2,13 @@
 
 import polars as pl
 
+from polars_metrics._core.options import Normalize
+from polars_metrics._core.scope import Fields, Get, Window
 from polars_metrics._counts.binary import mass_name
 from polars_metrics._counts.classes import Counts
-from polars_metrics._counts.scope import Fields, Get, Window
 from polars_metrics._formulas.averages import defined
 from polars_metrics._formulas.registry import METRICS
-from polars_metrics._inputs.labels import Classing
-from polars_metrics._inputs.options import Normalize
+from polars_metrics._inputs.labels import LabelSpace
 
 BINARY_REPORT = (
     *("accuracy", "precision", "recall", "specificity", "npv"),
@@ -28,10 +28,10 @@ def class_report_fields(row: Get, zero_division: float | None) -> Fields:
     }
 
 
-def matrix_order(cell: Get, classing: Classing) -> list[pl.Expr]:
+def matrix_order(cell: Get, space: LabelSpace) -> list[pl.Expr]:
     """What to sort cells by. Within a true class, the cell of the unanswered rows comes last."""
     truth, predicted = cell("truth"), cell("predicted")
-    return [*classing.sort_keys(truth), predicted.is_null(), *classing.sort_keys(predicted)]
+    return [*space.sort_keys(truth), predicted.is_null(), *space.sort_keys(predicted)]
 
 
 def matrix_fields(cell: Get, window: Window, weighted: bool, normalize: Normalize | None) -> Fields:

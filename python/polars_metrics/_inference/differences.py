@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._counts.scope import Fields
+from polars_metrics._core.scope import Fields
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inference.distributions import (
     Z_95,

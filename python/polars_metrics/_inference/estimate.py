@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._counts.scope import Fields
+from polars_metrics._core.scope import Fields
 
 _ZERO = pl.lit(0.0)
 LARGE_SAMPLE = pl.lit(1e9)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._counts.scope import Fields, total
+from polars_metrics._core.scope import Fields, total
 from polars_metrics._formulas.averages import defined
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inference.distributions import least_poisson_mean, student_quantile

@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from polars_metrics._counts.scope import field, record
+from polars_metrics._core.scope import field, record
 from polars_metrics._inference.distributions import normal_p
 
 _EXACT_BELOW = 25

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._errors import DtypeError
-from polars_metrics._inputs.checks import Check
-from polars_metrics._inputs.columns import Column, is_text, item_of
-from polars_metrics._inputs.labels import Classing, read_classing
-from polars_metrics._inputs.options import Options
+from polars_metrics._core.checks import Check
+from polars_metrics._core.columns import Column, is_text, item_of
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import advice, option
+from polars_metrics._inputs.labels import LabelSpace, read_label_space
 from polars_metrics._inputs.rows import read_label, read_optional_weight
 from polars_metrics._inputs.spellings import misspelt_label_lists
 from polars_metrics._inputs.unanswered import unanswered_checks
-from polars_metrics._wording import advice, option
 
 _BITS = ["0", "1", "0.0", "1.0", "false", "true", "False", "True", "FALSE", "TRUE"]
 
@@ -25,7 +25,7 @@ class LabelSets:
     """Both are empty in an incomplete row."""
     complete: pl.Expr
     weight: pl.Expr | None
-    classing: Classing
+    space: LabelSpace
     checks: Sequence[Check]
     """Checks of each row."""
     group_checks: Sequence[Check]
@@ -65,10 +65,10 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
         checks.append(Check(column.expr.list.eval(pl.element().is_null()).list.any(), message))
         checks += [Check(column.expr.list.eval(c.bad).list.any(), c.message) for c in item_checks]
         items.append(item)
-    classing = read_classing(items, options.labels)
-    if classing.dtype == pl.Boolean:  # Only empty lists, which say nothing of a dtype.
-        listed = None if classing.listed is None else classing.listed.cast(pl.Int64)
-        classing = replace(classing, dtype=pl.Int64(), listed=listed)
+    space = read_label_space(items, options.labels)
+    if space.dtype == pl.Boolean:  # Only empty lists, which say nothing of a dtype.
+        listed = None if space.listed is None else space.listed.cast(pl.Int64)
+        space = replace(space, dtype=pl.Int64(), listed=listed)
     checks += unanswered_checks(columns, pair[1], options)
     unanswered = pair[1].expr.is_null() if options.counts_unanswered else None
     needed = pair if unanswered is None else pair[:1]
@@ -76,9 +76,9 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
     complete = pl.all_horizontal(expr.is_not_null() for expr in present)
 
     def lists(column: Column, item: Column) -> pl.Expr:
-        labels, dtype = column.expr, pl.List(classing.dtype)
+        labels, dtype = column.expr, pl.List(space.dtype)
         if column.dtype != dtype:
-            labels = labels.list.eval(classing.cast(item))
+            labels = labels.list.eval(space.cast(item))
         return (
             pl.when(complete & column.expr.is_not_null()).then(labels).otherwise(pl.lit([], dtype))
         )
@@ -87,19 +87,19 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
     both = pl.list(map(lists, pair, items))
     group_checks = [
         *_indicator_checks(pair, items, options.labels),
-        *_spelling_checks(pair, items, classing),
+        *_spelling_checks(pair, items, space),
     ]
     truth, predicted = both.list.first(), both.list.last()
-    return LabelSets(truth, predicted, complete, weight, classing, checks, group_checks, unanswered)
+    return LabelSets(truth, predicted, complete, weight, space, checks, group_checks, unanswered)
 
 
 def _spelling_checks(
-    pair: Sequence[Column], items: Sequence[Column], classing: Classing
+    pair: Sequence[Column], items: Sequence[Column], space: LabelSpace
 ) -> list[Check]:
-    if classing.listed is None or not classing.lists_text:
+    if space.listed is None or not space.lists_text:
         return []
     return [
-        misspelt_label_lists(classing.listed, c.expr.list.eval(classing.unlisted(item)), c.name)
+        misspelt_label_lists(space.listed, c.expr.list.eval(space.unlisted(item)), c.name)
         for c, item in zip(pair, items, strict=True)
     ]
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._errors import DtypeError
-from polars_metrics._inputs.checks import Check
-from polars_metrics._inputs.columns import Column, is_text
+from polars_metrics._core.checks import Check
+from polars_metrics._core.columns import Column, is_text
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.wording import advice, option
 from polars_metrics._inputs.spellings import misspelt_labels
-from polars_metrics._wording import advice, option
 
 
 @dataclass(frozen=True, eq=False)
-class Classing:
+class LabelSpace:
     """The dtype in which labels are compared, and what is known of the classes."""
 
     dtype: pl.DataType
@@ -148,7 +148,7 @@ def _common_dtype(dtypes: Sequence[pl.DataType], labels: Sequence[str | int]) ->
     return pl.Int128() if wide or not _fits(labels, pl.Int64()) else pl.Int64()
 
 
-def read_classing(columns: Sequence[Column], labels: Sequence[str | int] | None) -> Classing:
+def read_label_space(columns: Sequence[Column], labels: Sequence[str | int] | None) -> LabelSpace:
     require_same_kind(columns, labels or (), "labels")
     dtypes = [column.dtype for column in columns if column.dtype != pl.Null]
     dtype = _common_dtype(dtypes, labels or ())
@@ -159,4 +159,4 @@ def read_classing(columns: Sequence[Column], labels: Sequence[str | int] | None)
     listed = None
     if labels is not None:
         listed = pl.Series("label", labels, pl.String if is_text(dtype) else pl.Int128).cast(dtype)
-    return Classing(dtype, listed, tuple(enums))
+    return LabelSpace(dtype, listed, tuple(enums))

@@ -4,10 +4,10 @@ import math
 
 import polars as pl
 
-from polars_metrics._errors import DtypeError
-from polars_metrics._inputs.checks import Check
-from polars_metrics._inputs.columns import Column, is_number
-from polars_metrics._wording import advice, option
+from polars_metrics._core.checks import Check
+from polars_metrics._core.columns import Column, is_number
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.wording import advice, option
 
 
 def nan_message(name: str) -> str:

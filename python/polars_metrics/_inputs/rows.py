@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._errors import DtypeError
-from polars_metrics._inputs.checks import Check
-from polars_metrics._inputs.columns import Column, is_number, is_text
+from polars_metrics._core.checks import Check
+from polars_metrics._core.columns import Column, is_number, is_text
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import advice, option
 from polars_metrics._inputs.numbers import apply_threshold, nan_checks, read_weight
-from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.unanswered import unanswered_checks
-from polars_metrics._wording import advice, option
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,16 +6,16 @@ from decimal import Decimal, InvalidOperation
 
 import polars as pl
 
-from polars_metrics._errors import DtypeError
-from polars_metrics._inputs.checks import Check, for_group
-from polars_metrics._inputs.columns import Column, is_text, item_of
-from polars_metrics._inputs.labels import read_classing
+from polars_metrics._core.checks import Check, for_group
+from polars_metrics._core.columns import Column, is_text, item_of
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import advice, option
+from polars_metrics._inputs.labels import read_label_space
 from polars_metrics._inputs.numbers import read_probability, read_score, require_number
-from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
 from polars_metrics._inputs.spellings import spelling_hint
 from polars_metrics._inputs.two_class import read_flags
-from polars_metrics._wording import advice, option
 
 _SUM_TOLERANCE = 0.01
 """More than 16-bit floats can move a sum of 1."""
@@ -104,8 +104,8 @@ def read_class_scored(
     each = Column(pl.element(), pl.Float64(), column.name)
     _, score_checks = (read_probability if probability else read_score)(each)
     checks += [Check(scores.list.eval(c.bad).list.any(), c.message) for c in score_checks]
-    truth, classing = where_weighted(truth, weight), read_classing([truth], labels)
-    index = classing.position(classing.cast(truth))
+    truth, space = where_weighted(truth, weight), read_label_space([truth], labels)
+    index = space.position(space.cast(truth))
     unscored = Check(
         truth.expr.is_not_null() & index.is_null(),
         f"{truth.name} holds a label that has no score in {column.name}. "
@@ -114,7 +114,7 @@ def read_class_scored(
             "Give every class a --class-score, or leave those rows out with --where.",
         ),
     )
-    misspelt = [] if options.labels is None else classing.spelling_checks([truth])
+    misspelt = [] if options.labels is None else space.spelling_checks([truth])
     if probability:
         checks.append(_distribution_check(scores, len(labels), column.name))
     return ClassScored(

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._inputs.checks import Check
-from polars_metrics._wording import advice, as_given, option
+from polars_metrics._core.checks import Check
+from polars_metrics._core.wording import advice, as_given, option
 
 _CAUSE = "only in letter case, surrounding spaces or Unicode form"
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._errors import DtypeError
-from polars_metrics._inputs.checks import Check, for_group
-from polars_metrics._inputs.columns import Column, is_text
-from polars_metrics._inputs.labels import read_classing, require_same_kind
+from polars_metrics._core.checks import Check, for_group
+from polars_metrics._core.columns import Column, is_text
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.wording import advice, as_given, has_option, option, setting
+from polars_metrics._inputs.labels import read_label_space, require_same_kind
 from polars_metrics._inputs.spellings import misspelt_positive, spelling_hint
-from polars_metrics._wording import advice, as_given, has_option, option, setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,12 +90,12 @@ def _equals(column: Column, positive: str | int) -> pl.Expr:
         )
     if is_text(dtype):
         return column.expr == pl.lit(positive)
-    classing = read_classing([column], [positive])
-    return classing.cast(column) == pl.lit(positive, classing.dtype)
+    space = read_label_space([column], [positive])
+    return space.cast(column) == pl.lit(positive, space.dtype)
 
 
 def _one_other_label(columns: Sequence[Column], positive: str | int, many: str) -> list[Check]:
-    dtype = read_classing(columns, None).dtype
+    dtype = read_label_space(columns, None).dtype
     if dtype == pl.Boolean or (isinstance(dtype, pl.Enum) and len(dtype.categories) <= 2):
         return []
     dtype = pl.String() if is_text(dtype) else dtype

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._inputs.checks import Check
-from polars_metrics._inputs.columns import Column
-from polars_metrics._inputs.labels import Classing
-from polars_metrics._inputs.options import Options
-from polars_metrics._wording import advice, option
+from polars_metrics._core.checks import Check
+from polars_metrics._core.columns import Column
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import advice, option
+from polars_metrics._inputs.labels import LabelSpace
 
 
 def unanswered_checks(
@@ -36,7 +36,7 @@ def unanswered_checks(
 
 def with_opposites(
     columns: Sequence[Column],
-    classing: Classing,
+    space: LabelSpace,
     options: Options,
     in_group: Callable[[pl.Expr], pl.Expr] = lambda aggregate: aggregate,
 ) -> list[Column]:
@@ -46,11 +46,11 @@ def with_opposites(
     filled in wherever neither the group nor `labels=` has another label. `in_group` evaluates an
     aggregate within each group, for a caller that is not inside one already.
     """
-    dtype = classing.dtype
-    lists_others = classing.listed is not None and not set(classing.listed) <= {0, 1}
+    dtype = space.dtype
+    lists_others = space.listed is not None and not set(space.listed) <= {0, 1}
     if not options.counts_unanswered or lists_others:
         return list(columns)
-    truth, predicted = (classing.cast(column) for column in columns)
+    truth, predicted = (space.cast(column) for column in columns)
     if dtype == pl.Boolean:
         opposite = ~truth
     elif dtype.is_integer():

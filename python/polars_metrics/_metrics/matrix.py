@@ -5,14 +5,14 @@ from typing import Literal
 
 import polars as pl
 
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.options import Label, Options, Threshold, Unanswered, one_of
 from polars_metrics._counts.classes import Agreement, Classes, Counts
 from polars_metrics._expressions.build import metric_expression
 from polars_metrics._expressions.declare import label_metric
 from polars_metrics._expressions.docstrings import documented
 from polars_metrics._formulas.averages import defined
 from polars_metrics._formulas.registry import WEIGHTINGS, Metric, Parameter, Request, register
-from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Label, Options, Threshold, Unanswered, one_of
 
 __all__ = ["accuracy", "balanced_accuracy", "hamming_loss", "kappa", "mcc"]
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.options import Average, Label, Options, Threshold, Unanswered, number
 from polars_metrics._counts.classes import Counts
 from polars_metrics._expressions.build import metric_expression
 from polars_metrics._expressions.declare import class_metric
 from polars_metrics._expressions.docstrings import documented
 from polars_metrics._formulas.registry import Metric, Parameter, Request, register
-from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Average, Label, Options, Threshold, Unanswered, number
 
 __all__ = [
     "f1",

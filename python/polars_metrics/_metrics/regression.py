@@ -5,13 +5,13 @@ from functools import partial
 
 import polars as pl
 
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.options import Options, number, whole
 from polars_metrics._counts.means import Amounts
 from polars_metrics._expressions.build import metric_expression
 from polars_metrics._expressions.declare_scores import regression_metric
 from polars_metrics._expressions.docstrings import documented
 from polars_metrics._formulas.registry import Metric, Parameter, Request, register
-from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Options, number, whole
 
 __all__ = [
     "adjusted_r2",

@@ -7,6 +7,8 @@ from functools import partial
 
 import polars as pl
 
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.options import Label, Options, whole
 from polars_metrics._counts.bins import CALIBRATION_BINS, Bins
 from polars_metrics._counts.means import Forecasts
 from polars_metrics._counts.ranking import Steps
@@ -15,8 +17,6 @@ from polars_metrics._expressions.declare_scores import probability_metric, ranki
 from polars_metrics._expressions.docstrings import documented
 from polars_metrics._expressions.thresholds import Criterion, search
 from polars_metrics._formulas.registry import Metric, Parameter, Request, register
-from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Label, Options, whole
 
 __all__ = [
     "average_precision",

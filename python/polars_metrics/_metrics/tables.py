@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.options import Label, Normalize, Options, Threshold, Unanswered
 from polars_metrics._expressions.build import expression
 from polars_metrics._expressions.docstrings import documented
 from polars_metrics._expressions.tables import matrix, report_by_class, report_of_two
-from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Label, Normalize, Options, Threshold, Unanswered
 
 __all__ = ["binary_report", "class_report", "confusion_matrix"]
 

@@ -7,9 +7,9 @@ from typing import Any, cast
 import polars as pl
 
 from polars_metrics import plot
-from polars_metrics._errors import MetricsError
+from polars_metrics._core.errors import MetricsError
+from polars_metrics._core.options import AVERAGES, WherePossible
 from polars_metrics._formulas.registry import LABEL_KINDS, Metric, metric_named
-from polars_metrics._inputs.options import AVERAGES, WherePossible
 from polars_metrics._report import markup
 from polars_metrics._verbs.signature import VERBS
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_metrics._text import label_text, number_text, printable
+from polars_metrics._core.text import label_text, number_text, printable
 
 try:
     import vl_convert

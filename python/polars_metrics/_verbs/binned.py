@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._core.checks import Check
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import DtypeError, OptionError
+from polars_metrics._core.wording import option
 from polars_metrics._counts.binary import mass_name
 from polars_metrics._counts.bins import bin_edge, score_bin
 from polars_metrics._counts.ranking import counts_at
-from polars_metrics._errors import DtypeError, OptionError
-from polars_metrics._inputs.checks import Check
-from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.numbers import read_probability
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
 from polars_metrics._inputs.scores import has_class_scores, many_classes_advice
@@ -19,7 +20,6 @@ from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.counting import count_by
 from polars_metrics._verbs.stored import stored_bin
 from polars_metrics._verbs.table import Table
-from polars_metrics._wording import option
 
 _SIDES = ("tp", "fp")
 

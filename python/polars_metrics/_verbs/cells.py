@@ -8,27 +8,27 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from polars_metrics._core.checks import Check, collect, for_group
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.groups import Groups
+from polars_metrics._core.options import Options
+from polars_metrics._core.scope import Fields, total
+from polars_metrics._core.wording import advice
 from polars_metrics._counts.binary import (
     binary_sums,
     cells_from_sums,
     one_side_sums,
     sums_of_complete_rows,
 )
-from polars_metrics._counts.class_table import ClassTable
-from polars_metrics._counts.scope import Fields, total
-from polars_metrics._errors import OptionError
-from polars_metrics._inputs.checks import Check, collect, for_group
-from polars_metrics._inputs.columns import Column
-from polars_metrics._inputs.labels import Classing, read_classing
-from polars_metrics._inputs.options import Options
+from polars_metrics._counts.class_table import OneAgainstRest
+from polars_metrics._inputs.labels import LabelSpace, read_label_space
 from polars_metrics._inputs.rows import read_label_rows
 from polars_metrics._inputs.scores import many_classes_advice
 from polars_metrics._inputs.two_class import is_two_class, read_flags
 from polars_metrics._inputs.unanswered import is_judged, with_opposites
 from polars_metrics._verbs.counting import count_by
-from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.table import Table
-from polars_metrics._wording import advice
 
 TRUTH, PREDICTED = pl.col("truth"), pl.col("predicted")
 
@@ -110,7 +110,7 @@ class Labelled:
         # Booleans have nothing to check, and are summed faster than they are grouped.
         cells = self if all(c.dtype == pl.Boolean for c in self.columns) else self.counted()
         flags = read_flags(cells.columns, self.options.positive)
-        answered = with_opposites(flags.columns, Classing(pl.Boolean()), self.options)
+        answered = with_opposites(flags.columns, LabelSpace(pl.Boolean()), self.options)
         truth, predicted = (column.expr for column in answered)
         checks = [*for_group(cells.checks), *flags.checks(show=True)]
         if cells.in_memory and not self.weighted and not checks and not cells.has_nulls():
@@ -128,11 +128,11 @@ class Labelled:
 
     def compared(
         self, *, flagged: bool = False, closed: bool = False, scale: bool = False
-    ) -> tuple[list[pl.Expr], Classing, list[Check]]:
+    ) -> tuple[list[pl.Expr], LabelSpace, list[Check]]:
         """The labels in one dtype, and the checks of each group.
 
         `flagged` demands two classes, and makes them Boolean. `closed` and `scale` demand declared
-        classes: see `Classing.closed_checks`. Where unanswered rows count as wrong, those of two
+        classes: see `LabelSpace.closed_checks`. Where unanswered rows count as wrong, those of two
         classes are filled in. For integers that takes a window, so use the labels as columns
         before any aggregation.
         """
@@ -140,36 +140,36 @@ class Labelled:
         if flagged or self.is_two_class:
             flags = read_flags(columns, self.options.positive)
             columns, checks = flags.columns, flags.checks(show=True)
-        classing = read_classing(columns, None if flagged else self.options.labels)
-        checks += classing.spelling_checks(columns)
+        space = read_label_space(columns, None if flagged else self.options.labels)
+        checks += space.spelling_checks(columns)
         if closed:
-            answered = with_opposites(columns, classing, self.options)
-            checks += for_group(classing.closed_checks(answered, scale=scale), show=True)
-        columns = with_opposites(columns, classing, self.options, self.groups.window)
-        return [classing.cast(column) for column in columns], classing, checks
+            answered = with_opposites(columns, space, self.options)
+            checks += for_group(space.closed_checks(answered, scale=scale), show=True)
+        columns = with_opposites(columns, space, self.options, self.groups.window)
+        return [space.cast(column) for column in columns], space, checks
 
     def cells(self, *, closed: bool = False, scale: bool = False, scored: bool = False) -> "Cells":
         """`scored` demands two classes, and leaves labels of 0 and 1 as they are."""
         counted = self.counted()
-        labels, classing, checks = counted.compared(closed=closed, scale=scale)
+        labels, space, checks = counted.compared(closed=closed, scale=scale)
         if scored and not self.is_two_class:
             checks = read_flags(counted.columns, None, many_classes_advice()).checks(show=True)
-        return counted._as_cells(self.groups.check(counted.frame, checks), labels, classing)
+        return counted._as_cells(self.groups.check(counted.frame, checks), labels, space)
 
     def unchecked_cells(self, *, flagged: bool) -> "Cells":
         """For a caller that runs the checks elsewhere in the same query."""
         counted = self.counted()
-        labels, classing, _ = counted.compared(flagged=flagged)
-        return counted._as_cells(counted.frame, labels, classing)
+        labels, space, _ = counted.compared(flagged=flagged)
+        return counted._as_cells(counted.frame, labels, space)
 
-    def _as_cells(self, frame: pl.LazyFrame, labels: list[pl.Expr], classing: Classing) -> "Cells":
+    def _as_cells(self, frame: pl.LazyFrame, labels: list[pl.Expr], space: LabelSpace) -> "Cells":
         named = dict(zip(("truth", "predicted"), labels, strict=False))
         frame, misses = frame.with_columns(**named), self.options.counts_unanswered
         if misses:
             # A cell that was filled in joins the cell of the same wrong answer.
             sums = {name: pl.col(name).sum() for name in self.amounts}
             frame = self.groups.also(*named, *self.details).aggregate(frame, sums)
-        return Cells(frame, self.groups, classing, tuple(self.amounts), misses)
+        return Cells(frame, self.groups, space, tuple(self.amounts), misses)
 
 
 def drop_missing(cells: pl.LazyFrame, *names: str) -> pl.LazyFrame:
@@ -196,7 +196,7 @@ class Cells:
 
     frame: pl.LazyFrame
     groups: Groups
-    classing: Classing
+    space: LabelSpace
     amounts: tuple[str, ...]
     misses: bool = False
     """Whether a cell with a truth and a null prediction is a miss. Otherwise it is missing."""
@@ -229,7 +229,7 @@ class Cells:
 
     def classes(self, powers: tuple[int, ...] = (), *, squares: bool = False) -> pl.LazyFrame:
         """One row for each group and class. Missing rows and misses' `fp` have a null label."""
-        table = ClassTable(self.classing, self.weighted, powers, self.misses)
+        table = OneAgainstRest(self.space, self.weighted, powers, self.misses)
         as_truth, complete = pl.col("as_truth"), is_judged(TRUTH, PREDICTED, self.misses)
         entry = table.entry(pl.col, as_truth)
         label = pl.when(complete).then(entry.pop("label"))

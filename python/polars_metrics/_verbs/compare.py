@@ -7,8 +7,13 @@ from numbers import Real
 
 import polars as pl
 
-from polars_metrics._counts.scope import Fields, record
-from polars_metrics._errors import DtypeError, OptionError
+from polars_metrics._core.checks import Check
+from polars_metrics._core.columns import IntoColumn, is_number, is_text, to_expr
+from polars_metrics._core.errors import DtypeError, OptionError
+from polars_metrics._core.groups import Groups
+from polars_metrics._core.options import Average, Label, Options, Threshold, Unanswered
+from polars_metrics._core.scope import Fields, record
+from polars_metrics._core.wording import as_given, option
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inference.differences import (
     SIDES,
@@ -21,12 +26,8 @@ from polars_metrics._inference.differences import (
 from polars_metrics._inference.distributions import normal_quantile
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.tests import with_holm
-from polars_metrics._inputs.checks import Check
-from polars_metrics._inputs.columns import IntoColumn, is_number, is_text, to_expr
 from polars_metrics._inputs.label_sets import is_multilabel
-from polars_metrics._inputs.options import Average, Label, Options, Threshold, Unanswered
 from polars_metrics._verbs.binned import is_binned
-from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.metric_table import metric_table, with_answers_checked
 from polars_metrics._verbs.opening import By, as_list, open_table
 from polars_metrics._verbs.paired import with_paired_estimates
@@ -35,7 +36,6 @@ from polars_metrics._verbs.pushdown import refuse_engine
 from polars_metrics._verbs.selection import has_interval, names_of, requests_of, select
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.table import Frame, Source, Table
-from polars_metrics._wording import as_given, option
 
 _COLUMNS = (
     *("metric", "n", "n_unpaired", "baseline_value", "candidate_value", "difference"),

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._counts.scope import Fields
-from polars_metrics._inputs.checks import Check, collect
-from polars_metrics._verbs.groups import Groups
+from polars_metrics._core.checks import Check, collect
+from polars_metrics._core.groups import Groups
+from polars_metrics._core.scope import Fields
 
 _SAMPLE = 10_000
 _NARROW = {pl.Int8(): 2**7, pl.Int16(): 2**15, pl.Int32(): 2**31}

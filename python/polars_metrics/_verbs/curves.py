@@ -2,15 +2,15 @@
 
 import polars as pl
 
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.options import Label, Options
+from polars_metrics._core.scope import field, record
 from polars_metrics._counts.bins import CALIBRATION_BINS, bin_edge
 from polars_metrics._counts.classes import Counts
 from polars_metrics._counts.ranking import counts_at, step_list
-from polars_metrics._counts.scope import field, record
 from polars_metrics._formulas.averages import defined
 from polars_metrics._formulas.registry import METRICS
-from polars_metrics._inputs.columns import IntoColumn
 from polars_metrics._inputs.numbers import threshold_of
-from polars_metrics._inputs.options import Label, Options
 from polars_metrics._inputs.scores import read_scored
 from polars_metrics._verbs.binned import bin_steps, is_binned
 from polars_metrics._verbs.cells import drop_missing

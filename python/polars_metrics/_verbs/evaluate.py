@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Average, Label, Options, Threshold, Unanswered
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.options import Average, Label, Options, Threshold, Unanswered
 from polars_metrics._verbs.binned import is_binned
 from polars_metrics._verbs.metric_table import metric_table
 from polars_metrics._verbs.opening import By, open_table

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from polars_metrics._core.scope import Fields, Window
 from polars_metrics._counts.classes import Classes, Counts, OfClass
 from polars_metrics._counts.lists import zero_cells
-from polars_metrics._counts.scope import Fields, Window
 from polars_metrics._formulas.averages import averaged, defined
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inference.means import at_least_kish
@@ -66,8 +66,8 @@ def _covers(request: Request, cells: Cells) -> Callable[[Counts], pl.Expr]:
         return lambda c: _LABEL
     if request.average == "binary":
         return lambda c: c.tp >= 0
-    if cells.classing.listed is not None:
-        return lambda c: cells.classing.is_listed(_LABEL)
+    if cells.space.listed is not None:
+        return lambda c: cells.space.is_listed(_LABEL)
     return lambda c: (c.support + c.fp > 0) & (_LABEL.is_not_null() | pl.col("spare"))
 
 
@@ -77,17 +77,17 @@ def _class_rows(cells: Cells) -> pl.LazyFrame:
     `unit` is the weight of a typical row of the class, and `tp unit` and so on that in each cell.
     """
     window, c = cells.groups.window, Counts.read(pl.col)
-    is_listed = cells.classing.listed is not None
-    zeros = zero_cells(cells.classing, cells.weighted, diagonal=True)
-    if not is_listed and cells.classing.dtype != pl.Boolean:
-        nothing = pl.lit(None, cells.classing.dtype)
+    is_listed = cells.space.listed is not None
+    zeros = zero_cells(cells.space, cells.weighted, diagonal=True)
+    if not is_listed and cells.space.dtype != pl.Boolean:
+        nothing = pl.lit(None, cells.space.dtype)
         zeros = zeros.head(1).with_columns(truth=nothing, predicted=nothing)
     classes = cells.with_zeros(zeros).classes(squares=cells.weighted)
-    if cells.classing.dtype == pl.Boolean:
+    if cells.space.dtype == pl.Boolean:
         classes = classes.filter(_LABEL.is_not_null())
     seen = c.support + c.fp > 0
     classes = classes.with_columns(spare=~seen & (window(seen.sum()) <= 1), present=c.support > 0)
-    listed = cells.classing.is_listed(_LABEL).fill_null(False) if is_listed else False
+    listed = cells.space.is_listed(_LABEL).fill_null(False) if is_listed else False
     classes = classes.filter(seen | pl.col("spare") | listed)
     units = dict.fromkeys(("unit", *(f"{cell} unit" for cell in Counts._fields)), pl.lit(1.0))
     if cells.weighted:

@@ -5,17 +5,17 @@ from typing import TypeAlias
 
 import polars as pl
 
+from polars_metrics._core.groups import Groups
+from polars_metrics._core.scope import Fields
 from polars_metrics._counts.classes import Counts
-from polars_metrics._counts.scope import Fields
 from polars_metrics._formulas.averages import defined
 from polars_metrics._formulas.registry import METRICS, Request
 from polars_metrics._formulas.reports import CLASS_REPORT
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.intervals import share_size, to_unit, with_bounds
-from polars_metrics._inputs.labels import Classing
+from polars_metrics._inputs.labels import LabelSpace
 from polars_metrics._inputs.unanswered import is_right
 from polars_metrics._verbs.cells import PREDICTED, TRUTH, Cells
-from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.influence import class_effects, cumulants, with_influence
 
 Share: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
@@ -138,7 +138,7 @@ def with_class_bounds(
         .unnest("cell")
         .with_columns(pl.col("count").cast(pl.Int64, strict=False))
     )
-    cells = Cells(share(frame), inner, Classing(pl.Boolean()), tuple(amounts))
+    cells = Cells(share(frame), inner, LabelSpace(pl.Boolean()), tuple(amounts))
     requests = [Request(METRICS[name]) for name in CLASS_REPORT]
     filled = {f"{r.name} filled": defined(r.apply(Counts.read(pl.col))).is_null() for r in requests}
     report = report.rename({"label": "class"}).with_columns(**filled)

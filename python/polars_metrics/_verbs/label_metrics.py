@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._core.scope import Fields
 from polars_metrics._counts.binary import mass_name, of_side, rows_used, two_classes
 from polars_metrics._counts.classes import Classes, ClassRows, Counts
-from polars_metrics._counts.scope import Fields
 from polars_metrics._expressions.labels import require_single_labels
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.registry import Reads, Request, side_read
@@ -108,15 +108,15 @@ def _of_classes(labelled: Labelled, requests: list[Request]) -> pl.LazyFrame:
     powers = tuple({power for request in requests for power in request.distance_powers})
     closed = any(request.metric.takes_labels for request in requests)
     if has_margins(labelled) and not powers:
-        table, classing = class_margins(labelled), None
+        table, space = class_margins(labelled), None
     else:
         cells = labelled.cells(closed=closed, scale=bool(powers))
-        table, classing = cells.classes(powers), cells.classing
+        table, space = cells.classes(powers), cells.space
     fields = {name: pl.col(name).sum() for name in ("n", "n_missing")}
     for request in requests:
         # `labels=` narrows averages. Any other metric reads every class.
         averaged = request.average != "binary"
-        classes = ClassRows.of(pl.col, classing) if averaged else ClassRows.every(pl.col)
+        classes = ClassRows.of(pl.col, space) if averaged else ClassRows.every(pl.col)
         fields |= _value(request, classes, labelled.options.zero_division)
         fields[f"{request.name} rows"] = fields["n"]
     return labelled.groups.aggregate(table, fields)

@@ -5,9 +5,9 @@ Two counts by one label each are twice as fast as one by both, because they stay
 
 import polars as pl
 
-from polars_metrics._counts.class_table import ClassTable
-from polars_metrics._inputs.checks import collect
-from polars_metrics._inputs.labels import read_classing
+from polars_metrics._core.checks import collect
+from polars_metrics._counts.class_table import OneAgainstRest
+from polars_metrics._inputs.labels import read_label_space
 from polars_metrics._verbs.cells import Labelled
 
 
@@ -35,7 +35,7 @@ def class_margins(labelled: Labelled) -> pl.LazyFrame:
     classes = by_class.aggregate(both, sums).with_columns(
         fn=pl.col("n") - pl.col("tp"), n_missing=pl.col("rows") - pl.col("n")
     )
-    table = ClassTable(read_classing(labelled.columns, None), weighted=False)
+    table = OneAgainstRest(read_label_space(labelled.columns, None), weighted=False)
     for fields in table.completion(pl.col, groups.window):
         classes = classes.with_columns(**fields)
     return classes

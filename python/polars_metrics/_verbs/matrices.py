@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.options import Label, Normalize, Options, Threshold, Unanswered
 from polars_metrics._counts.classes import ClassRows
 from polars_metrics._counts.lists import zero_cells
 from polars_metrics._formulas.reports import (
@@ -14,10 +16,8 @@ from polars_metrics._formulas.reports import (
     matrix_order,
 )
 from polars_metrics._inference.distributions import normal_quantile
-from polars_metrics._inputs.columns import IntoColumn
 from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
-from polars_metrics._inputs.labels import Classing
-from polars_metrics._inputs.options import Label, Normalize, Options, Threshold, Unanswered
+from polars_metrics._inputs.labels import LabelSpace
 from polars_metrics._verbs.cells import Labelled, drop_missing
 from polars_metrics._verbs.label_intervals import with_class_bounds
 from polars_metrics._verbs.multilabel import multilabel_classes
@@ -59,9 +59,9 @@ def confusion(
     table = open_table(frame, truth, predicted, by, options)
     cells = Labelled.of(table).cells(closed=True)
     counts = cells.frame
-    if options.labels is not None or cells.classing.dtype == pl.Boolean:
+    if options.labels is not None or cells.space.dtype == pl.Boolean:
         cells = replace(cells, frame=table.shared(counts))
-        cells = cells.with_zeros(zero_cells(cells.classing, cells.weighted))
+        cells = cells.with_zeros(zero_cells(cells.space, cells.weighted))
         sums = {name: pl.col(name).sum() for name in cells.amounts}
         counts = table.groups.also("truth", "predicted").aggregate(cells.frame, sums)
     return table.finish(
@@ -69,7 +69,7 @@ def confusion(
         if cells.misses
         else drop_missing(counts, "truth", "predicted"),
         matrix_fields(pl.col, table.groups.window, cells.weighted, normalize),
-        matrix_order(pl.col, cells.classing),
+        matrix_order(pl.col, cells.space),
     )
 
 
@@ -107,9 +107,9 @@ def per_class(
     )
     options.refuse_lone_positive("per_class")
     table = open_table(frame, truth, predicted, by, options)
-    classes, squares, classing = _class_tables(table)
+    classes, squares, space = _class_tables(table)
     fields = class_report_fields(pl.col, options.zero_division)
-    report = classes.filter(ClassRows.of(pl.col, classing).covered).select(
+    report = classes.filter(ClassRows.of(pl.col, space).covered).select(
         *table.groups.keys, **fields
     )
     names = list(fields)
@@ -121,11 +121,11 @@ def per_class(
             name + end for name in names for end in (ends if name in CLASS_REPORT else ends[:1])
         ]
     return table.finish(
-        report, {name: pl.col(name) for name in names}, classing.sort_keys(pl.col("label"))
+        report, {name: pl.col(name) for name in names}, space.sort_keys(pl.col("label"))
     )
 
 
-def _class_tables(table: Table) -> tuple[pl.LazyFrame, pl.LazyFrame | None, Classing]:
+def _class_tables(table: Table) -> tuple[pl.LazyFrame, pl.LazyFrame | None, LabelSpace]:
     """The class table and, for weighted intervals, that of the squared weights."""
     wants_squares, squares = table.options.interval is not None and "weight" in table.columns, None
     if is_multilabel(table.columns):
@@ -135,14 +135,14 @@ def _class_tables(table: Table) -> tuple[pl.LazyFrame, pl.LazyFrame | None, Clas
             squares = multilabel_classes(
                 again, replace(sets, weight=sets.weight**2), every_listed=True
             )
-        return multilabel_classes(table, sets, every_listed=True), squares, sets.classing
+        return multilabel_classes(table, sets, every_listed=True), squares, sets.space
     cells = Labelled.of(table).cells()
     if wants_squares or table.options.labels is not None:
         cells = replace(cells, frame=table.shared(cells.frame))
     if table.options.labels is not None:
-        cells = cells.with_zeros(zero_cells(cells.classing, cells.weighted, diagonal=True))
+        cells = cells.with_zeros(zero_cells(cells.space, cells.weighted, diagonal=True))
     if wants_squares:
         squares = replace(
             cells, frame=cells.frame.with_columns(weight=cells.squares.fill_null(0))
         ).classes()
-    return cells.classes(), squares, cells.classing
+    return cells.classes(), squares, cells.space

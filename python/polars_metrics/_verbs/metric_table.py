@@ -8,18 +8,18 @@ from typing import TypeAlias
 
 import polars as pl
 
-from polars_metrics._counts.scope import row_counts
-from polars_metrics._errors import OptionError
+from polars_metrics._core.checks import assertion, for_group
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.scope import row_counts
+from polars_metrics._core.wording import advice
 from polars_metrics._formulas.registry import Request, side_read
-from polars_metrics._inputs.checks import for_group, passes
-from polars_metrics._inputs.columns import Column
 from polars_metrics._inputs.numbers import nan_checks
 from polars_metrics._inputs.unanswered import unanswered_checks
 from polars_metrics._verbs.label_metrics import label_metrics
 from polars_metrics._verbs.score_metrics import calibration_metrics, mean_metrics, ranking_metrics
 from polars_metrics._verbs.selection import Selection, requests_of
 from polars_metrics._verbs.table import Table
-from polars_metrics._wording import advice
 
 Family: TypeAlias = Callable[[Table], pl.LazyFrame]
 
@@ -82,7 +82,7 @@ def with_answers_checked(table: Table, requests: list[Request]) -> Table:
     checks = []
     for role in dict.fromkeys([table.main_role, *[table.score_role] * scored]):
         checks += unanswered_checks(table.columns, _whole(table.columns[role]), table.options)
-    return replace(table, rows=table.rows.filter(passes(checks))) if checks else table
+    return replace(table, rows=table.rows.filter(assertion(checks))) if checks else table
 
 
 def _whole(scores: Column) -> Column:

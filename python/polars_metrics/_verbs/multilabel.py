@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._core.checks import for_group
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.scope import row_counts
 from polars_metrics._counts.multilabel import (
     class_rows,
     entries,
@@ -11,15 +14,12 @@ from polars_metrics._counts.multilabel import (
     exact_match,
     true_negatives,
 )
-from polars_metrics._counts.scope import row_counts
-from polars_metrics._errors import DtypeError
 from polars_metrics._expressions.multilabel import mean_over_rows, reads_rows
 from polars_metrics._formulas.averages import label_value
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inference.distributions import normal_quantile
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.intervals import share_size, with_bounds
-from polars_metrics._inputs.checks import for_group
 from polars_metrics._inputs.label_sets import LabelSets, read_label_sets
 from polars_metrics._verbs.table import Table
 
@@ -44,9 +44,9 @@ def multilabel_classes(
     for other in to_check:
         checked = groups.aggregate(other.rows, {"any": pl.lit(True)}, sets.group_checks)
         classes = groups.join(checked, classes).drop("any")
-    if every_listed and sets.classing.listed is not None:
+    if every_listed and sets.space.listed is not None:
         classes = table.shared(classes)
-        zeros = groups.each(classes, sets.classing.listed.to_frame("label"))
+        zeros = groups.each(classes, sets.space.listed.to_frame("label"))
         classes = groups.also("label").aggregate(pl.concat([classes, zeros], how="diagonal"), sums)
     return classes.with_columns(tn=true_negatives(pl.col, groups.window, weighted))
 
@@ -54,7 +54,7 @@ def multilabel_classes(
 def multilabel_metrics(table: Table, requests: list[Request]) -> pl.LazyFrame:
     sets, fill = read_label_sets(table.columns, table.options), table.options.zero_division
     of_rows = {r.name: mean_over_rows(r, sets, fill) for r in requests if reads_rows(r)}
-    classes = class_rows(pl.col, sets.classing)
+    classes = class_rows(pl.col, sets.space)
     of_classes = {r.name: label_value(r, classes, fill) for r in requests if not reads_rows(r)}
     level = table.options.interval
     bounded = [r for r in requests if level is not None and r.metric.kind == "agreement"]

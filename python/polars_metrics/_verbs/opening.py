@@ -6,17 +6,17 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
-from polars_metrics._inputs.checks import collect, passes
-from polars_metrics._inputs.columns import Column, IntoColumn, describe, to_expr
-from polars_metrics._inputs.options import Options
-from polars_metrics._sources import local
-from polars_metrics._sources.kinds import ENGINES, REPEATS, Kind, kind_of
+from polars_metrics._backends import arrow
+from polars_metrics._backends.kinds import ENGINES, REPEATS, Kind, kind_of
+from polars_metrics._core.checks import assertion, collect
+from polars_metrics._core.columns import Column, IntoColumn, describe, to_expr
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.groups import Groups
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import advice, option
+from polars_metrics._inputs.aligning import as_in_agg
 from polars_metrics._verbs import pushdown, stored
-from polars_metrics._verbs.aligning import as_in_agg
-from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.table import Source, Table, refuse_repeats
-from polars_metrics._wording import advice, option
 
 By: TypeAlias = IntoColumn | Iterable[IntoColumn] | None
 
@@ -64,7 +64,7 @@ def open_table(
             return pushdown.counted_rows(frame, kind, *ours, inputs, options)
         frame, kind = pushdown.merged_tally(frame, kind, exprs, options), "eager"
     selects = any(expr.meta.has_multiple_outputs() for expr in exprs)
-    wanted = local.Wanted(used, None if selects else stored.COLUMNS)
+    wanted = arrow.Wanted(used, None if selects else stored.COLUMNS)
     lazy = _as_polars(frame, kind, wanted, is_tally=truth is None).lazy()
     if truth is None:
         inputs = stored.tally_inputs(lazy.collect_schema(), options)
@@ -77,15 +77,15 @@ def open_table(
 
 
 def _as_polars(
-    frame: Any, kind: Kind, wanted: local.Wanted, *, is_tally: bool
+    frame: Any, kind: Kind, wanted: arrow.Wanted, *, is_tally: bool
 ) -> pl.DataFrame | pl.LazyFrame:
     if kind == "dataset":
-        return local.scan_dataset(frame, wanted, stored.COLUMNS if is_tally else ())
+        return arrow.scan_dataset(frame, wanted, stored.COLUMNS if is_tally else ())
     if kind == "reader":
-        return local.scan_reader(frame, wanted)
+        return arrow.scan_reader(frame, wanted)
     if kind == "table":
-        return local.from_table(frame, wanted)
-    return local.from_pandas(frame, wanted) if kind == "pandas" else frame
+        return arrow.from_table(frame, wanted)
+    return arrow.from_pandas(frame, wanted) if kind == "pandas" else frame
 
 
 def _numbered(prefix: str, items: Iterable[Any]) -> dict[str, Any]:
@@ -123,7 +123,7 @@ def _as_tally(table: Table) -> Table:
     amounts, checks = stored.tally_amounts(table.columns)
     # A cell with a count of zero stands for no row, so it makes no class "seen".
     rows = table.rows.filter(pl.col("count").ne_missing(0))
-    rows = rows.filter(passes([stored.total_check(amounts["count"])]))
+    rows = rows.filter(assertion([stored.total_check(amounts["count"])]))
     settings = [name for name in stored.SETTINGS if name in table.columns]
     recorded = [
         check

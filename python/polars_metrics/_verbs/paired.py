@@ -10,15 +10,15 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._core.checks import for_group
+from polars_metrics._core.scope import Fields, total
 from polars_metrics._counts.means import Forecasts
-from polars_metrics._counts.scope import Fields, total
 from polars_metrics._expressions.scores import ranking_values, read_rows
 from polars_metrics._formulas.registry import Request
 from polars_metrics._inference.differences import SIDES, root_slope
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.means import CLASSES, Moments, delong
 from polars_metrics._inference.tests import mcnemar_p
-from polars_metrics._inputs.checks import for_group
 from polars_metrics._inputs.rows import read_label_rows
 from polars_metrics._inputs.scores import Scored, read_scored
 from polars_metrics._verbs.cells import TRUTH, Cells, Labelled, row_amounts

@@ -7,18 +7,18 @@ from operator import xor
 
 import polars as pl
 
+from polars_metrics._core.checks import Check, assertion, for_group
+from polars_metrics._core.columns import Column
+from polars_metrics._core.options import Options
+from polars_metrics._core.scope import total
+from polars_metrics._core.wording import advice, option
 from polars_metrics._counts.means import Rows
-from polars_metrics._counts.scope import total
 from polars_metrics._expressions.scores import read_rows
 from polars_metrics._formulas.registry import Request
-from polars_metrics._inputs.checks import Check, for_group, passes
-from polars_metrics._inputs.columns import Column
-from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import LabelRows, read_label_rows
 from polars_metrics._inputs.scores import read_scored
 from polars_metrics._inputs.unanswered import is_judged
 from polars_metrics._verbs.table import Table
-from polars_metrics._wording import advice, option
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ def rows_by_model(table: Table, requests: Sequence[Request]) -> pl.LazyFrame:
         )
         + " the columns that identify an example.",
     )
-    return by_model.filter(passes([repeated])).drop(list(sums))
+    return by_model.filter(assertion([repeated])).drop(list(sums))
 
 
 def is_usable(request: Request, rows: LabelRows, options: Options) -> pl.Expr:

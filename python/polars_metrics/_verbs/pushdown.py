@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
+from polars_metrics._backends.kinds import ENGINES, Kind, kind_of
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.groups import Groups
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import option, setting
 from polars_metrics._formulas.registry import LABEL_KINDS, metric_named
-from polars_metrics._inputs.columns import Column
-from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import require_scores_to_cut
-from polars_metrics._sources.kinds import ENGINES, Kind, kind_of
 from polars_metrics._verbs import stored
-from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.table import Table, refuse_repeats
-from polars_metrics._wording import option, setting
 
 if TYPE_CHECKING:
-    from polars_metrics._sources.engines import Relation
+    from polars_metrics._backends.engines import Relation
 
 
 def refuse_engine(frame: object, what: str) -> None:
@@ -52,7 +52,7 @@ def _relation(frame: Any, kind: Kind, exprs: Mapping[str, pl.Expr]) -> "Relation
             f"counting in {ENGINES[kind]} needs Narwhals. Install polars-metrics with its "
             f"extra [{kind}]."
         )
-    from polars_metrics._sources.engines import Relation
+    from polars_metrics._backends.engines import Relation
 
     for expr in exprs.values():
         if not expr.meta.undo_aliases().meta.is_column():

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.scope import field, record, row_counts, total
 from polars_metrics._counts.bins import CALIBRATION_BINS, Bins, calibration_bin
 from polars_metrics._counts.means import Forecasts, Rows
 from polars_metrics._counts.ranking import Steps, step_list
-from polars_metrics._counts.scope import field, record, row_counts, total
-from polars_metrics._errors import OptionError
 from polars_metrics._expressions.scores import (
     ranking_values,
     read_ranked,

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 
+from polars_metrics._core.columns import is_text
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import AVERAGES, WherePossible, one_of
+from polars_metrics._core.wording import advice, option
 from polars_metrics._counts.classes import Counts
-from polars_metrics._errors import OptionError
 from polars_metrics._formulas.registry import Request, parse
 from polars_metrics._formulas.reports import BINARY_REPORT
-from polars_metrics._inputs.columns import is_text
 from polars_metrics._inputs.label_sets import is_multilabel
-from polars_metrics._inputs.options import AVERAGES, WherePossible, one_of
 from polars_metrics._inputs.scores import has_class_scores
 from polars_metrics._verbs.table import Table
-from polars_metrics._wording import advice, option
 
 Selection = dict[str, Request | None]
 """The output columns in order. `tp`, `fp`, `fn` and `tn` are no metrics, and have no request."""

@@ -6,27 +6,27 @@ from itertools import combinations
 
 import polars as pl
 
+from polars_metrics._core.checks import Check
+from polars_metrics._core.columns import IntoColumn, is_text
+from polars_metrics._core.errors import DtypeError, OptionError
+from polars_metrics._core.groups import Groups
+from polars_metrics._core.limits import MOST_FEATURE_VALUES, require_small_search
+from polars_metrics._core.options import Label, Options, Threshold, whole
+from polars_metrics._core.scope import field
+from polars_metrics._core.wording import advice, as_given, option
 from polars_metrics._counts.classes import Counts
-from polars_metrics._counts.scope import field
-from polars_metrics._errors import DtypeError, OptionError
 from polars_metrics._formulas.registry import Request, parse
 from polars_metrics._inference.distributions import normal_p, normal_quantile
 from polars_metrics._inference.intervals import to_unit
 from polars_metrics._inference.tests import likelihood_z, with_holm
-from polars_metrics._inputs.checks import Check
-from polars_metrics._inputs.columns import IntoColumn, is_text
-from polars_metrics._inputs.limits import MOST_FEATURE_VALUES, require_small_search
-from polars_metrics._inputs.options import Label, Options, Threshold, whole
-from polars_metrics._verbs.aligning import in_group
+from polars_metrics._inputs.aligning import in_group
 from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.counting import count_by
-from polars_metrics._verbs.groups import Groups
 from polars_metrics._verbs.label_metrics import metrics_of
 from polars_metrics._verbs.opening import By, as_list, open_table
 from polars_metrics._verbs.selection import has_interval, requests_of, select
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.table import Frame, Source, Table
-from polars_metrics._wording import advice, as_given, option
 
 _LEVEL = 0.05
 

@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 import polars as pl
 
-from polars_metrics._errors import DtypeError, OptionError
-from polars_metrics._inputs.checks import Check
-from polars_metrics._inputs.columns import Column
-from polars_metrics._inputs.limits import MOST_TALLIED_ROWS
+from polars_metrics._core.checks import Check
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import DtypeError, OptionError
+from polars_metrics._core.limits import MOST_TALLIED_ROWS
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import advice, as_given, option
 from polars_metrics._inputs.numbers import read_weight, require_number
-from polars_metrics._inputs.options import Options
-from polars_metrics._wording import advice, as_given, option
 
 AMOUNTS = ("count", "weight", "weight_sq")
 SETTINGS = ("positive", "bins")

@@ -6,15 +6,15 @@ from typing import Protocol, TypeAlias
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
-from polars_metrics._inputs.checks import Check, collect
-from polars_metrics._inputs.columns import Column
-from polars_metrics._inputs.options import Options
-from polars_metrics._sources.kinds import Kind
-from polars_metrics._sources.local import spooled
-from polars_metrics._verbs import hot_table
-from polars_metrics._verbs.groups import Groups
-from polars_metrics._wording import advice
+from polars_metrics._backends import hot_table
+from polars_metrics._backends.arrow import spooled
+from polars_metrics._backends.kinds import Kind
+from polars_metrics._core.checks import Check, collect
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.groups import Groups
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import advice
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
 

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import Label, Options, Threshold
+from polars_metrics._core.wording import option
 from polars_metrics._counts.bins import bin_edge
-from polars_metrics._errors import OptionError
-from polars_metrics._inputs.columns import IntoColumn
-from polars_metrics._inputs.options import Label, Options, Threshold
 from polars_metrics._verbs.binned import binned_labels
 from polars_metrics._verbs.cells import Labelled
 from polars_metrics._verbs.opening import By, open_table
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.stored import SETTINGS, refuse_reserved_keys
 from polars_metrics._verbs.table import Frame, Source
-from polars_metrics._wording import option
 
 
 @verb
@@ -69,7 +69,7 @@ def tally(
     recorded = {name: pl.col(name) for name in SETTINGS if name in table.columns}
     cells = replace(labelled, details=labelled.details | recorded).cells(scored=binned)
     columns = {name: pl.col(name) for name in ("truth", "predicted")[: 1 + has_labels]}
-    order = cells.classing.sort_keys(*columns.values())
+    order = cells.space.sort_keys(*columns.values())
     if table.options.positive is not None:
         recorded["positive"] = pl.lit(str(table.options.positive))
     if table.options.bins is not None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from polars_metrics._inputs.options import whole
+from polars_metrics._core.options import whole
 from polars_metrics.plot._shared import (
     COLOURS,
     GREY,

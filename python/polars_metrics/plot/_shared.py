@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
-from polars_metrics._text import label_text
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.text import label_text
 
 try:
     import altair as alt

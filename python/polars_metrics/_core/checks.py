@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._errors import DataError
+from polars_metrics._core.errors import DataError
 
 _MARK = "polars-metrics: "
 _MESSAGE = re.compile(rf'\["{_MARK}(.*?)"(?:\]|, ")', re.DOTALL)
@@ -41,7 +41,7 @@ def _message(check: Check) -> pl.Expr:
     return pl.concat_str(pl.lit(f"{_MARK}{check.message} Found: "), found)
 
 
-def passes(checks: Sequence[Check]) -> pl.Expr:
+def assertion(checks: Sequence[Check]) -> pl.Expr:
     """True, or an error that carries the message of the first check that fails."""
     # Polars has no assert expression, but a strict cast of text fails and quotes the text.
     return pl.coalesce(_message(check) for check in checks).cast(pl.Int8).is_null()
@@ -49,7 +49,7 @@ def passes(checks: Sequence[Check]) -> pl.Expr:
 
 def guarded(value: pl.Expr, checks: Sequence[Check]) -> pl.Expr:
     """Tie the checks to the value, so that they are not optimized away."""
-    return pl.when(passes(checks)).then(value) if checks else value
+    return pl.when(assertion(checks)).then(value) if checks else value
 
 
 def collect(frame: pl.LazyFrame, optimizations: pl.QueryOptFlags | None = None) -> pl.DataFrame:

@@ -4,9 +4,9 @@ from math import comb
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
-from polars_metrics._inputs.checks import Check
-from polars_metrics._wording import option, setting
+from polars_metrics._core.checks import Check
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.wording import option, setting
 
 MOST_LABELS = 5_000_000
 MOST_CELLS = 100_000_000

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._files.header import Header
-from polars_metrics._files.paths import File
-from polars_metrics._files.scratch import Scratch, open_text
+from polars_metrics._cli.files.header import Header
+from polars_metrics._cli.files.paths import File
+from polars_metrics._cli.files.scratch import Scratch, open_text
+from polars_metrics._core.errors import FileError
 
 TOTAL = r"(grand )?(totals?|sum):?"
 _QUOTED = r'"(?:[^"]|"")*"'

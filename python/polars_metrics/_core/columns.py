@@ -6,9 +6,9 @@ from typing import TypeAlias, cast
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
-from polars_metrics._inputs.checks import Check, passes
-from polars_metrics._wording import advice
+from polars_metrics._core.checks import Check, assertion
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.wording import advice
 
 IntoColumn: TypeAlias = str | pl.Expr
 
@@ -121,7 +121,7 @@ def length_checked(
     ]
     # As a filter, the check runs before Polars meets the two lengths.
     return {
-        role: expr.filter(passes(checks)) if checks and role in lengths else expr
+        role: expr.filter(assertion(checks)) if checks and role in lengths else expr
         for role, expr in exprs.items()
     }
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from polars_metrics._errors import DtypeError, OptionError
-from polars_metrics._inputs.columns import is_text
-from polars_metrics._sources.names import require_columns
+from polars_metrics._backends.names import require_columns
+from polars_metrics._core.columns import is_text
+from polars_metrics._core.errors import DtypeError, OptionError
 
 
 class Wanted(NamedTuple):

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from polars_metrics._errors import FileError
-from polars_metrics._files import stores
-from polars_metrics._files.scratch import Scratch
+from polars_metrics._cli.files import stores
+from polars_metrics._cli.files.scratch import Scratch
+from polars_metrics._core.errors import FileError
 
 FORMATS = {
     "parquet": (".parquet", ".pq"),

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
-from polars_metrics._files.census import IS_NUMBER, IS_OTHER, as_typed, rows_where, take_census
-from polars_metrics._files.parts import Reading
-from polars_metrics._files.reading import comma_parts, not_a_number, without_missing
-from polars_metrics._files.table import FileTable, column
-from polars_metrics._inputs.columns import is_text
+from polars_metrics._cli.files.census import IS_NUMBER, IS_OTHER, as_typed, rows_where, take_census
+from polars_metrics._cli.files.parts import Reading
+from polars_metrics._cli.files.reading import comma_parts, not_a_number, without_missing
+from polars_metrics._cli.files.table import FileTable, column
+from polars_metrics._core.columns import is_text
+from polars_metrics._core.errors import OptionError
 
 UNPARTNERED = "\1unpartnered"
 """A column that marks the rows of `--truth-from` whose id is in no input."""

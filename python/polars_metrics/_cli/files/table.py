@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._files.delimited import scan_delimited
-from polars_metrics._files.parts import FILE, PART, Part, Reading
-from polars_metrics._files.paths import File
-from polars_metrics._files.scratch import Scratch
-from polars_metrics._files.structured import scan_structured
-from polars_metrics._files.workbooks import as_csv
-from polars_metrics._inputs.columns import is_text
-from polars_metrics._sources.kinds import REPEATS
-from polars_metrics._sources.names import require_columns
-from polars_metrics._verbs import hot_table
+from polars_metrics._backends import hot_table
+from polars_metrics._backends.kinds import REPEATS
+from polars_metrics._backends.names import require_columns
+from polars_metrics._cli.files.delimited import scan_delimited
+from polars_metrics._cli.files.parts import FILE, PART, Part, Reading
+from polars_metrics._cli.files.paths import File
+from polars_metrics._cli.files.scratch import Scratch
+from polars_metrics._cli.files.structured import scan_structured
+from polars_metrics._cli.files.workbooks import as_csv
+from polars_metrics._core.columns import is_text
+from polars_metrics._core.errors import FileError
 
 _SAMPLE = 100_000
 

@@ -8,16 +8,16 @@ import narwhals.stable.v2 as nw
 import polars as pl
 import pyarrow as pa
 
-from polars_metrics._errors import DtypeError
-from polars_metrics._inputs.columns import Column
+from polars_metrics._backends import stand_ins
+from polars_metrics._backends.kinds import ENGINES, Kind
+from polars_metrics._backends.names import require_columns
+from polars_metrics._backends.stand_ins import Input
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import option
 from polars_metrics._inputs.numbers import require_number
-from polars_metrics._inputs.options import Options
 from polars_metrics._inputs.rows import read_label
-from polars_metrics._sources import stand_ins
-from polars_metrics._sources.kinds import ENGINES, Kind
-from polars_metrics._sources.names import require_columns
-from polars_metrics._sources.stand_ins import Input
-from polars_metrics._wording import option
 
 _SPARK_ZONE = "spark.sql.session.timeZone"
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._files.census import IS_NUMBER, VALUE
-from polars_metrics._files.table import FileTable
+from polars_metrics._cli.files.census import IS_NUMBER, VALUE
+from polars_metrics._cli.files.table import FileTable
+from polars_metrics._core.errors import FileError
 
 Censuses = Mapping[str, pl.DataFrame]
 _LIKE_MISSING = ("NA", "N/A", "n/a", "None")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._counts.scope import Window, window_over
-from polars_metrics._inputs.checks import Check, passes
-from polars_metrics._inputs.limits import few_groups_checks
+from polars_metrics._core.checks import Check, assertion
+from polars_metrics._core.limits import few_groups_checks
+from polars_metrics._core.scope import Window, window_over
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Groups:
         """One row for each group."""
         if checks:
             # As a filter, the checks run whichever columns the user goes on to select.
-            checked = self.aggregate(frame, {**fields, "passed": passes(checks)})
+            checked = self.aggregate(frame, {**fields, "passed": assertion(checks)})
             return checked.filter("passed").drop("passed")
         return frame.group_by(self.keys).agg(**fields) if self.keys else frame.select(**fields)
 
     def check(self, frame: pl.LazyFrame, checks: Sequence[Check]) -> pl.LazyFrame:
         """Run checks that aggregate a group, and keep its rows as they are."""
-        return frame.filter(self.window(passes(checks))) if checks else frame
+        return frame.filter(self.window(assertion(checks))) if checks else frame
 
     def join(self, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
         """Add the columns of a frame that has one row for each group."""

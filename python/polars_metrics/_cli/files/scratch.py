@@ -13,7 +13,7 @@ from pathlib import Path
 
 import polars as pl
 
-from polars_metrics._errors import FileError
+from polars_metrics._core.errors import FileError
 
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 

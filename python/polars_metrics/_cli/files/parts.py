@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._files.paths import File
+from polars_metrics._cli.files.paths import File
+from polars_metrics._core.errors import FileError
 
 FILE, PART = "\1file", "\1part"
 """Columns that say where a row came from: its file's location, and the number of its `Part`."""

@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._files.header import MOST_TITLE_LINES, folded
-from polars_metrics._files.paths import File
-from polars_metrics._files.scratch import Scratch
-from polars_metrics._files.structured import require_extra
+from polars_metrics._cli.files.header import MOST_TITLE_LINES, folded
+from polars_metrics._cli.files.paths import File
+from polars_metrics._cli.files.scratch import Scratch
+from polars_metrics._cli.files.structured import require_extra
+from polars_metrics._core.errors import FileError
 
 
 def as_csv(file: File, sought: Collection[str], scratch: Scratch) -> File:

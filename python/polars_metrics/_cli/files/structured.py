@@ -8,11 +8,11 @@ from importlib.util import find_spec
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._files.parts import FILE, Part, blamed_on
-from polars_metrics._files.paths import File
-from polars_metrics._files.scratch import Scratch, is_compressed, open_text
-from polars_metrics._sources.local import scan_stream_file
+from polars_metrics._backends.arrow import scan_stream_file
+from polars_metrics._cli.files.parts import FILE, Part, blamed_on
+from polars_metrics._cli.files.paths import File
+from polars_metrics._cli.files.scratch import Scratch, is_compressed, open_text
+from polars_metrics._core.errors import FileError
 
 _MOST_ARRAY_BYTES = 2**30
 

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
+from polars_metrics._core.errors import OptionError
 
 Kind: TypeAlias = Literal[
     "eager", "lazy", "pandas", "table", "dataset", "reader", "spark", "duckdb"

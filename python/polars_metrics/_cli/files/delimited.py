@@ -8,9 +8,8 @@ from itertools import islice
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._files import lines
-from polars_metrics._files.header import (
+from polars_metrics._cli.files import lines
+from polars_metrics._cli.files.header import (
     MOST_TITLE_LINES,
     Header,
     find_header,
@@ -18,9 +17,10 @@ from polars_metrics._files.header import (
     given_header,
     is_number,
 )
-from polars_metrics._files.parts import FILE, Part, Reading, blamed_on
-from polars_metrics._files.paths import File
-from polars_metrics._files.scratch import Scratch, is_compressed, open_text
+from polars_metrics._cli.files.parts import FILE, Part, Reading, blamed_on
+from polars_metrics._cli.files.paths import File
+from polars_metrics._cli.files.scratch import Scratch, is_compressed, open_text
+from polars_metrics._core.errors import FileError
 
 
 def scan_delimited(

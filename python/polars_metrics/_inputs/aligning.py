@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from polars_metrics._inputs.columns import (
+from polars_metrics._core.columns import (
     Column,
     describe,
     has_a_value_for_each_row,

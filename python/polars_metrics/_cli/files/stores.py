@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._files.scratch import Scratch
+from polars_metrics._cli.files.scratch import Scratch
+from polars_metrics._core.errors import FileError
 
 _FAILURES = (pl.exceptions.PolarsError, OSError)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from polars_metrics._errors import FileError
+from polars_metrics._core.errors import FileError
 
 MOST_TITLE_LINES = 100
 _SEPARATORS = ",;\t|"

@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
-from polars_metrics._inputs.columns import IntoColumn, to_expr
-from polars_metrics._inputs.limits import MOST_BINS, MOST_LABELS, require_few_labels
-from polars_metrics._wording import advice, as_given, option
+from polars_metrics._core.columns import IntoColumn, to_expr
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.limits import MOST_BINS, MOST_LABELS, require_few_labels
+from polars_metrics._core.wording import advice, as_given, option
 
 Label: TypeAlias = str | int | float | bool
 Threshold: TypeAlias = float | IntoColumn

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from polars_metrics._errors import OptionError
+from polars_metrics._core.errors import OptionError
 
 
 def require_columns(present: Sequence[str], named: Iterable[str]) -> None:

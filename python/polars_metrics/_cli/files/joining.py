@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._files.parts import FILE, PART
-from polars_metrics._files.sql import UNPARTNERED
-from polars_metrics._files.table import FileTable, as_common_text, column, merges_safely
+from polars_metrics._cli.files.parts import FILE, PART
+from polars_metrics._cli.files.sql import UNPARTNERED
+from polars_metrics._cli.files.table import FileTable, as_common_text, column, merges_safely
+from polars_metrics._core.errors import FileError
 
 
 def with_truth(

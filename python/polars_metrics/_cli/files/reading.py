@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._errors import FileError
-from polars_metrics._files import labels as label_checks
-from polars_metrics._files.census import IS_NUMBER, IS_OTHER, as_typed, rows_where, take_census
-from polars_metrics._files.parts import PART, Reading
-from polars_metrics._files.table import FileTable, column
-from polars_metrics._inputs.columns import is_number, is_text
+from polars_metrics._cli.files import labels as label_checks
+from polars_metrics._cli.files.census import IS_NUMBER, IS_OTHER, as_typed, rows_where, take_census
+from polars_metrics._cli.files.parts import PART, Reading
+from polars_metrics._cli.files.table import FileTable, column
+from polars_metrics._core.columns import is_number, is_text
+from polars_metrics._core.errors import FileError
 
 Censuses = dict[str, pl.DataFrame]
 _NEVER_A_CLASS = ("#N/A", "<NA>", "\\N")

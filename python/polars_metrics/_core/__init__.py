@@ -1,0 +1,1 @@
+"""What every layer uses: errors, options, checks, and the groups of a query."""

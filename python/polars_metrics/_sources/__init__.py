@@ -1,1 +1,0 @@
-"""Frames that are not Polars frames: Arrow data, pandas, Spark and DuckDB."""
