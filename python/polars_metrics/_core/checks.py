@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -12,25 +12,36 @@ _MARK = "polars-metrics: "
 _MESSAGE = re.compile(rf'\["{_MARK}(.*?)"(?:\]|, ")', re.DOTALL)
 
 
-class Check(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Check:
     bad: pl.Expr
     message: str
     found: pl.Expr | None = None
     """The offending value, for the message."""
 
 
-def for_group(checks: Iterable[Check], *, show: bool = False) -> list[Check]:
+class RowCheck(Check):
+    """`bad` has a value for each row."""
+
+
+class GroupCheck(Check):
+    """`bad` is an aggregation, with one value for each group."""
+
+
+def for_group(checks: Iterable[RowCheck], *, show: bool = False) -> list[GroupCheck]:
     """Turn checks of each row into checks of the whole group.
 
     To `show` an offending value takes another aggregation: cheap on cells, too slow on rows.
     """
     return [
-        Check(
-            bad.any(),
-            message,
-            pl.when(bad).then(found.cast(pl.String)).min() if show and found is not None else None,
+        GroupCheck(
+            check.bad.any(),
+            check.message,
+            pl.when(check.bad).then(check.found.cast(pl.String)).min()
+            if show and check.found is not None
+            else None,
         )
-        for bad, message, found in checks
+        for check in checks
     ]
 
 
@@ -41,13 +52,13 @@ def _message(check: Check) -> pl.Expr:
     return pl.concat_str(pl.lit(f"{_MARK}{check.message} Found: "), found)
 
 
-def assertion(checks: Sequence[Check]) -> pl.Expr:
+def assertion(checks: Sequence[RowCheck] | Sequence[GroupCheck]) -> pl.Expr:
     """True, or an error that carries the message of the first check that fails."""
     # Polars has no assert expression, but a strict cast of text fails and quotes the text.
     return pl.coalesce(_message(check) for check in checks).cast(pl.Int8).is_null()
 
 
-def guarded(value: pl.Expr, checks: Sequence[Check]) -> pl.Expr:
+def guarded(value: pl.Expr, checks: Sequence[RowCheck] | Sequence[GroupCheck]) -> pl.Expr:
     """Tie the checks to the value, so that they are not optimized away."""
     return pl.when(assertion(checks)).then(value) if checks else value
 

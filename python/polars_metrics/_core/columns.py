@@ -6,7 +6,7 @@ from typing import TypeAlias, cast
 
 import polars as pl
 
-from polars_metrics._core.checks import Check, assertion
+from polars_metrics._core.checks import GroupCheck, assertion
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.wording import advice
 
@@ -109,7 +109,7 @@ def length_checked(
     lengths = {role: expr.len() for role, expr in exprs.items() if not _is_scalar(expr)}
     others = [("the frame", pl.len())] if every_row else [(names[r], n) for r, n in lengths.items()]
     checks = [
-        Check(
+        GroupCheck(
             length != other_length,
             f"{names[role]} and {other} differ in length, as after a filter() or drop_nulls() "
             "on one side alone, so their rows cannot be paired. Filter the frame instead.",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._core.checks import Check, assertion
+from polars_metrics._core.checks import GroupCheck, assertion
 from polars_metrics._core.limits import few_groups_checks
 from polars_metrics._core.scope import Window, window_over
 
@@ -22,7 +22,7 @@ class Groups:
         return window_over(self.keys)
 
     def aggregate(
-        self, frame: pl.LazyFrame, fields: Mapping[str, pl.Expr], checks: Sequence[Check] = ()
+        self, frame: pl.LazyFrame, fields: Mapping[str, pl.Expr], checks: Sequence[GroupCheck] = ()
     ) -> pl.LazyFrame:
         """One row for each group."""
         if checks:
@@ -31,7 +31,7 @@ class Groups:
             return checked.filter("passed").drop("passed")
         return frame.group_by(self.keys).agg(**fields) if self.keys else frame.select(**fields)
 
-    def check(self, frame: pl.LazyFrame, checks: Sequence[Check]) -> pl.LazyFrame:
+    def check(self, frame: pl.LazyFrame, checks: Sequence[GroupCheck]) -> pl.LazyFrame:
         """Run checks that aggregate a group, and keep its rows as they are."""
         return frame.filter(self.window(assertion(checks))) if checks else frame
 

@@ -4,7 +4,7 @@ from math import comb
 
 import polars as pl
 
-from polars_metrics._core.checks import Check
+from polars_metrics._core.checks import GroupCheck
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.wording import option, setting
 
@@ -34,7 +34,7 @@ def require_small_matrix(classes: int) -> None:
         )
 
 
-def few_groups_checks(cells_each: int) -> list[Check]:
+def few_groups_checks(cells_each: int) -> list[GroupCheck]:
     """For a frame with a row for each group, which is about to get this many rows for each."""
     if cells_each <= 4:  # The cells of two classes cost little more than the groups themselves.
         return []
@@ -43,7 +43,9 @@ def few_groups_checks(cells_each: int) -> list[Check]:
         f"groups that is over the limit of {MOST_CELLS:,}. Leave {option('labels')} out to "
         "get only what occurs, or use fewer groups."
     )
-    return [Check(pl.len() > MOST_CELLS // cells_each, message, pl.format("{} groups", pl.len()))]
+    return [
+        GroupCheck(pl.len() > MOST_CELLS // cells_each, message, pl.format("{} groups", pl.len()))
+    ]
 
 
 def require_small_search(features: int, depth: int) -> None:

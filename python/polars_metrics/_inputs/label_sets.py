@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._core.checks import Check
+from polars_metrics._core.checks import RowCheck
 from polars_metrics._core.columns import Column, is_text, item_of
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
@@ -26,9 +26,9 @@ class LabelSets:
     complete: pl.Expr
     weight: pl.Expr | None
     space: LabelSpace
-    checks: Sequence[Check]
+    checks: Sequence[RowCheck]
     """Checks of each row."""
-    group_checks: Sequence[Check]
+    group_checks: Sequence[RowCheck]
     unanswered: pl.Expr | None = None
     """The rows that count as wrong for lack of a prediction. Their `predicted` is empty."""
 
@@ -62,8 +62,10 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
         message = f"{column.name} holds a null inside a list. " + advice(
             "Remove it with list.drop_nulls().", "Remove it from the file."
         )
-        checks.append(Check(column.expr.list.eval(pl.element().is_null()).list.any(), message))
-        checks += [Check(column.expr.list.eval(c.bad).list.any(), c.message) for c in item_checks]
+        checks.append(RowCheck(column.expr.list.eval(pl.element().is_null()).list.any(), message))
+        checks += [
+            RowCheck(column.expr.list.eval(c.bad).list.any(), c.message) for c in item_checks
+        ]
         items.append(item)
     space = read_label_space(items, options.labels)
     if space.dtype == pl.Boolean:  # Only empty lists, which say nothing of a dtype.
@@ -95,7 +97,7 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
 
 def _spelling_checks(
     pair: Sequence[Column], items: Sequence[Column], space: LabelSpace
-) -> list[Check]:
+) -> list[RowCheck]:
     if space.listed is None or not space.lists_text:
         return []
     return [
@@ -106,7 +108,7 @@ def _spelling_checks(
 
 def _indicator_checks(
     pair: Sequence[Column], items: Sequence[Column], labels: Sequence[str | int] | None
-) -> list[Check]:
+) -> list[RowCheck]:
     """Read as labels, any two indicator vectors are the set {0, 1}, and would score perfectly."""
     if labels is not None and len(labels) == 2 and all(str(label) in _BITS for label in labels):
         return []
@@ -123,12 +125,12 @@ def _indicator_checks(
     )
     # A list of three or more would have to repeat a label, so one side is evidence enough. That
     # holds with labels= too, which may well have been meant as the names of the vectors' places.
-    checks = [Check(width.min() > 2, f"{column.name} looks {like}") for column, width in sides]
+    checks = [RowCheck(width.min() > 2, f"{column.name} looks {like}") for column, width in sides]
     if labels is None and len(sides) == 2:
         least = pl.min_horizontal(width.min() for _, width in sides)
         most = pl.max_horizontal(width.max() for _, width in sides)
         message = f"{pair[0].name} and {pair[1].name} look {like}"
-        checks.append(Check((least == 2) & (most == 2), message))
+        checks.append(RowCheck((least == 2) & (most == 2), message))
     return checks
 
 

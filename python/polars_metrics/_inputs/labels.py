@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._core.checks import Check
+from polars_metrics._core.checks import GroupCheck, RowCheck
 from polars_metrics._core.columns import Column, is_text
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.wording import advice, option
@@ -66,13 +66,13 @@ class LabelSpace:
         label = self.cast(column)
         return pl.when(~self.is_listed(label)).then(label).cast(pl.String)
 
-    def spelling_checks(self, columns: Sequence[Column]) -> list[Check]:
+    def spelling_checks(self, columns: Sequence[Column]) -> list[GroupCheck]:
         """Checks of each group, for a label that `labels=` spells slightly differently."""
         if self.listed is None or not self.lists_text:
             return []
         return [misspelt_labels(self.listed, self.unlisted(c), c.name) for c in columns]
 
-    def closed_checks(self, columns: Sequence[Column], *, scale: bool = False) -> list[Check]:
+    def closed_checks(self, columns: Sequence[Column], *, scale: bool = False) -> list[RowCheck]:
         """For results that need every label to be a declared class."""
         if scale and self.listed is None and len(self.enums) != 1:
             raise DtypeError(
@@ -86,7 +86,7 @@ class LabelSpace:
             return []
         source = "the Enum" if self.listed is None else option("labels")
         return [
-            Check(
+            RowCheck(
                 ~self.is_listed(self.cast(column)),
                 f"{column.name} holds a label that {source} does not list. A matrix, mcc and kappa "
                 "need every class: "

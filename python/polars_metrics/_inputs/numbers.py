@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from polars_metrics._core.checks import Check
+from polars_metrics._core.checks import RowCheck
 from polars_metrics._core.columns import Column, is_number
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.wording import advice, option
@@ -20,10 +20,10 @@ def weight_message(name: str) -> str:
     return f"{name} holds a negative or infinite weight. Weights must be finite and not negative."
 
 
-def nan_checks(column: Column) -> list[Check]:
+def nan_checks(column: Column) -> list[RowCheck]:
     if not column.dtype.is_float():
         return []
-    return [Check(column.expr.is_nan(), nan_message(column.name))]
+    return [RowCheck(column.expr.is_nan(), nan_message(column.name))]
 
 
 def require_number(column: Column, use: str) -> None:
@@ -38,14 +38,14 @@ def require_number(column: Column, use: str) -> None:
         )
 
 
-def read_weight(column: Column) -> tuple[pl.Expr, list[Check]]:
+def read_weight(column: Column) -> tuple[pl.Expr, list[RowCheck]]:
     require_number(column, "a weight")
     weight = column.expr.cast(pl.Float64)
-    out_of_range = Check((weight < 0) | weight.is_infinite(), weight_message(column.name))
+    out_of_range = RowCheck((weight < 0) | weight.is_infinite(), weight_message(column.name))
     return weight, [*nan_checks(column), out_of_range]
 
 
-def read_score(column: Column, use: str = "a score") -> tuple[Column, list[Check]]:
+def read_score(column: Column, use: str = "a score") -> tuple[Column, list[RowCheck]]:
     """A score that is only ranked or thresholded: an integer or float, at its own width."""
     require_number(column, use)
     if column.dtype.is_float() or column.dtype.is_integer():
@@ -60,13 +60,13 @@ def probability_message(name: str) -> str:
     )
 
 
-def read_probability(column: Column) -> tuple[Column, list[Check]]:
+def read_probability(column: Column) -> tuple[Column, list[RowCheck]]:
     score, checks = read_score(column, "a probability")
-    outside = Check((score.expr < 0) | (score.expr > 1), probability_message(column.name))
+    outside = RowCheck((score.expr < 0) | (score.expr > 1), probability_message(column.name))
     return score, [*checks, outside]
 
 
-def read_amount(column: Column, above: float | None) -> tuple[pl.Expr, list[Check]]:
+def read_amount(column: Column, above: float | None) -> tuple[pl.Expr, list[RowCheck]]:
     require_number(column, "an amount")
     amount, checks = column.expr.cast(pl.Float64), []
     if column.dtype.is_float():
@@ -74,13 +74,13 @@ def read_amount(column: Column, above: float | None) -> tuple[pl.Expr, list[Chec
             "use fill_nan(None). Filter infinite values out.",
             "pass --missing NaN. Leave infinite values out with --where.",
         )
-        checks.append(Check(~amount.is_finite(), message))
+        checks.append(RowCheck(~amount.is_finite(), message))
     if above is not None:
         message = (
             f"{column.name} holds a value of {above} or less, for which this metric is not defined."
         )
         checks.append(
-            Check(
+            RowCheck(
                 amount <= above,
                 f"{message} "
                 + advice(
@@ -100,7 +100,7 @@ def threshold_of(score: pl.Expr, dtype: pl.DataType) -> tuple[pl.Expr, pl.DataTy
     return score.cast(wide), wide
 
 
-def apply_threshold(column: Column, threshold: float | Column) -> tuple[Column, list[Check]]:
+def apply_threshold(column: Column, threshold: float | Column) -> tuple[Column, list[RowCheck]]:
     """Decide each row: a score at or above the threshold is positive."""
     score, checks = read_score(column, f"with {option('threshold')} it is a score, which")
     if isinstance(threshold, Column):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._core.checks import Check
+from polars_metrics._core.checks import RowCheck
 from polars_metrics._core.columns import Column, is_number, is_text
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
@@ -22,7 +22,7 @@ class LabelRows:
     truth: Column
     predicted: Column
     weight: pl.Expr | None
-    checks: list[Check]
+    checks: list[RowCheck]
 
 
 def fraction_message(name: str) -> str:
@@ -34,7 +34,7 @@ def fraction_message(name: str) -> str:
     )
 
 
-def read_label(column: Column) -> tuple[Column, list[Check]]:
+def read_label(column: Column) -> tuple[Column, list[RowCheck]]:
     """One column of labels. Whole floats and decimals become integers, to compare exactly."""
     dtype = column.dtype
     if isinstance(dtype, pl.List):
@@ -58,11 +58,11 @@ def read_label(column: Column) -> tuple[Column, list[Check]]:
     if not (dtype.is_float() or dtype.is_decimal()):
         return column, []
     integer = column.expr.cast(pl.Int64, strict=False)
-    fractional = Check(integer.ne_missing(column.expr), fraction_message(column.name))
+    fractional = RowCheck(integer.ne_missing(column.expr), fraction_message(column.name))
     return Column(integer, pl.Int64(), column.name), [*nan_checks(column), fractional]
 
 
-def read_optional_weight(columns: Mapping[str, Column]) -> tuple[pl.Expr | None, list[Check]]:
+def read_optional_weight(columns: Mapping[str, Column]) -> tuple[pl.Expr | None, list[RowCheck]]:
     return read_weight(columns["weight"]) if "weight" in columns else (None, [])
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal, InvalidOperation
 
 import polars as pl
 
-from polars_metrics._core.checks import Check, for_group
+from polars_metrics._core.checks import RowCheck, for_group
 from polars_metrics._core.columns import Column, is_text, item_of
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
@@ -38,7 +38,7 @@ class Scored:
     """Whether the row is truly positive. Null if its label or weight is missing."""
     score: Column
     weight: pl.Expr | None
-    checks: Sequence[Check] = ()
+    checks: Sequence[RowCheck] = ()
 
     @property
     def complete(self) -> pl.Expr:
@@ -69,7 +69,7 @@ class ClassScored:
     covered: list[int]
     """The places of the classes that averages cover."""
     weight: pl.Expr | None
-    checks: Sequence[Check]
+    checks: Sequence[RowCheck]
 
     @property
     def complete(self) -> pl.Expr:
@@ -103,10 +103,10 @@ def read_class_scored(
 
     each = Column(pl.element(), pl.Float64(), column.name)
     _, score_checks = (read_probability if probability else read_score)(each)
-    checks += [Check(scores.list.eval(c.bad).list.any(), c.message) for c in score_checks]
+    checks += [RowCheck(scores.list.eval(c.bad).list.any(), c.message) for c in score_checks]
     truth, space = where_weighted(truth, weight), read_label_space([truth], labels)
     index = space.position(space.cast(truth))
-    unscored = Check(
+    unscored = RowCheck(
         truth.expr.is_not_null() & index.is_null(),
         f"{truth.name} holds a label that has no score in {column.name}. "
         + advice(
@@ -127,7 +127,7 @@ def read_class_scored(
     )
 
 
-def _distribution_check(scores: pl.Expr, size: int, name: str) -> Check:
+def _distribution_check(scores: pl.Expr, size: int, name: str) -> RowCheck:
     """Probabilities of the classes sum to 1, give or take what rounding can explain."""
     row = score = pl.element()  # A row's list, and inside that list one score.
     # The most that rounding to 2, 3 or 4 decimals moved a score, if it looks rounded to those.
@@ -141,7 +141,7 @@ def _distribution_check(scores: pl.Expr, size: int, name: str) -> Check:
     # Few rows pass this filter, so the others are spared the work.
     doubtful = pl.list(scores).list.filter(excess.abs() > _SUM_TOLERANCE)
     complete = row.list.drop_nulls().list.len() == size
-    return Check(
+    return RowCheck(
         doubtful.list.eval(complete & unexplained).list.first(),
         f"{name} holds a row whose scores do not sum to 1, by more than rounding can explain, so "
         "they are no probabilities of the classes. Give a score for every class, and apply a "
@@ -184,7 +184,7 @@ def _label_of(name: str, column: Column, truth: Column) -> str | int:
 
 def _from_list(
     column: Column, listed: Sequence[str | int] | None
-) -> tuple[list[str | int], pl.Expr, list[Check]]:
+) -> tuple[list[str | int], pl.Expr, list[RowCheck]]:
     if listed is None:
         raise DtypeError(
             f"{column.name} is {column.dtype}: "
@@ -203,7 +203,7 @@ def _from_list(
         raise DtypeError(message)
     items = column.expr.arr.to_list() if isinstance(column.dtype, pl.Array) else column.expr
     scores, labels = items.list.eval(pl.element().cast(pl.Float64)), sorted(listed)
-    checks = [Check(scores.list.len() != len(listed), message)]
+    checks = [RowCheck(scores.list.len() != len(listed), message)]
     if labels != list(listed):
         order = sorted(range(len(listed)), key=listed.__getitem__)
         scores = scores.list.gather(order, null_on_oob=True)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from polars_metrics._core.checks import Check
+from polars_metrics._core.checks import GroupCheck
 from polars_metrics._core.wording import advice, as_given, option
 
 _CAUSE = "only in letter case, surrounding spaces or Unicode form"
@@ -32,7 +32,7 @@ def spelling_hint(named: str | int, known: Sequence[str | int]) -> str:
     return f" It differs from {near[0]!r} {_CAUSE}." if len(near) else ""
 
 
-def misspelt_positive(positive: str, seen: pl.Expr, other: pl.Expr, where: str) -> Check:
+def misspelt_positive(positive: str, seen: pl.Expr, other: pl.Expr, where: str) -> GroupCheck:
     """`seen` is whether a group has the positive label, and `other` is another label of it."""
     near = _folded(other) == _by_folded([positive])["folded"].item()
     message = (
@@ -40,16 +40,16 @@ def misspelt_positive(positive: str, seen: pl.Expr, other: pl.Expr, where: str) 
         f"does that differs from it {_CAUSE}. Spell {option('positive')} as the data does, "
         + advice("or clean the labels.", "or clean the labels with --column.")
     )
-    return Check(near & ~seen, message, pl.format("'{}'", other))
+    return GroupCheck(near & ~seen, message, pl.format("'{}'", other))
 
 
-def misspelt_labels(listed: pl.Series, unlisted: pl.Expr, where: str) -> Check:
+def misspelt_labels(listed: pl.Series, unlisted: pl.Expr, where: str) -> GroupCheck:
     """A check of each group. `unlisted` is a row's label, or null if `labels=` has it."""
     known = _by_folded(listed).unique("folded", keep="first", maintain_order=True)
     return _misspelt(known, _near(known, unlisted).min(), where)
 
 
-def misspelt_label_lists(listed: pl.Series, unlisted: pl.Expr, where: str) -> Check:
+def misspelt_label_lists(listed: pl.Series, unlisted: pl.Expr, where: str) -> GroupCheck:
     """A check of each group. `unlisted` is a list of a row's labels that `labels=` lacks."""
     known = _by_folded(listed).unique("folded", keep="first", maintain_order=True)
     return _misspelt(known, unlisted.list.eval(_near(known, pl.element())).list.min().min(), where)
@@ -59,7 +59,7 @@ def _near(known: pl.DataFrame, label: pl.Expr) -> pl.Expr:
     return pl.when(_folded(label).is_in(known["folded"].implode())).then(label)
 
 
-def _misspelt(known: pl.DataFrame, found: pl.Expr, where: str) -> Check:
+def _misspelt(known: pl.DataFrame, found: pl.Expr, where: str) -> GroupCheck:
     # Through an Enum, because replace_strict does not stream on Polars 2.0.
     place = _folded(pl.element()).cast(pl.Enum(known["folded"]), strict=False).to_physical()
     named = place.cat.to(pl.Enum(known["name"])).cast(pl.String)
@@ -70,4 +70,4 @@ def _misspelt(known: pl.DataFrame, found: pl.Expr, where: str) -> Check:
         + advice("or clean the labels.", "or clean the labels with --column.")
         + " If they are two classes, list both."
     )
-    return Check(found.is_not_null(), message, pl.list(found).list.eval(both).list.first())
+    return GroupCheck(found.is_not_null(), message, pl.list(found).list.eval(both).list.first())

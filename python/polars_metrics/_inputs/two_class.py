@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._core.checks import Check, for_group
+from polars_metrics._core.checks import GroupCheck, RowCheck, for_group
 from polars_metrics._core.columns import Column, is_text
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.wording import advice, as_given, has_option, option, setting
@@ -17,10 +17,10 @@ from polars_metrics._inputs.spellings import misspelt_positive, spelling_hint
 class Flags:
     columns: list[Column]
     """Boolean columns, true where the label is the positive one."""
-    row_checks: list[Check]
-    group_checks: list[Check]
+    row_checks: list[RowCheck]
+    group_checks: list[GroupCheck]
 
-    def checks(self, *, show: bool = False) -> list[Check]:
+    def checks(self, *, show: bool = False) -> list[GroupCheck]:
         """Every check, as an aggregation."""
         return [*for_group(self.row_checks, show=show), *self.group_checks]
 
@@ -72,7 +72,7 @@ def read_flags(
                 f"{column.name} holds a label other than 0 and 1. For two classes, "
                 f"name the positive one with {option('positive')}. {many}"
             )
-            row_checks.append(Check(~flag & (column.expr != 0), message, column.expr))
+            row_checks.append(RowCheck(~flag & (column.expr != 0), message, column.expr))
         flags.append(Column(flag, pl.Boolean(), column.name, decided=True))
     group_checks = [] if positive is None else _one_other_label(undecided, positive, many)
     return Flags(flags, row_checks, group_checks)
@@ -86,7 +86,7 @@ def _equals(column: Column, positive: str | int) -> pl.Expr:
         known = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else []
         raise DtypeError(
             f"{as_given('positive', positive)} is not a value of {column.name}, which is "
-            f"{dtype}. Check its spelling.{spelling_hint(positive, known)}"
+            f"{dtype}. RowCheck its spelling.{spelling_hint(positive, known)}"
         )
     if is_text(dtype):
         return column.expr == pl.lit(positive)
@@ -94,7 +94,7 @@ def _equals(column: Column, positive: str | int) -> pl.Expr:
     return space.cast(column) == pl.lit(positive, space.dtype)
 
 
-def _one_other_label(columns: Sequence[Column], positive: str | int, many: str) -> list[Check]:
+def _one_other_label(columns: Sequence[Column], positive: str | int, many: str) -> list[GroupCheck]:
     dtype = read_label_space(columns, None).dtype
     if dtype == pl.Boolean or (isinstance(dtype, pl.Enum) and len(dtype.categories) <= 2):
         return []
@@ -110,7 +110,7 @@ def _one_other_label(columns: Sequence[Column], positive: str | int, many: str) 
         f"{many} For one class against the rest, "
         + advice("compare the labels with it, as in pl.col(name) == label.", "use per-class.")
     )
-    checks = [Check(least != most, message, pl.format("{} and {}", least, most))]
+    checks = [GroupCheck(least != most, message, pl.format("{} and {}", least, most))]
     if isinstance(positive, str) and columns:
         # One other label is enough to look at: if there are two, the first check names both.
         seen = pl.any_horizontal(_equals(column, positive).any() for column in columns)

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._core.checks import Check
+from polars_metrics._core.checks import RowCheck
 from polars_metrics._core.columns import Column
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice, option
@@ -18,7 +18,7 @@ from polars_metrics._inputs.labels import LabelSpace
 
 def unanswered_checks(
     columns: Mapping[str, Column], predicted: Column, options: Options
-) -> list[Check]:
+) -> list[RowCheck]:
     """Under "error", the check that each row with a truth and a weight has a prediction."""
     if options.unanswered != "error":
         return []
@@ -31,7 +31,7 @@ def unanswered_checks(
             "Fill in the nulls with --column, or set --unanswered to drop or, for labels, wrong.",
         )
     )
-    return [Check(pl.all_horizontal(*asked, predicted.expr.is_null()), message)]
+    return [RowCheck(pl.all_horizontal(*asked, predicted.expr.is_null()), message)]
 
 
 def with_opposites(

@@ -1,0 +1,1 @@
+"""The tally: keys, dimensions and measures that merge."""
