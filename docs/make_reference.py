@@ -4,7 +4,8 @@ import math
 from pathlib import Path
 
 import polars_metrics as pm
-from polars_metrics._formulas.registry import METRICS, SCORE_KINDS, Metric
+from polars_metrics._families.metric import Metric
+from polars_metrics._metrics.catalogue import METRICS
 
 TARGET = Path(__file__).with_name("metrics.md")
 INTRO = """# Metric reference
@@ -20,23 +21,27 @@ SECTIONS = {
         ("class",),
         "These take `average=`. tp, fp, fn and tn count true and false positives and negatives.",
     ),
-    "Two classes": (("binary",), "n is tp + fp + fn + tn."),
+    "Two classes": (("two classes",), "n is tp + fp + fn + tn."),
     "Whole matrix": (
-        ("agreement", "matrix", "label sets"),
+        ("agreement", "matrix", "row"),
         "Σ sums over the classes, each against the rest.",
     ),
-    "Scores": (SCORE_KINDS, "See [scores](scores.md) for many classes, bins and `best_threshold`."),
-    "Regression": (("regression",), "The error is predicted minus truth."),
+    "Scores": (("scores",), "See [scores](scores.md) for many classes, bins and `best_threshold`."),
+    "Regression": (("amounts",), "The error is predicted minus truth."),
 }
 
 
+def section(metric: Metric) -> str:
+    return "scores" if metric.family.reads_scores else metric.of
+
+
 def row(metric: Metric) -> str:
-    name = metric.name + (
-        f"({', '.join(p.name + '=' for p in metric.parameters)})" * bool(metric.parameters)
+    name = metric.stem + (
+        f"({', '.join(name + '=' for name in metric.parameters)})" * bool(metric.parameters)
     )
     low, high = (("-∞" if x < 0 else "∞") if math.isinf(x) else f"{x:g}" for x in metric.range)
-    better = {True: "higher", False: "lower", None: "neither"}[metric.higher_is_better]
-    meaning = getattr(pm, metric.name).__doc__.splitlines()[0]
+    better = metric.better or "neither"
+    meaning = getattr(pm, metric.stem).__doc__.splitlines()[0]
     cells = [
         f"`{name}`",
         meaning,
@@ -55,7 +60,7 @@ def page() -> str:
             f"## {title}\n\n{text}\n",
             "| metric | meaning | formula | range | better | null when |",
         ]
-        lines += ["|---" * 6 + "|", *(row(m) for m in METRICS.values() if m.kind in kinds), ""]
+        lines += ["|---" * 6 + "|", *(row(m) for m in METRICS.values() if section(m) in kinds), ""]
     return "\n".join(lines)
 
 

@@ -9,14 +9,16 @@ from scipy import special, stats
 from statsmodels.stats.proportion import proportion_confint
 
 import polars_metrics as pm
-from polars_metrics._formulas.registry import LABEL_KINDS, METRICS, parse
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._metrics.catalogue import METRICS
+from polars_metrics._metrics.names import resolve
 from support.delong import delong
 from support.running import assert_same
 from support.tables import amount_tables, label_tables, score_tables
 
-NAMED = {"fbeta": "fbeta_2", "pinball": "pinball_0.9"}
+NAMED = {"fbeta": "fbeta_2", "pinball": "pinball_0.9", "tweedie_deviance": "tweedie_deviance_0"}
 WITH_INTERVAL = [metric for metric in METRICS.values() if metric.interval]
-TWO = [NAMED.get(m.name, m.name) for m in WITH_INTERVAL if m.kind in LABEL_KINDS]
+TWO = [NAMED.get(m.name, m.name) for m in WITH_INTERVAL if isinstance(m, LabelMetric)]
 MANY = ["accuracy", "balanced_accuracy", "mcc", "kappa", "f1_macro", "recall_weighted", "npv_micro"]
 FAMILIES = {
     "two classes": (label_tables(2), TWO + MANY[4:]),
@@ -24,7 +26,11 @@ FAMILIES = {
     "scores": (score_tables(), ["roc_auc", "log_loss", "brier"]),
     "amounts": (
         amount_tables(),
-        [NAMED.get(m.name, m.name) for m in WITH_INTERVAL if m.kind == "regression"],
+        [
+            NAMED.get(m.name, m.name)
+            for m in WITH_INTERVAL
+            if m.scale.is_of_amounts and not m.name.endswith(("n_deviance", "a_deviance"))
+        ],
     ),
 }
 WEIGHT = st.sampled_from([None, "w"])
@@ -133,7 +139,7 @@ def test_bounds_hold_the_value_stay_in_range_and_have_width(family, choices, wei
             if value is None:
                 assert low is high is None, name
             else:
-                least, most = parse(name, None, {}).metric.range
+                least, most = resolve(name).range
                 assert least <= low <= value + 1e-12, name
                 assert value - 1e-12 <= high <= most, name
                 assert low < high, name

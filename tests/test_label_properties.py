@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import polars_metrics as pm
-from polars_metrics._formulas.registry import METRICS
+from polars_metrics._metrics.catalogue import METRICS
 from support.label_reference import AVERAGED, FROM_COUNTS, PARAMETERS, TWO_CLASS, WHOLE
 from support.running import assert_same
 from support.tables import label_tables

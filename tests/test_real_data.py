@@ -8,7 +8,8 @@ from sklearn import metrics as sk
 from sklearn.preprocessing import MultiLabelBinarizer
 
 import polars_metrics as pm
-from polars_metrics._formulas.registry import METRICS
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._metrics.catalogue import METRICS
 from support.running import assert_same
 
 pytestmark = pytest.mark.large
@@ -26,10 +27,16 @@ RENAMED = {
 }
 
 
+def kind_of(metric):
+    if isinstance(metric, LabelMetric):
+        return "labels"
+    return "scores" if metric.family.reads_scores else "regression"
+
+
 def published(data, kinds):
     for figure in json.loads((data / "published.json").read_text()):
         name, options = RENAMED.get(figure["metric"], (figure["metric"], {}))
-        kind = METRICS[name].kind if name in METRICS else name
+        kind = kind_of(METRICS[name]) if name in METRICS else name
         if kind in kinds:
             frame, args = (
                 pl.read_csv(data / figure["file"], infer_schema_length=None),

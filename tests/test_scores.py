@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import polars_metrics as pm
-from polars_metrics._formulas.registry import METRICS
+from polars_metrics._metrics.catalogue import METRICS
 from support.label_reference import AVERAGED, TWO_CLASS, WHOLE
 from support.running import CONTEXTS, assert_everywhere, assert_same, by_group, column_by_group
 from support.score_reference import PARAMETERS, REGRESSION, SCORES, calibration_error
@@ -19,7 +19,12 @@ NAN, INF = float("nan"), float("inf")
 
 
 def tables_for(name, **options):
-    return (score_tables if name in SCORES else amount_tables)(**options)
+    tables = (score_tables if name in SCORES else amount_tables)(**options)
+    if name.endswith("deviance"):
+        least_truth = 0.5 * (name == "gamma_deviance")
+        y, p = pl.col("y", "p").abs().cast(pl.Float64), pl.col("p") + 0.5
+        return tables.map(lambda t: t.with_columns(y).with_columns(p, pl.col("y") + least_truth))
+    return tables
 
 
 def expression(name, **options):

@@ -11,11 +11,15 @@ from polars_metrics._core.errors import DataError as DataError
 from polars_metrics._core.errors import DtypeError as DtypeError
 from polars_metrics._core.errors import MetricsError as MetricsError
 from polars_metrics._core.errors import OptionError as OptionError
+from polars_metrics._families.labels.counts import Counts as Counts
+from polars_metrics._metrics.declare import loss as loss
+from polars_metrics._metrics.declare import metric as metric
 from polars_metrics._metrics.matrix import *
 from polars_metrics._metrics.ratios import *
 from polars_metrics._metrics.regression import *
 from polars_metrics._metrics.scores import *
 from polars_metrics._metrics.tables import *
+from polars_metrics._metrics.thresholds import *
 from polars_metrics._metrics.two_class import *
 from polars_metrics._verbs import signature as _signature
 from polars_metrics._verbs.compare import compare as compare

@@ -15,7 +15,8 @@ import polars as pl
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.text import group_text
 from polars_metrics._core.wording import setting
-from polars_metrics._formulas.registry import metric_named
+from polars_metrics._families.ranking.metric import RankingMetric
+from polars_metrics._metrics.names import metric_named
 
 Row: TypeAlias = dict[str, Any]
 
@@ -110,7 +111,7 @@ def _is_binned(row: Row) -> bool:
     if (error := row.get("max_error", 0)) is not None:
         return bool(error != 0)
     metric = metric_named(row["metric"])
-    return metric is None or metric.kind == "ranking"
+    return metric is None or isinstance(metric, RankingMetric)
 
 
 def unjudged_rows(result: pl.DataFrame, allow_missing: float, keys: Sequence[str]) -> Iterator[str]:

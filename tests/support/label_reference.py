@@ -7,12 +7,18 @@ from fractions import Fraction
 import numpy as np
 from sklearn import metrics as sk
 
-from polars_metrics._formulas.registry import METRICS
+from polars_metrics._metrics.catalogue import METRICS
 
 PARAMETERS = {"fbeta": {"beta": 2}, "cost": {"fp_cost": 2, "fn_cost": 7}}
-AVERAGED = [name for name, metric in METRICS.items() if metric.kind == "class"]
-TWO_CLASS = [name for name, metric in METRICS.items() if metric.kind == "binary"]
-WHOLE = [name for name, metric in METRICS.items() if metric.kind in ("agreement", "matrix")]
+
+
+def _of(metric):
+    return getattr(metric, "of", None)
+
+
+AVERAGED = [name for name, metric in METRICS.items() if _of(metric) == "class"]
+TWO_CLASS = [name for name, metric in METRICS.items() if _of(metric) == "two classes"]
+WHOLE = [name for name, metric in METRICS.items() if _of(metric) in ("agreement", "matrix")]
 
 FROM_COUNTS = {
     "precision": lambda tp, fp, fn, tn: tp / (tp + fp),

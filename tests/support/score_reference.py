@@ -55,6 +55,16 @@ def _adjusted_r2(y, p, w):
     return None if r2 is None or len(y) <= 3 else 1 - (1 - r2) * (len(y) - 1) / (len(y) - 3)
 
 
+def _wape(y, p, w):
+    size = np.average(np.abs(y), weights=w)
+    return np.average(np.abs(p - y), weights=w) / size if size else None
+
+
+def _smape(y, p, w):
+    each = [2 * abs(b - a) / (abs(a) + abs(b)) if a or b else 0 for a, b in zip(y, p, strict=True)]
+    return np.average(each, weights=w)
+
+
 REGRESSION = {
     "mse": _weighted(sk.mean_squared_error),
     "rmse": _weighted(sk.root_mean_squared_error),
@@ -70,5 +80,15 @@ REGRESSION = {
     "max_error": lambda y, p, w: sk.max_error(*_held(w, y, p)),
     "median_absolute_error": _weighted(sk.median_absolute_error),
     "pinball": _weighted(sk.mean_pinball_loss, alpha=0.9),
+    "rmsle": _weighted(sk.root_mean_squared_log_error),
+    "wape": _wape,
+    "smape": _smape,
+    "poisson_deviance": _weighted(sk.mean_poisson_deviance),
+    "gamma_deviance": _weighted(sk.mean_gamma_deviance),
+    "tweedie_deviance": _weighted(sk.mean_tweedie_deviance, power=1.5),
 }
-PARAMETERS = {"adjusted_r2": {"n_features": 2}, "pinball": {"quantile": 0.9}}
+PARAMETERS = {
+    "adjusted_r2": {"n_features": 2},
+    "pinball": {"quantile": 0.9},
+    "tweedie_deviance": {"power": 1.5},
+}

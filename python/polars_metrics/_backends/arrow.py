@@ -1,6 +1,5 @@
 """Reads Arrow data and pandas frames as Polars frames. Only the columns in use are converted."""
 
-import tempfile
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -11,19 +10,20 @@ from polars.io.plugins import register_io_source
 from polars_metrics._backends.names import require_columns
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import DtypeError, OptionError
+from polars_metrics._tally.stored import may_be_stored
 
 
 class Wanted(NamedTuple):
     """The columns that a call reads."""
 
     named: Collection[str]
-    optional: Collection[str] | None
-    """Those to read if they are there. None if a selector could match any."""
+    is_optional: Callable[[str], bool] | None
+    """Whether to read a column if it is there. None if a selector could match any."""
 
     def among(self, present: Sequence[str]) -> list[str]:
-        if self.optional is None:
+        if self.is_optional is None:
             return list(present)
-        kept = [name for name in present if name in self.named or name.lower() in self.optional]
+        kept = [name for name in present if name in self.named or self.is_optional(name)]
         require_columns(present, [*self.named, *kept])
         return kept
 
@@ -68,19 +68,19 @@ def _series(name: str, values: Any) -> pl.Series:
     return series.fill_nan(None) if series.dtype.is_float() else series
 
 
-def scan_dataset(dataset: Any, wanted: Wanted, tally_columns: Collection[str]) -> pl.LazyFrame:
-    if tally_columns:
-        _require_same_columns(dataset, tally_columns)
+def scan_dataset(dataset: Any, wanted: Wanted, *, is_tally: bool) -> pl.LazyFrame:
+    if is_tally:
+        _require_same_columns(dataset)
     # Left to its threads, Arrow reads gigabytes ahead of the counting.
     in_step = {"use_threads": False, "batch_readahead": 0, "fragment_readahead": 0}
     return _scan(dataset.schema, wanted, lambda names: dataset.to_batches(columns=names, **in_step))
 
 
-def _require_same_columns(dataset: Any, watched: Collection[str]) -> None:
+def _require_same_columns(dataset: Any) -> None:
     """A dataset hides any column that its first file lacks, and casts the others to that file's."""
 
     def kinds(schema: Any) -> dict[str, object]:
-        dtypes = from_table(schema.empty_table(), Wanted((), watched)).schema
+        dtypes = from_table(schema.empty_table(), Wanted((), may_be_stored)).schema
         return {n: "text" if is_text(t) else t.is_integer() or t for n, t in dtypes.items()}
 
     shown = kinds(dataset.schema)
@@ -121,16 +121,6 @@ def _scan(
             yield frame if predicate is None else frame.filter(predicate)
 
     return register_io_source(frames, schema=dtypes)
-
-
-def spooled(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Rows that can be read once, as rows that can be read again. The file has no name."""
-    with tempfile.TemporaryFile() as file:
-        rows.sink_parquet(file, compression="lz4")
-        file.seek(0)
-        again = pl.scan_parquet(file)
-    # Polars 2.0 panics on some queries of a Parquet file without rows.
-    return again if again.select(pl.len()).collect().item() else again.clear()
 
 
 def scan_stream_file(path: str) -> pl.LazyFrame:

@@ -13,9 +13,6 @@ from polars_metrics._core.scope import Fields
 from polars_metrics._tally.measures import Aggregate
 from polars_metrics._tally.tally import Spec, Tally, as_counted
 
-BASELINE = " baseline"
-"""What follows the names of the baseline's columns in a row of pairs."""
-
 
 class Backend(ABC):
     """Its columns have our own names. Every expression that it is given works row by row."""
@@ -32,6 +29,10 @@ class Backend(ABC):
     def rows(self, what: str) -> pl.LazyFrame:
         """The rows themselves, or an error that says why `what` cannot have them."""
 
+    def rereadable(self) -> Self:
+        """For work that reads the rows more than once."""
+        return self
+
     @abstractmethod
     def where(self, condition: pl.Expr) -> Self: ...
 
@@ -46,6 +47,7 @@ class Backend(ABC):
         """Each candidate's row, and beside it the baseline's row of the same group and id.
 
         The last key is the model. A null key matches a null key, but a null id matches nothing.
+        The baseline's columns get the suffix `BASELINE`.
         An id that is repeated within a group and model is an error, raised before any join.
         """
 

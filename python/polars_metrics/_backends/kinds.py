@@ -1,7 +1,7 @@
 """Tells what kind of frame a verb was given, without importing its library."""
 
 import sys
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -25,7 +25,19 @@ _CLASSES: tuple[tuple[str, str, Kind], ...] = (
 )
 
 
+class Scan(NamedTuple):
+    """A lazy frame that a verb is to run itself, step by step, as it does a pyarrow Dataset."""
+
+    rows: pl.LazyFrame
+
+    @property
+    def schema(self) -> pl.Schema:
+        return self.rows.collect_schema()
+
+
 def kind_of(frame: object) -> Kind:
+    if isinstance(frame, Scan):
+        return "dataset"
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return "eager" if isinstance(frame, pl.DataFrame) else "lazy"
     for module, name, kind in _CLASSES:

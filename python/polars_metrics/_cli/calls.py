@@ -11,9 +11,8 @@ from polars_metrics._cli.inputs import Input
 from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.wording import flag_of
-from polars_metrics._counts.classes import Counts
-from polars_metrics._formulas.registry import parse
 from polars_metrics._gates import Rule
+from polars_metrics._metrics.names import resolve
 from polars_metrics._verbs.evaluate import evaluate
 
 _ROW_COUNTS = ("n", "n_missing", "n_scored")
@@ -66,9 +65,7 @@ def with_gated(
     keywords = {name: options.get(name) for name in ("fp_cost", "fn_cost", "n_features")}
 
     def output_name(name: str) -> str:
-        return (
-            name if name in (*Counts._fields, *_ROW_COUNTS) else parse(name, average, keywords).name
-        )
+        return name if name in _ROW_COUNTS else resolve(name, average, keywords).name
 
     named, needed = [], []
     for gate in gates:

@@ -28,7 +28,7 @@ from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.checks import collect
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import DataError, FileError, OptionError
-from polars_metrics._verbs import stored
+from polars_metrics._tally import stored
 
 Query = Callable[[pl.LazyFrame], pl.LazyFrame]
 _CLASS_SCORES = "class scores"

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from polars_metrics._cli.files.header import folded
 from polars_metrics._cli.files.sql import names_in
 from polars_metrics._core.errors import OptionError
-from polars_metrics._formulas.registry import LABEL_KINDS, metric_named
-from polars_metrics._verbs import stored
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._metrics.names import metric_named
+from polars_metrics._tally import stored
 
 
 def given(args: Namespace, *options: str) -> list[str]:
@@ -55,9 +56,10 @@ def sought(args: Namespace, roles: Roles) -> set[str]:
 def reads_only_labels(args: Namespace) -> bool:
     """Whether the command needs no more of the rows than how often each pair of labels occurs."""
     names = [*(vars(args).get("metrics") or []), *(rule.column for rule in args.require)]
+    names += given(args, "metric")
     metrics = [metric_named(re.sub("_(low|high|max_error)$", "", name)) for name in names]
     others = [vars(args).get(option) for option in ("on", "bins", "label_separator")]
-    return not any(others) and all(m is None or m.kind in LABEL_KINDS for m in metrics)
+    return not any(others) and all(m is None or isinstance(m, LabelMetric) for m in metrics)
 
 
 def refuse_a_column_against_itself(args: Namespace) -> None:
@@ -66,7 +68,7 @@ def refuse_a_column_against_itself(args: Namespace) -> None:
     if args.truth is None or args.truth_from or folded(args.truth) not in others:
         return
     metrics = [metric_named(name) for name in getattr(args, "metrics", None) or [""]]
-    if not all(metric is not None and metric.reads != "both" for metric in metrics):
+    if not all(isinstance(metric, LabelMetric) and metric.reads != "both" for metric in metrics):
         raise OptionError(
             f"the truth and the predictions are both the column {args.truth!r}. If the truth is in "
             "a file of its own, name that file with --truth-from, and the id with --on."

@@ -9,7 +9,8 @@ from polars_metrics._cli.files.reading import Censuses
 from polars_metrics._cli.files.table import FileTable, column
 from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import FileError
-from polars_metrics._formulas.registry import LABEL_KINDS, metric_named
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._metrics.names import metric_named
 
 _FEWEST_TO_LOOK_REVERSED = 10
 
@@ -23,7 +24,7 @@ def refuse_other_labels(args: Namespace, table: FileTable, found: Censuses) -> N
     if len(censuses) == 2 and all(is_text(schema[name]) for name in pair):
         refuse_disjoint(table, censuses)
     metrics = [metric_named(name) for name in getattr(args, "metrics", None) or ["accuracy"]]
-    are_labels = all(metric and metric.kind in LABEL_KINDS for metric in metrics)
+    are_labels = all(isinstance(metric, LabelMetric) for metric in metrics)
     if len(censuses) == 2 and are_labels and all(schema[name].is_integer() for name in pair):
         number = pl.col("value").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
         # Long numbers are not all in a census.

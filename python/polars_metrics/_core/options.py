@@ -18,6 +18,7 @@ Label: TypeAlias = str | int | float | bool
 Threshold: TypeAlias = float | IntoColumn
 Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "worst", "best", "samples"]
 Normalize: TypeAlias = Literal["truth", "predicted", "all"]
+Bins: TypeAlias = int | Literal["logit"]
 Unanswered: TypeAlias = Literal["drop", "error", "wrong"]
 
 AVERAGES: tuple[str, ...] = get_args(Average)
@@ -35,8 +36,8 @@ def number(name: str, value: object, low: float = 0, high: float = math.inf) -> 
         result = float(value)
         if low <= result <= high and math.isfinite(result):
             return result
-    span = f"of {low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"
-    raise OptionError(f"{as_given(name, value)} must be a finite number {span}.")
+    span = f" of {low:g} or more" if high == math.inf else f" from {low:g} to {high:g}"
+    raise OptionError(f"{as_given(name, value)} must be a finite number{span * (low > -math.inf)}.")
 
 
 def whole(name: str, value: object, low: int = 0, high: float = math.inf) -> int:
@@ -99,13 +100,16 @@ def _zero_division(value: object) -> float:
     )
 
 
-class WherePossible(float):
-    """A level for intervals that passes over the metrics without one, as a report needs."""
+def _bins(value: object) -> Bins:
+    if isinstance(value, str):
+        one_of("bins", value, ("logit",), "For bins of equal width, give their number.")
+        return "logit"
+    return whole("bins", value, 1, MOST_BINS)
 
 
 def _level(value: object) -> float:
     if isinstance(value, Real) and 0 < float(value) < 1:
-        return value if isinstance(value, WherePossible) else float(value)
+        return float(value)
     raise OptionError(
         f"{as_given('interval', value)} must be a level between 0 and 1, such as 0.95."
     )
@@ -119,7 +123,7 @@ class Options:
     weight: pl.Expr | None = None
     zero_division: float | None = None
     normalize: Normalize | None = None
-    bins: int | None = None
+    bins: Bins | None = None
     interval: float | None = None
     unanswered: Unanswered = "drop"
 
@@ -133,7 +137,7 @@ class Options:
         weight: IntoColumn | None = None,
         zero_division: float | None = None,
         normalize: Normalize | None = None,
-        bins: int | None = None,
+        bins: Bins | None = None,
         interval: float | None = None,
         unanswered: Unanswered = "drop",
     ) -> "Options":
@@ -151,7 +155,7 @@ class Options:
             weight=None if weight is None else to_expr(weight, "weight"),
             zero_division=None if zero_division is None else _zero_division(zero_division),
             normalize=normalize,
-            bins=None if bins is None else whole("bins", bins, 1, MOST_BINS),
+            bins=None if bins is None else _bins(bins),
             interval=None if interval is None else _level(interval),
             unanswered=unanswered,
         )

@@ -4,10 +4,13 @@ Code that takes a `Get` and a `Window` runs in both places. Verbs pass `pl.col` 
 `window_over(keys)`. Expressions pass `field` and `window_over([])`, inside `list.eval`.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeAlias
 
 import polars as pl
+
+from polars_metrics._core.workarounds import let
 
 Get: TypeAlias = Callable[[str], pl.Expr]
 Fields: TypeAlias = dict[str, pl.Expr]
@@ -38,17 +41,19 @@ def record(fields: Mapping[str, pl.Expr]) -> pl.Expr:
     return pl.struct(value.alias(name) for name, value in fields.items())
 
 
-def let(value: pl.Expr, body: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
-    """Compute `value` once, however often `body` names it."""
-    # Eager queries get no common-subexpression elimination. A list of one element binds the
-    # value without it, and unlike struct.with_fields it still streams.
-    return pl.list(value).list.eval(body(pl.element())).list.first()
-
-
 def bind(sums: Mapping[str, pl.Expr], formula: Callable[[Get], pl.Expr]) -> pl.Expr:
     """Apply a formula to a group's sums. Only the sums that it reads are computed, once each."""
     used = sorted(set(formula(pl.col).meta.root_names()) & sums.keys())
     return let(record({name: sums[name] for name in used}), lambda _: formula(field))
+
+
+def defined(value: pl.Expr, fill: float | None = None) -> pl.Expr:
+    """Formulas divide freely. Here a division by zero becomes null, or `fill`."""
+    return (
+        pl.when(value.is_finite())
+        .then(value)
+        .otherwise(None if fill is None or math.isnan(fill) else fill)
+    )
 
 
 def total(where: pl.Expr, amount: pl.Expr | None = None) -> pl.Expr:

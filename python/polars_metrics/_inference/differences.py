@@ -5,7 +5,6 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_metrics._core.scope import Fields
-from polars_metrics._formulas.registry import Request
 from polars_metrics._inference.distributions import (
     Z_95,
     normal_p,
@@ -13,7 +12,7 @@ from polars_metrics._inference.distributions import (
     student_p,
     student_quantile,
 )
-from polars_metrics._inference.estimate import Estimate
+from polars_metrics._inference.estimate import Estimate, Scale
 from polars_metrics._inference.intervals import (
     Margins,
     hall_margins,
@@ -85,19 +84,19 @@ def conclusions(d: Difference, higher_is_better: pl.Expr) -> Fields:
     }
 
 
-def root_slope(request: Request, mean: pl.Expr) -> pl.Expr:
+def root_slope(scale: Scale, mean: pl.Expr) -> pl.Expr:
     """How fast the metric changes with the value of its estimate."""
-    if request.interval == "root mean":
+    if scale.method == "root mean":
         return pl.when(mean > 0).then(0.5 / mean.sqrt()).otherwise(0.0)
     return pl.lit(1.0)
 
 
-def _margins(request: Request, e: Estimate, z: float) -> Margins:
+def _margins(scale: Scale, e: Estimate, z: float) -> Margins:
     """Between equal models skew is chance, so half of it counts, and it shortens no side."""
     e = e._replace(third=e.third / 2)
-    skewed = (hall_margins if request.metric.kind == "regression" else score_margins)(e, z)
+    skewed = (hall_margins if scale.is_of_amounts else score_margins)(e, z)
     margins = Margins(*(m.fill_nan(0.0) for m in skewed)).at_least(student_margin(e, z))
-    return margins.biased(e.bias, z) if request.reads_labels else margins
+    return margins.biased(e.bias, z) if scale.method == "jackknife" else margins
 
 
 def _within(step: pl.Expr, room: pl.Expr) -> pl.Expr:
@@ -108,16 +107,16 @@ def _within(step: pl.Expr, room: pl.Expr) -> pl.Expr:
     return (step / (1 + (Z_95**2 - 1) * step / room)).fill_nan(0.0)
 
 
-def independent_estimate(request: Request) -> Estimate:
+def independent_estimate(scale: Scale, base: Estimate, other: Estimate) -> Estimate:
     """The estimate of a difference, from each side's own."""
-    name, (low, high) = request.name, request.metric.range
-    base, other = (Estimate.read(name, f" {side}") for side in SIDES)
-    value = pl.col(f"{name} candidate") - pl.col(f"{name} baseline")
-    b, c = (root_slope(request, e.value) for e in (base, other))
-    if request.interval == "root mean":
+    _, low, high = scale
+    value = other.value - base.value
+    b, c = (root_slope(scale, e.value) for e in (base, other))
+    if scale.method == "root mean":
         # The roots differ exactly when the means do, so each slope is at least that between them.
         between = (1 / (base.value.sqrt() + other.value.sqrt())).replace(float("inf"), 0)
         b, c = pl.max_horizontal(b, between), pl.max_horizontal(c, between)
+        value = other.value.sqrt() - base.value.sqrt()
     v, w = b**2 * base.variance, c**2 * other.variance
     # A small arm that happens to hold no errors shows too little variance. If the models are
     # equal it has the other arm's, so the pooled variance is a floor.
@@ -125,7 +124,7 @@ def independent_estimate(request: Request) -> Estimate:
     # A class that is absent from both samples counts alike in both.
     absent = (other.absent_rise - other.absent_fall) - (base.absent_rise - base.absent_fall)
     return Estimate(
-        value=pl.when(base.value.is_not_null() & other.value.is_not_null()).then(value),
+        value=value,
         size=pl.min_horizontal(base.size, other.size),
         variance=pl.max_horizontal(v + w, pooled.fill_nan(0.0)),
         third=c**3 * other.third - b**3 * base.third,
@@ -144,9 +143,8 @@ def independent_estimate(request: Request) -> Estimate:
     )
 
 
-def of_proportions(request: Request, z: float) -> Difference:
+def of_proportions(base: Estimate, other: Estimate, z: float) -> Difference:
     """Newcombe's interval and Fisher's test, for two independent samples."""
-    base, other = (Estimate.read(request.name, f" {side}") for side in SIDES)
     of_base, of_other = (wilson(e.value, e.size, z) for e in (base, other))
     below = (of_other.below**2 + of_base.above**2).sqrt()
     above = (of_other.above**2 + of_base.below**2).sqrt()
@@ -154,15 +152,15 @@ def of_proportions(request: Request, z: float) -> Difference:
     return Difference(other.value - base.value, below, above, _NONE, _NONE, _NONE, exact_p=p)
 
 
-def of_estimate(request: Request, e: Estimate, differing: pl.Expr, z: float) -> Difference:
+def of_estimate(scale: Scale, e: Estimate, differing: pl.Expr, z: float) -> Difference:
     """From the estimate of the difference itself, and the number of rows on which it rests."""
     # A few differing rows are weak evidence, whatever a large-sample formula makes of them.
     least = least_p(differing)
     is_weak = pl.when(least > normal_p(pl.lit(z)))
-    below, above = _margins(request, e, z)
+    below, above = _margins(scale, e, z)
     below = below.clip(lower_bound=is_weak.then(e.value).otherwise(0.0))
     above = above.clip(lower_bound=is_weak.then(-e.value).otherwise(0.0))
-    if request.metric.kind == "regression":
+    if scale.is_of_amounts:
         # Equal losses show nothing of how far another could lie, unless the models are the same.
         same = pl.when(e.rise > 0).then(z**2 * e.rise)
         below, above = (pl.when(e.variance > 0).then(m).otherwise(same) for m in (below, above))
@@ -170,7 +168,7 @@ def of_estimate(request: Request, e: Estimate, differing: pl.Expr, z: float) -> 
         e.value,
         below,
         above,
-        *_margins(request, e, Z_95),
+        *_margins(scale, e, Z_95),
         e.freedom,
         least_p=least,
         absent_fall=e.absent_fall,

@@ -1,14 +1,40 @@
 """What is known of a metric's sampling error. Intervals and tests read nothing else."""
 
-from typing import NamedTuple
+import math
+from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
 from polars_metrics._core.scope import Fields
 
-_ZERO = pl.lit(0.0)
+_ZERO, _UNLIMITED = pl.lit(0.0), pl.lit(math.inf)
 LARGE_SAMPLE = pl.lit(1e9)
 """Degrees of freedom with which Student's t is the normal distribution."""
+
+
+Method: TypeAlias = Literal["proportion", "jackknife", "delong", "mean", "root mean", "forecast"]
+"""How an estimate is made. The last three are means of a loss: of amounts, under a square root,
+and of probabilities."""
+
+
+class Scale(NamedTuple):
+    """What intervals and tests need to know of a metric."""
+
+    method: Method
+    low: float
+    high: float
+
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.high - self.low)
+
+    @property
+    def is_of_amounts(self) -> bool:
+        return self.method in ("mean", "root mean")
+
+    def to_unit(self, value: pl.Expr) -> pl.Expr:
+        """A bounded metric on the scale from 0 to 1."""
+        return (value - self.low) / (self.high - self.low)
 
 
 class Estimate(NamedTuple):
@@ -35,6 +61,8 @@ class Estimate(NamedTuple):
     """The share of an average over classes that rests on classes that the sample lacks."""
     max_error: pl.Expr = _ZERO
     """A bound on the distance from the value to the exact one, where scores were binned."""
+    ceiling: pl.Expr = _UNLIMITED
+    """The highest possible value, where this input allows less than the metric's range."""
 
     def stored(self, name: str) -> Fields:
         """As columns beside the metric `name`, for `read` to find."""

@@ -1,15 +1,14 @@
 """From an estimate to its confidence interval."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._core.scope import Fields, total
-from polars_metrics._formulas.averages import defined
-from polars_metrics._formulas.registry import Request
+from polars_metrics._core.scope import Fields, defined, total
 from polars_metrics._inference.distributions import least_poisson_mean, student_quantile
-from polars_metrics._inference.estimate import Estimate
+from polars_metrics._inference.estimate import Estimate, Scale
 
 _UNSEEN_ROWS = 0.5
 _SHORT_SIDE = 0.75
@@ -57,8 +56,14 @@ def share_size(hit: pl.Expr, mass: pl.Expr | None, squares: pl.Expr | None) -> p
     """The effective sample size of a proportion. `hit` is null outside its denominator."""
     if squares is None:
         return total(hit.is_not_null(), mass).cast(pl.Float64)
-    hits, misses = total(hit, mass), total(~hit, mass)
-    hit_squares, miss_squares = total(hit, squares), total(~hit, squares)
+    masses = total(hit, mass), total(~hit, mass)
+    return proportion_size(*masses, total(hit, squares), total(~hit, squares))
+
+
+def proportion_size(
+    hits: pl.Expr, misses: pl.Expr, hit_squares: pl.Expr, miss_squares: pl.Expr
+) -> pl.Expr:
+    """The effective sample size, from the sums of the weights and of their squares."""
     kish = (hits + misses) ** 2 / (hit_squares + miss_squares)
     # Kish's size is too large where the errors carry the large weights. This one is not.
     odds = hits / misses
@@ -105,11 +110,11 @@ def hall_margins(e: Estimate, z: float) -> Margins:
     return Margins(margin(skew), margin(-skew))
 
 
-def _mean_margins(request: Request, e: Estimate, z: float) -> Margins:
-    if request.reads_scores:
+def _mean_margins(scale: Scale, e: Estimate, z: float) -> Margins:
+    if scale.method == "forecast":
         return score_margins(e, z)
     margins, unbounded = hall_margins(e, z), pl.lit(math.inf)
-    if request.metric.range[0] < 0:
+    if scale.low < 0:
         # One outlier of a symmetric error looks like skew, which must not shorten either side.
         margins, flat = margins.at_least(student_margin(e, z)), Margins(unbounded, unbounded)
     else:
@@ -119,40 +124,44 @@ def _mean_margins(request: Request, e: Estimate, z: float) -> Margins:
     return Margins(*(varies.then(a).otherwise(b) for a, b in zip(margins, flat, strict=True)))
 
 
-def sampling_margins(request: Request, e: Estimate, z: float) -> Margins:
+def sampling_margins(scale: Scale, e: Estimate, z: float) -> Margins:
     """What chance and bias allow, on the metric's own scale and within its range."""
-    low, high = request.metric.range
-    if request.interval == "wilson":
+    _, low, high = scale
+    if scale.method == "proportion":
         return wilson(e.value, e.size, z)
-    if request.interval in ("mean", "root mean"):
-        below, above = _mean_margins(request, e, z)
+    if scale.is_of_amounts or scale.method == "forecast":
+        below, above = _mean_margins(scale, e, z)
     else:
         # Where most classes were not seen, those that were say little of the average.
         below, above = (m / (1 - e.unseen_share**2) for m in score_margins(e, z).biased(e.bias, z))
     below, above = below.clip(0, e.value - low), above.clip(0, high - e.value)
-    if request.interval == "root mean":
+    if scale.method == "root mean":
         root = e.value.sqrt()
         below, above = root - (e.value - below).sqrt(), (e.value + above).sqrt() - root
     known = pl.when(e.value.is_not_null())
     return Margins(known.then(below), known.then(above))
 
 
-def with_bounds(frame: pl.LazyFrame, requests: list[Request], z: float) -> pl.LazyFrame:
-    """Add `<name>_low` and `<name>_high` to a frame of values and their stored estimates."""
+class Interval(NamedTuple):
+    low: pl.Expr
+    high: pl.Expr
+
+    @classmethod
+    def read(cls, name: str) -> "Interval":
+        return cls(pl.col(f"{name} low"), pl.col(f"{name} high"))
+
+
+def with_intervals(frame: pl.LazyFrame, scales: Mapping[str, Scale], z: float) -> pl.LazyFrame:
+    """Add each named metric's `Interval` to a frame that has its `Estimate`."""
     margins: Fields = {}
     bounds: Fields = {}
-    for request in requests:
-        name, e = request.name, Estimate.read(request.name)
-        margins |= sampling_margins(request, e, z).stored(name)
+    for name, scale in scales.items():
+        e = Estimate.read(name)
+        margins |= sampling_margins(scale, e, z).stored(name)
         below, above = Margins.read(name)
-        low = pl.col(name) - below - e.absent_fall - e.max_error
-        high = pl.col(name) + above + e.absent_rise + e.max_error
-        bounds[f"{name}_low"] = low.clip(*request.metric.range)
-        bounds[f"{name}_high"] = high.clip(*request.metric.range)
+        value = e.value.sqrt() if scale.method == "root mean" else e.value
+        low = value - below - e.absent_fall - e.max_error
+        high = (value + above + e.absent_rise + e.max_error).clip(upper_bound=e.ceiling)
+        bounds[f"{name} low"] = low.clip(scale.low, scale.high)
+        bounds[f"{name} high"] = high.clip(scale.low, scale.high)
     return frame.with_columns(**margins).with_columns(**bounds)
-
-
-def to_unit(request: Request, value: pl.Expr) -> pl.Expr:
-    """A bounded metric on the scale from 0 to 1."""
-    low, high = request.metric.range
-    return value if (low, high) == (0, 1) else (value - low) / (high - low)

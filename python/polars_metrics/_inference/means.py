@@ -5,14 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._counts.ranking import Steps
-from polars_metrics._inference.distributions import satterthwaite
 from polars_metrics._inference.estimate import Estimate
 
-CLASSES = ("positives", "negatives")
 _KISH_ROWS = 40
-_UNSEEN_PLACEMENT = 2 / 3
-"""The third moment over the second, for the placement of a row that is ranked at random."""
 
 
 def at_least_kish(linearized: pl.Expr, kish: pl.Expr, size: pl.Expr) -> pl.Expr:
@@ -67,39 +62,3 @@ class Moments(NamedTuple):
             third=(skewness / size.sqrt()).clip(-1, 1) * variance**1.5,
             freedom=(size - 1).fill_nan(1.0).clip(lower_bound=1),
         )
-
-
-def placement_moments(steps: Steps, squares: tuple[pl.Expr, pl.Expr] | None) -> dict[str, pl.Expr]:
-    """For each class, the moments of its rows' placements among the other class.
-
-    `squares` are each step's sums of squared weights, for its positive and its negative rows.
-    """
-    masses = steps.mass, steps.fp - steps.fp_above
-    # The shares ranked wrongly are small for a good model, so their powers lose no digits.
-    wrong = (
-        (steps.fp_above + steps.fp) / 2 / steps.negatives,
-        (steps.fn + steps.mass / 2) / steps.positives,
-    )
-    fields: dict[str, pl.Expr] = {}
-    for name, share, mass, square in zip(CLASSES, wrong, masses, squares or masses, strict=True):
-        fields |= Moments.of(-share, mass, square).named(name)
-    return fields
-
-
-def delong(frame: pl.LazyFrame, auc: pl.Expr) -> tuple[pl.LazyFrame, Estimate]:
-    """DeLong's variance of the AUC, from a frame with the moments of each class's placements."""
-    for name in CLASSES:
-        frame = frame.with_columns(**Moments.read(pl.col, name).estimate().stored(name))
-    positives, negatives = map(Estimate.read, CLASSES)
-    size = pl.min_horizontal(positives.size, negatives.size)
-    return frame, Estimate(
-        value=auc,
-        size=size,
-        variance=positives.variance + negatives.variance,
-        third=positives.third + negatives.third,
-        freedom=satterthwaite(
-            positives.variance, positives.freedom, negatives.variance, negatives.freedom
-        ),
-        rise=_UNSEEN_PLACEMENT * (1 - auc) / size,
-        fall=_UNSEEN_PLACEMENT * auc / size,
-    )

@@ -58,6 +58,28 @@ def likelihood_z(a: pl.Expr, size_a: pl.Expr, b: pl.Expr, size_b: pl.Expr) -> pl
     return _deviance_root(expected, (excess.abs() - 0.5).clip(lower_bound=0) * excess.sign())
 
 
+def skewed_means_z(
+    gap: pl.Expr, spread_a: pl.Expr, size_a: pl.Expr, spread_b: pl.Expr, size_b: pl.Expr
+) -> pl.Expr:
+    """Welch's test of two means, as a normal deviate. A spread is the variance of one row.
+
+    A small sample of skewed losses often shows too little variance, so the pooled one is a floor.
+    Student's t becomes a deviate by Wallace's (1959) formula, which holds far into the tails.
+    """
+    variance = pl.max_horizontal(
+        spread_a / size_a + spread_b / size_b, spread_a / size_b + spread_b / size_a
+    )
+    # Where neither side varies, the evidence is that every row of the smaller points one way.
+    rows = pl.min_horizontal(size_a, size_b)
+    freedom, most = (rows - 1).clip(lower_bound=1), (2 * math.log(2) * (rows - 1)).clip(0).sqrt()
+    z = (
+        (freedom * (gap**2 / variance / freedom).log1p()).sqrt()
+        * (8 * freedom + 1)
+        / (8 * freedom + 3)
+    )
+    return pl.when(variance > 0).then(z).otherwise(most * (gap != 0))
+
+
 def fisher_mid_p(a: pl.Expr, size_a: pl.Expr, b: pl.Expr, size_b: pl.Expr) -> pl.Expr:
     """Fisher's test of two proportions with Lancaster's mid-p, for sizes that need not be whole.
 

@@ -1,19 +1,21 @@
 """Multilabel input: a list of labels on each side of a row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._core.checks import RowCheck
+from polars_metrics._core.checks import GroupCheck, RowCheck, for_group
 from polars_metrics._core.columns import Column, is_text, item_of
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
+from polars_metrics._core.scope import Get
 from polars_metrics._core.wording import advice, option
 from polars_metrics._inputs.labels import LabelSpace, read_label_space
 from polars_metrics._inputs.rows import read_label, read_optional_weight
-from polars_metrics._inputs.spellings import misspelt_label_lists
+from polars_metrics._inputs.spellings import misspelt, near_miss
 from polars_metrics._inputs.unanswered import unanswered_checks
+from polars_metrics._tally.measures import Extreme
 
 _BITS = ["0", "1", "0.0", "1.0", "false", "true", "False", "True", "FALSE", "TRUE"]
 
@@ -27,10 +29,20 @@ class LabelSets:
     weight: pl.Expr | None
     space: LabelSpace
     checks: Sequence[RowCheck]
-    """Checks of each row."""
-    group_checks: Sequence[RowCheck]
+    extremes: Mapping[str, Extreme]
+    group_checks: Callable[[Get], list[GroupCheck]]
+    """Takes a group's value of each of the `extremes`."""
     unanswered: pl.Expr | None = None
     """The rows that count as wrong for lack of a prediction. Their `predicted` is empty."""
+
+    @property
+    def every_check(self) -> list[GroupCheck]:
+        """As aggregations of the rows."""
+        return [*for_group(self.checks), *self.checks_of_groups]
+
+    @property
+    def checks_of_groups(self) -> list[GroupCheck]:
+        return self.group_checks(lambda name: self.extremes[name].value(name))
 
 
 def is_multilabel(columns: Mapping[str, Column]) -> bool:
@@ -87,36 +99,43 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
 
     # Polars panics in set operations on a column with an empty chunk. Pairing leaves one chunk.
     both = pl.list(map(lists, pair, items))
-    group_checks = [
-        *_indicator_checks(pair, items, options.labels),
-        *_spelling_checks(pair, items, space),
-    ]
+    extremes, group_checks = _group_checks(pair, items, space, options.labels)
     truth, predicted = both.list.first(), both.list.last()
-    return LabelSets(truth, predicted, complete, weight, space, checks, group_checks, unanswered)
+    return LabelSets(
+        truth, predicted, complete, weight, space, checks, extremes, group_checks, unanswered
+    )
 
 
-def _spelling_checks(
-    pair: Sequence[Column], items: Sequence[Column], space: LabelSpace
-) -> list[RowCheck]:
-    if space.listed is None or not space.lists_text:
-        return []
-    return [
-        misspelt_label_lists(space.listed, c.expr.list.eval(space.unlisted(item)), c.name)
-        for c, item in zip(pair, items, strict=True)
-    ]
+def _group_checks(
+    pair: Sequence[Column],
+    items: Sequence[Column],
+    space: LabelSpace,
+    labels: Sequence[str | int] | None,
+) -> tuple[dict[str, Extreme], Callable[[Get], list[GroupCheck]]]:
+    """The checks for indicator vectors and misspelt labels, and what they need of each group."""
+    are_bits = labels is not None and len(labels) == 2 and all(str(x) in _BITS for x in labels)
+    listed = space.listed if space.lists_text else None
+    extremes, vectors = {}, {}
+    for side, (column, item) in enumerate(zip(pair, items, strict=True)):
+        if not are_bits and _may_hold_bits(item.dtype):
+            vectors[side], width = column.name, _vector_width(column, item)
+            extremes[f"least width {side}"] = Extreme("min", width)
+            extremes[f"most width {side}"] = Extreme("max", width)
+        if listed is not None:
+            near = column.expr.list.eval(near_miss(listed, space.unlisted(item)))
+            extremes[f"near miss {side}"] = Extreme("min", near.list.min())
+
+    def checks(get: Get) -> list[GroupCheck]:
+        found = _indicator_checks(vectors, get, is_listed=labels is not None)
+        if listed is not None:
+            found += [misspelt(listed, get(f"near miss {n}"), c.name) for n, c in enumerate(pair)]
+        return found
+
+    return extremes, checks
 
 
-def _indicator_checks(
-    pair: Sequence[Column], items: Sequence[Column], labels: Sequence[str | int] | None
-) -> list[RowCheck]:
+def _indicator_checks(sides: Mapping[int, str], get: Get, *, is_listed: bool) -> list[GroupCheck]:
     """Read as labels, any two indicator vectors are the set {0, 1}, and would score perfectly."""
-    if labels is not None and len(labels) == 2 and all(str(label) in _BITS for label in labels):
-        return []
-    sides = [
-        (column, _vector_width(column, item))
-        for column, item in zip(pair, items, strict=True)
-        if _may_hold_bits(item.dtype)
-    ]
     like = "like indicator vectors: lists of one length, of 0 and 1 alone. " + advice(
         "Pass each row's labels instead, as with "
         "list.eval(pl.element().cast(pl.Int8).eq(1).arg_true()). If 0 and 1 are the "
@@ -125,12 +144,15 @@ def _indicator_checks(
     )
     # A list of three or more would have to repeat a label, so one side is evidence enough. That
     # holds with labels= too, which may well have been meant as the names of the vectors' places.
-    checks = [RowCheck(width.min() > 2, f"{column.name} looks {like}") for column, width in sides]
-    if labels is None and len(sides) == 2:
-        least = pl.min_horizontal(width.min() for _, width in sides)
-        most = pl.max_horizontal(width.max() for _, width in sides)
-        message = f"{pair[0].name} and {pair[1].name} look {like}"
-        checks.append(RowCheck((least == 2) & (most == 2), message))
+    checks = [
+        GroupCheck(get(f"least width {side}") > 2, f"{name} looks {like}")
+        for side, name in sides.items()
+    ]
+    if not is_listed and len(sides) == 2:
+        least = pl.min_horizontal(get(f"least width {side}") for side in sides)
+        most = pl.max_horizontal(get(f"most width {side}") for side in sides)
+        message = f"{sides[0]} and {sides[1]} look {like}"
+        checks.append(GroupCheck((least == 2) & (most == 2), message))
     return checks
 
 

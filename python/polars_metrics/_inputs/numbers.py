@@ -1,6 +1,7 @@
 """Numeric inputs: weights, amounts, scores and thresholds."""
 
 import math
+from typing import NamedTuple
 
 import polars as pl
 
@@ -66,7 +67,14 @@ def read_probability(column: Column) -> tuple[Column, list[RowCheck]]:
     return score, [*checks, outside]
 
 
-def read_amount(column: Column, above: float | None) -> tuple[pl.Expr, list[RowCheck]]:
+class Floor(NamedTuple):
+    """What a metric's input must exceed, or with `inclusive` at least reach."""
+
+    value: int
+    inclusive: bool = False
+
+
+def read_amount(column: Column, floor: Floor | None) -> tuple[pl.Expr, list[RowCheck]]:
     require_number(column, "an amount")
     amount, checks = column.expr.cast(pl.Float64), []
     if column.dtype.is_float():
@@ -75,13 +83,12 @@ def read_amount(column: Column, above: float | None) -> tuple[pl.Expr, list[RowC
             "pass --missing NaN. Leave infinite values out with --where.",
         )
         checks.append(RowCheck(~amount.is_finite(), message))
-    if above is not None:
-        message = (
-            f"{column.name} holds a value of {above} or less, for which this metric is not defined."
-        )
+    if floor is not None:
+        low = f"below {floor.value}" if floor.inclusive else f"of {floor.value} or less"
+        message = f"{column.name} holds a value {low}, for which this metric is not defined."
         checks.append(
             RowCheck(
-                amount <= above,
+                amount < floor.value if floor.inclusive else amount <= floor.value,
                 f"{message} "
                 + advice(
                     "Filter those rows out, or clip them.",

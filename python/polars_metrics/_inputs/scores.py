@@ -1,21 +1,22 @@
 """Scores beside true labels: one score for two classes, or one for each class."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 
 import polars as pl
 
-from polars_metrics._core.checks import RowCheck, for_group
+from polars_metrics._core.checks import GroupCheck, RowCheck, for_group
 from polars_metrics._core.columns import Column, is_text, item_of
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
-from polars_metrics._core.wording import advice, option
+from polars_metrics._core.wording import advice, option, setting
 from polars_metrics._inputs.labels import read_label_space
 from polars_metrics._inputs.numbers import read_probability, read_score, require_number
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
 from polars_metrics._inputs.spellings import spelling_hint
 from polars_metrics._inputs.two_class import read_flags
+from polars_metrics._tally.tally import Spec
 
 _SUM_TOLERANCE = 0.01
 """More than 16-bit floats can move a sum of 1."""
@@ -33,16 +34,67 @@ def has_class_scores(column: Column) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
+class Checks:
+    """The checks of scores or amounts, for an expression or for a count."""
+
+    of_rows: Sequence[RowCheck] = ()
+    truth: Column | None = None
+    of_truth: Callable[[Column], list[GroupCheck]] = lambda truth: []
+    """The checks of a group's true labels, which run on rows and on cells alike."""
+
+    def for_group(self) -> list[GroupCheck]:
+        return [*for_group(self.of_rows), *(self.of_truth(self.truth) if self.truth else ())]
+
+    def spec(self) -> Spec:
+        """The truth becomes a dimension only where its labels have to be checked."""
+        on_cells = self.of_truth(replace(self.truth, expr=pl.col("truth"))) if self.truth else []
+        dimensions = {"truth": self.truth} if self.truth and on_cells else {}
+        return Spec(dimensions, {}, self.of_rows, on_cells)
+
+
+@dataclass(frozen=True, eq=False)
 class Scored:
     positive: pl.Expr
     """Whether the row is truly positive. Null if its label or weight is missing."""
     score: Column
     weight: pl.Expr | None
-    checks: Sequence[RowCheck] = ()
+    checks: Checks = Checks()
+
+    @classmethod
+    def stored(cls) -> "Scored":
+        """Stands in for the rows of a stored tally, whose sums are found by their names."""
+        return cls(pl.lit(None, pl.Boolean), Column(pl.lit(None), pl.Float64(), "the score"), None)
 
     @property
     def complete(self) -> pl.Expr:
         return self.positive.is_not_null() & self.score.expr.is_not_null()
+
+
+def require_fitting_scores(name: str, score: Column, *, many: bool, averages: bool = False) -> None:
+    """`many` says whether the metric needs a score for each class, or one score."""
+    if many == has_class_scores(score):
+        return
+    if many:
+        problem = advice(
+            "needs a score for each class: a struct, or an Array or List with labels=",
+            "needs a score for each class: repeat --class-score with a column for each",
+        )
+    else:
+        problem = "is for two classes. Pass the positive class's score alone"
+        problem += f", or it needs an average, such as {setting('average', 'macro')}" * averages
+    raise DtypeError(f"{score.name} is {score.dtype}, and {name} {problem}.")
+
+
+def refuse_labels_of_one_score(score: Column, options: Options) -> None:
+    if options.labels is not None and not has_class_scores(score):
+        raise DtypeError(
+            f"{option('labels')} cannot apply to {score.name}, which is one score. Drop it."
+        )
+
+
+def score_options(score: Column) -> set[str]:
+    """The options that apply to this score."""
+    return {"positive", "labels"} if has_class_scores(score) else {"positive"}
 
 
 def read_scored(columns: Mapping[str, Column], options: Options, *, probability: bool) -> Scored:
@@ -54,8 +106,13 @@ def read_scored(columns: Mapping[str, Column], options: Options, *, probability:
     truth, truth_checks = read_label(columns["truth"])
     score, score_checks = (read_probability if probability else read_score)(columns["predicted"])
     weight, weight_checks = read_optional_weight(columns)
-    flags = read_flags([where_weighted(truth, weight)], options.positive, many_classes_advice())
-    checks = [*for_group([*truth_checks, *score_checks, *weight_checks]), *flags.checks()]
+    truth, many = where_weighted(truth, weight), many_classes_advice()
+    flags = read_flags([truth], options.positive, many)
+    checks = Checks(
+        [*truth_checks, *score_checks, *weight_checks, *flags.row_checks],
+        truth,
+        lambda column: read_flags([column], options.positive, many).group_checks,
+    )
     return Scored(flags.columns[0].expr, score, weight, checks)
 
 
@@ -69,7 +126,7 @@ class ClassScored:
     covered: list[int]
     """The places of the classes that averages cover."""
     weight: pl.Expr | None
-    checks: Sequence[RowCheck]
+    checks: Checks
 
     @property
     def complete(self) -> pl.Expr:
@@ -106,15 +163,16 @@ def read_class_scored(
     checks += [RowCheck(scores.list.eval(c.bad).list.any(), c.message) for c in score_checks]
     truth, space = where_weighted(truth, weight), read_label_space([truth], labels)
     index = space.position(space.cast(truth))
-    unscored = RowCheck(
-        truth.expr.is_not_null() & index.is_null(),
-        f"{truth.name} holds a label that has no score in {column.name}. "
-        + advice(
-            "Add a score for every class, or filter those rows out.",
-            "Give every class a --class-score, or leave those rows out with --where.",
-        ),
+    unscored = f"{truth.name} holds a label that has no score in {column.name}. " + advice(
+        "Add a score for every class, or filter those rows out.",
+        "Give every class a --class-score, or leave those rows out with --where.",
     )
-    misspelt = [] if options.labels is None else space.spelling_checks([truth])
+
+    def label_checks(truth: Column) -> list[GroupCheck]:
+        misspelt = [] if options.labels is None else space.spelling_checks([truth])
+        has_no_score = truth.expr.is_not_null() & space.position(space.cast(truth)).is_null()
+        return [*misspelt, GroupCheck(has_no_score.any(), unscored)]
+
     if probability:
         checks.append(_distribution_check(scores, len(labels), column.name))
     return ClassScored(
@@ -123,7 +181,7 @@ def read_class_scored(
         len(labels),
         [places[label] for label in options.labels or labels],
         weight,
-        [*for_group([*checks, *weight_checks]), *misspelt, *for_group([unscored])],
+        Checks([*checks, *weight_checks], truth, label_checks),
     )
 
 

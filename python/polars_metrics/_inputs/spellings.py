@@ -45,21 +45,17 @@ def misspelt_positive(positive: str, seen: pl.Expr, other: pl.Expr, where: str) 
 
 def misspelt_labels(listed: pl.Series, unlisted: pl.Expr, where: str) -> GroupCheck:
     """A check of each group. `unlisted` is a row's label, or null if `labels=` has it."""
+    return misspelt(listed, near_miss(listed, unlisted).min(), where)
+
+
+def near_miss(listed: pl.Series, unlisted: pl.Expr) -> pl.Expr:
+    """The unlisted label if it is a near miss of a listed one, and otherwise null."""
+    return pl.when(_folded(unlisted).is_in(_by_folded(listed)["folded"].implode())).then(unlisted)
+
+
+def misspelt(listed: pl.Series, found: pl.Expr, where: str) -> GroupCheck:
+    """`found` is one of a group's near misses, if it has any."""
     known = _by_folded(listed).unique("folded", keep="first", maintain_order=True)
-    return _misspelt(known, _near(known, unlisted).min(), where)
-
-
-def misspelt_label_lists(listed: pl.Series, unlisted: pl.Expr, where: str) -> GroupCheck:
-    """A check of each group. `unlisted` is a list of a row's labels that `labels=` lacks."""
-    known = _by_folded(listed).unique("folded", keep="first", maintain_order=True)
-    return _misspelt(known, unlisted.list.eval(_near(known, pl.element())).list.min().min(), where)
-
-
-def _near(known: pl.DataFrame, label: pl.Expr) -> pl.Expr:
-    return pl.when(_folded(label).is_in(known["folded"].implode())).then(label)
-
-
-def _misspelt(known: pl.DataFrame, found: pl.Expr, where: str) -> GroupCheck:
     # Through an Enum, because replace_strict does not stream on Polars 2.0.
     place = _folded(pl.element()).cast(pl.Enum(known["folded"]), strict=False).to_physical()
     named = place.cat.to(pl.Enum(known["name"])).cast(pl.String)

@@ -72,3 +72,15 @@ def is_right(truth: pl.Expr, predicted: pl.Expr, misses: bool) -> pl.Expr:
     if misses:
         return pl.when(truth.is_not_null()).then(truth.eq_missing(predicted))
     return truth == predicted
+
+
+def whole_answer(scores: Column) -> Column:
+    """Scores for each class are no answer unless every class has one."""
+    if isinstance(scores.dtype, pl.Struct):
+        gaps = pl.any_horizontal(scores.expr.struct[f.name].is_null() for f in scores.dtype.fields)
+    elif isinstance(scores.dtype, pl.List | pl.Array):
+        items = scores.expr.cast(pl.List(scores.dtype.inner))
+        gaps = items.list.eval(pl.element().is_null()).list.any()
+    else:
+        return scores
+    return replace(scores, expr=pl.when(~gaps).then(scores.expr))

@@ -1,9 +1,9 @@
 """The catalogue: each metric's formula, facts and public function, in one place."""
 
-from polars_metrics._metrics import matrix, ratios, regression, scores, tables, two_class
+from polars_metrics._metrics import catalogue, tables, thresholds
 
 FUNCTIONS = {
     name: getattr(module, name)
-    for module in (tables, ratios, two_class, matrix, scores, regression)
+    for module in (tables, *catalogue.MODULES, thresholds)
     for name in module.__all__
 }

@@ -1,16 +1,10 @@
 """Metrics of one class against the rest."""
 
-from collections.abc import Iterable
-
 import polars as pl
 
-from polars_metrics._core.columns import IntoColumn
-from polars_metrics._core.options import Average, Label, Options, Threshold, Unanswered, number
-from polars_metrics._counts.classes import Counts
-from polars_metrics._expressions.build import metric_expression
-from polars_metrics._expressions.declare import class_metric
-from polars_metrics._expressions.docstrings import documented
-from polars_metrics._formulas.registry import Metric, Parameter, Request, register
+from polars_metrics._core.options import number
+from polars_metrics._families.labels.counts import Counts
+from polars_metrics._metrics.declare import metric
 
 __all__ = [
     "f1",
@@ -29,8 +23,12 @@ __all__ = [
 ]
 
 
-@class_metric(
-    definition="tp / (tp + fp)", undefined="nothing is predicted positive", interval="wilson"
+@metric(
+    better="higher",
+    range=(0, 1),
+    definition="tp / (tp + fp)",
+    undefined="nothing is predicted positive",
+    interval="proportion",
 )
 def precision(c: Counts) -> pl.Expr:
     """The share of predicted positives that are right. Also: positive predictive value.
@@ -44,10 +42,12 @@ def precision(c: Counts) -> pl.Expr:
     return c.tp / (c.tp + c.fp)
 
 
-@class_metric(
+@metric(
+    better="higher",
+    range=(0, 1),
     definition="tp / (tp + fn)",
     undefined="no row is truly positive",
-    interval="wilson",
+    interval="proportion",
     mcnemar=True,
 )
 def recall(c: Counts) -> pl.Expr:
@@ -62,10 +62,12 @@ def recall(c: Counts) -> pl.Expr:
     return c.tp / (c.tp + c.fn)
 
 
-@class_metric(
+@metric(
+    better="higher",
+    range=(0, 1),
     definition="tn / (tn + fp)",
     undefined="no row is truly negative",
-    interval="wilson",
+    interval="proportion",
     mcnemar=True,
 )
 def specificity(c: Counts) -> pl.Expr:
@@ -80,8 +82,12 @@ def specificity(c: Counts) -> pl.Expr:
     return c.tn / (c.tn + c.fp)
 
 
-@class_metric(
-    definition="tn / (tn + fn)", undefined="nothing is predicted negative", interval="wilson"
+@metric(
+    better="higher",
+    range=(0, 1),
+    definition="tn / (tn + fn)",
+    undefined="nothing is predicted negative",
+    interval="proportion",
 )
 def npv(c: Counts) -> pl.Expr:
     """Negative predictive value: the share of predicted negatives that are right.
@@ -95,11 +101,12 @@ def npv(c: Counts) -> pl.Expr:
     return c.tn / (c.tn + c.fn)
 
 
-@class_metric(
+@metric(
+    better="lower",
+    range=(0, 1),
     definition="fp / (fp + tn)",
     undefined="no row is truly negative",
-    higher_is_better=False,
-    interval="wilson",
+    interval="proportion",
     mcnemar=True,
 )
 def fpr(c: Counts) -> pl.Expr:
@@ -114,11 +121,12 @@ def fpr(c: Counts) -> pl.Expr:
     return c.fp / (c.fp + c.tn)
 
 
-@class_metric(
+@metric(
+    better="lower",
+    range=(0, 1),
     definition="fn / (fn + tp)",
     undefined="no row is truly positive",
-    higher_is_better=False,
-    interval="wilson",
+    interval="proportion",
     mcnemar=True,
 )
 def fnr(c: Counts) -> pl.Expr:
@@ -133,11 +141,12 @@ def fnr(c: Counts) -> pl.Expr:
     return c.fn / (c.fn + c.tp)
 
 
-@class_metric(
+@metric(
+    better="lower",
+    range=(0, 1),
     definition="fp / (fp + tp)",
     undefined="nothing is predicted positive",
-    higher_is_better=False,
-    interval="wilson",
+    interval="proportion",
 )
 def fdr(c: Counts) -> pl.Expr:
     """False discovery rate: the share of predicted positives that are wrong.
@@ -151,11 +160,12 @@ def fdr(c: Counts) -> pl.Expr:
     return c.fp / (c.fp + c.tp)
 
 
-@class_metric(
+@metric(
+    better="lower",
+    range=(0, 1),
     definition="fn / (fn + tn)",
     undefined="nothing is predicted negative",
-    higher_is_better=False,
-    interval="wilson",
+    interval="proportion",
 )
 def false_omission_rate(c: Counts) -> pl.Expr:
     """The share of predicted negatives that are wrong.
@@ -169,10 +179,11 @@ def false_omission_rate(c: Counts) -> pl.Expr:
     return c.fn / (c.fn + c.tn)
 
 
-@class_metric(
+@metric(
+    better="higher",
+    range=(0, 1),
     definition="2 * tp / (2 * tp + fp + fn)",
     undefined="no row is positive, in truth or prediction",
-    interval="delta",
 )
 def f1(c: Counts) -> pl.Expr:
     """The harmonic mean of precision and recall.
@@ -186,10 +197,12 @@ def f1(c: Counts) -> pl.Expr:
     return 2 * c.tp / (2 * c.tp + c.fp + c.fn)
 
 
-@class_metric(
+@metric(
+    better="higher",
+    range=(0, 1),
     definition="tp / (tp + fp + fn)",
     undefined="no row is positive, in truth or prediction",
-    interval="wilson",
+    interval="proportion",
 )
 def jaccard(c: Counts) -> pl.Expr:
     """The overlap of the true and the predicted positives: intersection over union.
@@ -203,11 +216,11 @@ def jaccard(c: Counts) -> pl.Expr:
     return c.tp / (c.tp + c.fp + c.fn)
 
 
-@class_metric(
+@metric(
+    better="higher",
     definition="tp / (tp + fn) + tn / (tn + fp) - 1",
     undefined="the truth has one class",
     range=(-1, 1),
-    interval="delta",
 )
 def informedness(c: Counts) -> pl.Expr:
     """Recall plus specificity, less one. Also: Youden's J.
@@ -221,11 +234,11 @@ def informedness(c: Counts) -> pl.Expr:
     return c.tp / (c.tp + c.fn) + c.tn / (c.tn + c.fp) - 1
 
 
-@class_metric(
+@metric(
+    better="higher",
     definition="tp / (tp + fp) + tn / (tn + fn) - 1",
     undefined="the predictions have one class",
     range=(-1, 1),
-    interval="delta",
 )
 def markedness(c: Counts) -> pl.Expr:
     """Precision plus negative predictive value, less one.
@@ -239,39 +252,15 @@ def markedness(c: Counts) -> pl.Expr:
     return c.tp / (c.tp + c.fp) + c.tn / (c.tn + c.fn) - 1
 
 
-def _fbeta(c: Counts, beta: float) -> pl.Expr:
-    return (1 + beta**2) * c.tp / ((1 + beta**2) * c.tp + beta**2 * c.fn + c.fp)
-
-
-_FBETA = register(
-    Metric(
-        "fbeta",
-        "class",
-        _fbeta,
-        definition="(1 + beta²) * tp / ((1 + beta²) * tp + beta² * fn + fp)",
-        undefined="no row is positive, in truth or prediction",
-        parameters=(Parameter("beta", number),),
-        pattern="fbeta_{}",
-        takes_average=True,
-        interval="delta",
-    )
+@metric(
+    better="higher",
+    range=(0, 1),
+    definition="(1 + beta²) * tp / ((1 + beta²) * tp + beta² * fn + fp)",
+    undefined="no row is positive, in truth or prediction",
+    validators={"beta": number},
+    pattern="fbeta_{}",
 )
-
-
-@documented(_FBETA)
-def fbeta(
-    truth: IntoColumn,
-    predicted: IntoColumn,
-    *,
-    beta: float,
-    positive: Label | None = None,
-    threshold: Threshold | None = None,
-    average: Average = "binary",
-    labels: Iterable[Label] | None = None,
-    weight: IntoColumn | None = None,
-    unanswered: Unanswered = "drop",
-    zero_division: float | None = None,
-) -> pl.Expr:
+def fbeta(c: Counts, *, beta: float) -> pl.Expr:
     """The harmonic mean of precision and recall, tilted towards recall by `beta`.
 
     Examples
@@ -280,12 +269,4 @@ def fbeta(
     >>> round(df.select(pm.fbeta("y", "p", beta=2)).item(), 3)
     0.357
     """
-    options = Options.of(
-        positive=positive,
-        threshold=threshold,
-        labels=labels,
-        weight=weight,
-        unanswered=unanswered,
-        zero_division=zero_division,
-    )
-    return metric_expression(Request.of(_FBETA, average, beta=beta), truth, predicted, options)
+    return (1 + beta**2) * c.tp / ((1 + beta**2) * c.tp + beta**2 * c.fn + c.fp)

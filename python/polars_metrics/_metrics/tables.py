@@ -6,9 +6,9 @@ import polars as pl
 
 from polars_metrics._core.columns import IntoColumn
 from polars_metrics._core.options import Label, Normalize, Options, Threshold, Unanswered
-from polars_metrics._expressions.build import expression
-from polars_metrics._expressions.docstrings import documented
-from polars_metrics._expressions.tables import matrix, report_by_class, report_of_two
+from polars_metrics._metrics.declare import expression
+from polars_metrics._metrics.docstrings import documented
+from polars_metrics._metrics.table_expressions import matrix, report_by_class, report_of_two
 
 __all__ = ["binary_report", "class_report", "confusion_matrix"]
 

@@ -4,13 +4,9 @@ import math
 
 import polars as pl
 
-from polars_metrics._core.columns import IntoColumn
-from polars_metrics._core.options import Label, Options, Threshold, Unanswered, number
-from polars_metrics._counts.classes import Counts
-from polars_metrics._expressions.build import metric_expression
-from polars_metrics._expressions.declare import label_metric
-from polars_metrics._expressions.docstrings import documented
-from polars_metrics._formulas.registry import Metric, Parameter, Request, register
+from polars_metrics._core.options import number
+from polars_metrics._families.labels.counts import Counts
+from polars_metrics._metrics.declare import metric
 
 __all__ = [
     "cost",
@@ -22,12 +18,11 @@ __all__ = [
 ]
 
 
-@label_metric(
-    "binary",
+@metric(
+    of="two classes",
+    range=(0, 1),
     definition="(tp + fn) / n",
-    undefined="there are no rows",
-    higher_is_better=None,
-    interval="wilson",
+    interval="proportion",
     mcnemar=True,
     reads="truth",
 )
@@ -43,12 +38,11 @@ def prevalence(c: Counts) -> pl.Expr:
     return (c.tp + c.fn) / c.total
 
 
-@label_metric(
-    "binary",
+@metric(
+    of="two classes",
+    range=(0, 1),
     definition="(tp + fp) / n",
-    undefined="there are no rows",
-    higher_is_better=None,
-    interval="wilson",
+    interval="proportion",
     mcnemar=True,
     reads="predicted",
 )
@@ -64,11 +58,13 @@ def selection_rate(c: Counts) -> pl.Expr:
     return (c.tp + c.fp) / c.total
 
 
-@label_metric(
-    "binary",
+@metric(
+    of="two classes",
+    better="higher",
     definition="recall / fpr",
     undefined="fp is 0, or no row is truly positive",
     range=(0, math.inf),
+    interval=None,
 )
 def positive_likelihood_ratio(c: Counts) -> pl.Expr:
     """How much a positive prediction multiplies the odds of a positive row.
@@ -82,12 +78,13 @@ def positive_likelihood_ratio(c: Counts) -> pl.Expr:
     return (c.tp / (c.tp + c.fn)) / (c.fp / (c.fp + c.tn))
 
 
-@label_metric(
-    "binary",
+@metric(
+    of="two classes",
+    better="lower",
     definition="fnr / specificity",
     undefined="tn is 0, or no row is truly positive",
     range=(0, math.inf),
-    higher_is_better=False,
+    interval=None,
 )
 def negative_likelihood_ratio(c: Counts) -> pl.Expr:
     """How much a negative prediction multiplies the odds of a positive row.
@@ -101,8 +98,13 @@ def negative_likelihood_ratio(c: Counts) -> pl.Expr:
     return (c.fn / (c.tp + c.fn)) / (c.tn / (c.fp + c.tn))
 
 
-@label_metric(
-    "binary", definition="(tp * tn) / (fp * fn)", undefined="fp or fn is 0", range=(0, math.inf)
+@metric(
+    of="two classes",
+    better="higher",
+    definition="(tp * tn) / (fp * fn)",
+    undefined="fp or fn is 0",
+    range=(0, math.inf),
+    interval=None,
 )
 def diagnostic_odds_ratio(c: Counts) -> pl.Expr:
     """The odds of a positive prediction for positive rows, over those for negative rows.
@@ -116,36 +118,15 @@ def diagnostic_odds_ratio(c: Counts) -> pl.Expr:
     return (c.tp / c.fn) * (c.tn / c.fp)
 
 
-def _cost(c: Counts, fp_cost: float, fn_cost: float) -> pl.Expr:
-    return (fp_cost * c.fp + fn_cost * c.fn) / c.total
-
-
-_COST = register(
-    Metric(
-        "cost",
-        "binary",
-        _cost,
-        definition="(fp_cost * fp + fn_cost * fn) / n",
-        undefined="there are no rows",
-        range=(0, math.inf),
-        higher_is_better=False,
-        parameters=(Parameter("fp_cost", number), Parameter("fn_cost", number)),
-    )
+@metric(
+    of="two classes",
+    better="lower",
+    range=(0, math.inf),
+    definition="(fp_cost * fp + fn_cost * fn) / n",
+    interval=None,
+    validators={"fp_cost": number, "fn_cost": number},
 )
-
-
-@documented(_COST)
-def cost(
-    truth: IntoColumn,
-    predicted: IntoColumn,
-    *,
-    fp_cost: float,
-    fn_cost: float,
-    positive: Label | None = None,
-    threshold: Threshold | None = None,
-    weight: IntoColumn | None = None,
-    unanswered: Unanswered = "drop",
-) -> pl.Expr:
+def cost(c: Counts, *, fp_cost: float, fn_cost: float) -> pl.Expr:
     """The mean cost of a row, given what a false alarm and a miss cost.
 
     Examples
@@ -154,8 +135,4 @@ def cost(
     >>> round(df.select(pm.cost("y", "p", fp_cost=1, fn_cost=10)).item(), 3)
     3.0
     """
-    request = Request.of(_COST, fp_cost=fp_cost, fn_cost=fn_cost)
-    options = Options.of(
-        positive=positive, threshold=threshold, weight=weight, unanswered=unanswered
-    )
-    return metric_expression(request, truth, predicted, options)
+    return (fp_cost * c.fp + fn_cost * c.fn) / c.total

@@ -8,9 +8,12 @@ import polars as pl
 
 from polars_metrics import plot
 from polars_metrics._core.errors import MetricsError
-from polars_metrics._core.options import AVERAGES, WherePossible
-from polars_metrics._formulas.registry import LABEL_KINDS, Metric, metric_named
+from polars_metrics._core.options import AVERAGES
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.metric import Metric
+from polars_metrics._metrics.names import metric_named
 from polars_metrics._report import markup
+from polars_metrics._verbs.evaluate import evaluation
 from polars_metrics._verbs.signature import VERBS
 
 Query = Callable[[pl.LazyFrame], pl.LazyFrame]
@@ -25,10 +28,14 @@ class Report:
         features: Sequence[str],
     ) -> None:
         self._run, self._features = run, features
-        self._options = options | {"interval": WherePossible(options.get("interval", 0.95))}
+        self._options = options | {"interval": options.get("interval", 0.95)}
         self._has_lists = isinstance(schema.get(options.get("truth", "truth")), pl.List)
         self._by: list[str] = options.get("by", [])
-        self.by_group = self._call("evaluate", self._options)
+        self.by_group = run(
+            lambda rows: cast(
+                pl.LazyFrame, evaluation(rows, demands_intervals=False, **self._options)
+            )
+        )
         self._metrics: dict[str, Metric] = {
             name: metric
             for name in self.by_group.columns[len(self._by) :]
@@ -57,8 +64,8 @@ class Report:
         }
         return markup.document(title, about, notes, sections)
 
-    def _of_kinds(self, *kinds: str) -> list[str]:
-        return [name for name, metric in self._metrics.items() if metric.kind in kinds]
+    def _of_labels(self) -> dict[str, LabelMetric]:
+        return {n: metric for n, metric in self._metrics.items() if isinstance(metric, LabelMetric)}
 
     def _main(self, names: Sequence[str]) -> list[str]:
         """The metrics that the user named, or else the most telling of the defaults."""
@@ -73,13 +80,13 @@ class Report:
         return markup.table(by_group, self._by) + markup.charts(*drawn)
 
     def _classes(self) -> str:
-        if not any(name.endswith(AVERAGES) for name in self._of_kinds("class")):
+        if not any(name.endswith(AVERAGES) for name in self._of_labels()):
             return ""
         classes = self._call("per_class", self._options).drop("tp", "fp", "fn", "tn")
         return markup.table(classes, [*self._by, "label"])
 
     def _matrices(self) -> str:
-        if self._has_lists or not self._of_kinds(*LABEL_KINDS):
+        if self._has_lists or not self._of_labels():
             return ""
         # A list of classes for averages need not cover the matrix.
         cells = self._call("confusion", self._options | {"labels": None})
@@ -88,7 +95,7 @@ class Report:
     def _curves(self) -> str:
         options = self._options
         if (
-            not self._of_kinds("ranking", "probability", "calibration")
+            not any(metric.family.reads_scores for metric in self._metrics.values())
             and "threshold" not in options
         ):
             return ""
@@ -100,7 +107,7 @@ class Report:
         return markup.charts(*drawn)
 
     def _slices(self) -> str:
-        bounded = [n for n in self._of_kinds(*LABEL_KINDS) if f"{n}_low" in self.by_group.columns]
+        bounded = [n for n in self._of_labels() if f"{n}_low" in self.by_group.columns]
         names = [name for name in bounded if self._metrics[name].higher_is_better is not None]
         if self._has_lists or not names:
             why_not = "Slices need one label for each row, and a metric of labels with an interval."
@@ -115,7 +122,7 @@ class Report:
             else "accuracy"
         )
         options = self._options | {"metric": name, "features": self._features}
-        if self._metrics[name].name == name and not self._metrics[name].takes_labels:
+        if self._metrics[name].name == name and not self._of_labels()[name].takes_labels:
             options["labels"] = None
         found = self._call("worst_slices", options).drop("conditions")
         if found.is_empty():

@@ -3,22 +3,21 @@
 import polars as pl
 
 from polars_metrics._core.columns import IntoColumn
-from polars_metrics._core.options import Label, Options
-from polars_metrics._core.scope import field, record
-from polars_metrics._counts.bins import CALIBRATION_BINS, bin_edge
-from polars_metrics._counts.classes import Counts
-from polars_metrics._counts.ranking import counts_at, step_list
-from polars_metrics._formulas.averages import defined
-from polars_metrics._formulas.registry import METRICS
+from polars_metrics._core.options import Bins, Label, Options
+from polars_metrics._core.scope import defined, field, record
+from polars_metrics._core.wording import setting
+from polars_metrics._core.workarounds import exact_quotient, filter_counted
+from polars_metrics._families.calibration import BIN, BINS, CALIBRATION, BinSums, require_equal_bins
+from polars_metrics._families.labels.counts import Counts
+from polars_metrics._families.ranking.binned import BINNED_RANKING
+from polars_metrics._families.ranking.steps import counts_at, step_list
+from polars_metrics._inputs.bins import lowest_score
 from polars_metrics._inputs.numbers import threshold_of
 from polars_metrics._inputs.scores import read_scored
-from polars_metrics._verbs.binned import bin_steps, is_binned
-from polars_metrics._verbs.cells import drop_missing
-from polars_metrics._verbs.opening import By, open_table
-from polars_metrics._verbs.pushdown import refuse_engine
-from polars_metrics._verbs.score_metrics import calibration_bins
+from polars_metrics._metrics.catalogue import METRICS
+from polars_metrics._verbs.call import Frame, Source
+from polars_metrics._verbs.opening import By, open_call
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.table import Frame, Source
 
 
 @verb
@@ -28,7 +27,7 @@ def curve(
     score: IntoColumn | None = None,
     *,
     by: By = None,
-    bins: int | None = None,
+    bins: Bins | None = None,
     positive: Label | None = None,
     weight: IntoColumn | None = None,
 ) -> Frame:
@@ -44,39 +43,43 @@ def curve(
     [(0.9, 0.5, 0.0), (0.6, 1.0, 1.0)]
     """
     options = Options.of(positive=positive, weight=weight, bins=bins)
-    table = open_table(frame, truth, score, by, options, metrics=["roc_auc"])
+    call = open_call(frame, truth, score, by, options)
+    observations, groups = call.observations, call.groups
     columns = {name: pl.col(name) for name in ("threshold", *Counts._fields)}
     for name in ("precision", "recall", "fpr"):
-        columns[name] = defined(METRICS[name].formula(Counts.read(pl.col)))
-    if is_binned(table):
-        steps, checks = bin_steps(table)
-        steps = table.groups.check(steps, checks)
+        columns[name] = defined(METRICS[name].apply(Counts.read(pl.col)))
+    if observations.is_stored or bins is not None:
+        tally = call.count(BINNED_RANKING.spec([], observations), "a curve")
+        steps = BINNED_RANKING.steps(tally, call.options)
+        columns["threshold"] = lowest_score(pl.col("bin"), pl.col("bins"))
         steps = steps.filter(pl.col("tp_here") + pl.col("fp_here") > 0)
-        return table.finish(steps, columns, [-pl.col("threshold")])
-    rows = read_scored(table.columns, options, probability=False)
-    threshold, _ = threshold_of(field("threshold"), rows.score.dtype)
-    points = step_list(rows).list.eval(
+        return call.finish(steps, columns, [-pl.col("bin")])
+    rows = call.rows(f"a curve without bins, such as {setting('bins', 'logit')},")
+    scored = read_scored(observations.columns, options, probability=False)
+    threshold, _ = threshold_of(field("threshold"), scored.score.dtype)
+    points = step_list(scored).list.eval(
         record({"threshold": threshold, **counts_at(field, lambda e: e)})
     )
-    nested = table.groups.aggregate(table.rows, {"points": points}, rows.checks)
-    return table.finish(nested, columns, explode="points")
+    nested = groups.aggregate(rows, {"points": points}, scored.checks.for_group())
+    return call.finish(nested, columns, explode="points")
 
 
 @verb
 def calibration(
     frame: Source,
-    truth: IntoColumn,
-    score: IntoColumn,
+    truth: IntoColumn | None = None,
+    score: IntoColumn | None = None,
     *,
     by: By = None,
-    bins: int = CALIBRATION_BINS,
+    bins: int | None = None,
     positive: Label | None = None,
     weight: IntoColumn | None = None,
 ) -> Frame:
     """One row for each group and bin that holds any rows: how often its scores come true.
 
     The columns are the keys, `bin_low, bin_high, n, mean_score, positive_rate`. As in
-    scikit-learn, a score on an edge is in the lower bin.
+    scikit-learn, a score on an edge is in the lower bin. There are 10 bins by default. A tally
+    that was made for `calibration_error` will do in place of the rows.
 
     Examples
     --------
@@ -85,14 +88,15 @@ def calibration(
     [(0.0, 0.5, 1, 0.25, 0.0), (0.5, 1.0, 2, 0.75, 0.5)]
     """
     options = Options.of(positive=positive, weight=weight, bins=bins)
-    refuse_engine(frame, "calibration")
-    table, index = open_table(frame, truth, score, by, options), pl.col("bin")
-    bins = options.bins or CALIBRATION_BINS
+    require_equal_bins(options)
+    call = open_call(frame, truth, score, by, options)
+    tally = call.count(CALIBRATION.spec([], call.observations), "calibration").keeping(BIN)
+    index, sums = pl.col(BIN), BinSums.read(pl.col)
     columns = {
-        "bin_low": bin_edge(index, bins),
-        "bin_high": bin_edge(index + 1, bins),
+        "bin_low": exact_quotient(index, pl.col(BINS)),
+        "bin_high": exact_quotient(index + 1, pl.col(BINS)),
         "n": pl.col("count"),
-        "mean_score": defined(pl.col("scores") / pl.col("mass")),
-        "positive_rate": defined(pl.col("positives") / pl.col("mass")),
+        "mean_score": defined(sums.scores / sums.mass),
+        "positive_rate": defined(sums.positives / sums.mass),
     }
-    return table.finish(drop_missing(calibration_bins(table), "bin"), columns, [index])
+    return call.finish(filter_counted(tally.frame, index.is_not_null()), columns, [index])

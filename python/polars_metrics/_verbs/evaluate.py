@@ -1,21 +1,37 @@
 """The verb `evaluate`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import polars as pl
 
 from polars_metrics._core.columns import IntoColumn
-from polars_metrics._core.options import Average, Label, Options, Threshold, Unanswered
-from polars_metrics._verbs.binned import is_binned
-from polars_metrics._verbs.metric_table import metric_table
-from polars_metrics._verbs.opening import By, open_table
+from polars_metrics._core.options import (
+    Average,
+    Bins,
+    Label,
+    Options,
+    Threshold,
+    Unanswered,
+)
+from polars_metrics._core.scope import Fields
+from polars_metrics._families.family import Outcome
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.metric import Metric
+from polars_metrics._inference.distributions import normal_quantile
+from polars_metrics._inference.intervals import Interval, with_intervals
+from polars_metrics._verbs.call import Call, Frame, Source
+from polars_metrics._verbs.opening import By, open_call
+from polars_metrics._verbs.planning import (
+    family_of,
+    metric_table,
+)
 from polars_metrics._verbs.selection import (
+    Wanted,
     has_interval,
-    names_of,
     select,
 )
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.table import Frame, Source
 
 
 @verb
@@ -25,9 +41,9 @@ def evaluate(
     predicted: IntoColumn | None = None,
     *,
     by: By = None,
-    metrics: Iterable[str] | None = None,
+    metrics: Wanted = None,
     score: IntoColumn | None = None,
-    bins: int | None = None,
+    bins: Bins | None = None,
     interval: float | None = None,
     positive: Label | None = None,
     threshold: Threshold | None = None,
@@ -60,7 +76,17 @@ def evaluate(
     >>> pm.evaluate(df, "y", "p", by="model", metrics=["recall"]).rows()
     [('a', 2, 0, 0.5), ('b', 1, 0, 1.0)]
     """
-    options = Options.of(
+    return evaluation(
+        frame,
+        truth,
+        predicted,
+        by=by,
+        metrics=metrics,
+        score=score,
+        average=average,
+        fp_cost=fp_cost,
+        fn_cost=fn_cost,
+        n_features=n_features,
         positive=positive,
         threshold=threshold,
         labels=labels,
@@ -70,23 +96,57 @@ def evaluate(
         bins=bins,
         interval=interval,
     )
-    metrics = names_of(metrics)
-    table = open_table(frame, truth, predicted, by, options, score, metrics=metrics)
-    keywords = {"fp_cost": fp_cost, "fn_cost": fn_cost, "n_features": n_features}
-    chosen = select(table, metrics, average, keywords)
-    names = ["n", "n_missing"]
-    # Whether score metrics can use other rows than `n` counts.
-    own_rows = (
-        isinstance(options.threshold, pl.Expr)
-        or score is not None
-        or table.score_role != table.main_role
+
+
+def evaluation(
+    frame: Source,
+    truth: IntoColumn | None = None,
+    predicted: IntoColumn | None = None,
+    *,
+    by: By = None,
+    metrics: Wanted = None,
+    score: IntoColumn | None = None,
+    average: Average | None = None,
+    demands_intervals: bool = True,
+    **others: Any,
+) -> Frame:
+    """`evaluate`. Unless it `demands_intervals`, a metric that has none is given without."""
+    keywords = {name: others.pop(name, None) for name in ("fp_cost", "fn_cost", "n_features")}
+    call = open_call(frame, truth, predicted, by, Options.of(**others), score)
+    chosen = select(
+        call.observations, metrics, average, keywords, demands_intervals=demands_intervals
     )
-    for name, request in chosen.items():
-        if request and request.reads_scores and own_rows and "n_scored" not in names:
-            names.append("n_scored")
-        names.append(name)
-        if request and interval is not None and has_interval(table, request):
-            names += [f"{name}_low", f"{name}_high"]
-        if request and request.metric.kind == "ranking" and is_binned(table):
-            names.append(f"{name}_max_error")
-    return table.finish(metric_table(table, chosen), {name: pl.col(name) for name in names})
+    table = metric_table(call, chosen)
+    if (level := call.options.interval) is not None:
+        scales = {m.name: m.scale for m in chosen if has_interval(call.observations, m)}
+        table = with_intervals(table, scales, normal_quantile(level))
+    return call.finish(table, _columns(call, chosen))
+
+
+def _columns(call: Call, metrics: Sequence[Metric]) -> Fields:
+    observations, n, missing = call.observations, pl.col("n"), pl.col("n_missing")
+    sides = {metric.reads if isinstance(metric, LabelMetric) else "both" for metric in metrics}
+    if len(sides) == 1 and sides != {"both"}:
+        used = Outcome.read(metrics[0].name).used
+        n, missing = used, n + missing - used
+    # Whether score metrics can use other rows than `n` counts.
+    scores_apart = (
+        isinstance(call.options.threshold, pl.Expr)
+        or observations.score_role != observations.main_role
+        or ("score" in observations.columns and not observations.is_stored)
+    )
+    columns = {"n": n, "n_missing": missing}
+    for metric in metrics:
+        name, outcome, family = (
+            metric.name,
+            Outcome.read(metric.name),
+            family_of(metric, observations),
+        )
+        if family.reads_scores and scores_apart:
+            columns.setdefault("n_scored", outcome.used)
+        columns[name] = outcome.shown
+        if observations.wants_estimates and family.has_interval(metric):
+            columns[f"{name}_low"], columns[f"{name}_high"] = Interval.read(name)
+        if family.is_approximate:
+            columns[f"{name}_max_error"] = outcome.binning_error
+    return columns

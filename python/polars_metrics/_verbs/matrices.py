@@ -7,23 +7,28 @@ import polars as pl
 
 from polars_metrics._core.columns import IntoColumn
 from polars_metrics._core.options import Label, Normalize, Options, Threshold, Unanswered
-from polars_metrics._counts.classes import ClassRows
-from polars_metrics._counts.lists import zero_cells
-from polars_metrics._formulas.reports import (
+from polars_metrics._core.scope import defined
+from polars_metrics._core.workarounds import filter_counted
+from polars_metrics._families.labels.cells import PREDICTED, TRUTH, Cells, LabelTally, label_spec
+from polars_metrics._families.labels.counts import ClassRows, Counts
+from polars_metrics._families.labels.estimates import defined_name, with_estimates
+from polars_metrics._families.labels.lists import zero_cells
+from polars_metrics._families.multilabel.family import MULTILABEL
+from polars_metrics._inference.distributions import normal_quantile
+from polars_metrics._inference.intervals import Interval, with_intervals
+from polars_metrics._inputs.label_sets import is_multilabel
+from polars_metrics._inputs.labels import LabelSpace
+from polars_metrics._inputs.unanswered import is_judged
+from polars_metrics._metrics.catalogue import label_metric
+from polars_metrics._metrics.reports import (
     CLASS_REPORT,
     class_report_fields,
     matrix_fields,
     matrix_order,
 )
-from polars_metrics._inference.distributions import normal_quantile
-from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
-from polars_metrics._inputs.labels import LabelSpace
-from polars_metrics._verbs.cells import Labelled, drop_missing
-from polars_metrics._verbs.label_intervals import with_class_bounds
-from polars_metrics._verbs.multilabel import multilabel_classes
-from polars_metrics._verbs.opening import By, open_table
+from polars_metrics._verbs.call import Call, Frame, Source
+from polars_metrics._verbs.opening import By, open_call
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.table import Frame, Source, Table
 
 
 @verb
@@ -56,21 +61,22 @@ def confusion(
         unanswered=unanswered,
         normalize=normalize,
     )
-    table = open_table(frame, truth, predicted, by, options)
-    cells = Labelled.of(table).cells(closed=True)
+    call = open_call(frame, truth, predicted, by, options)
+    cells = _label_tally(call).cells(closed=True)
     counts = cells.frame
     if options.labels is not None or cells.space.dtype == pl.Boolean:
-        cells = replace(cells, frame=table.shared(counts))
-        cells = cells.with_zeros(zero_cells(cells.space, cells.weighted))
+        cells = cells.reused().with_zeros(zero_cells(cells.space, cells.weighted))
         sums = {name: pl.col(name).sum() for name in cells.amounts}
-        counts = table.groups.also("truth", "predicted").aggregate(cells.frame, sums)
-    return table.finish(
-        drop_missing(counts, "truth")
-        if cells.misses
-        else drop_missing(counts, "truth", "predicted"),
-        matrix_fields(pl.col, table.groups.window, cells.weighted, normalize),
+        counts = call.groups.also("truth", "predicted").aggregate(cells.frame, sums)
+    return call.finish(
+        filter_counted(counts, is_judged(TRUTH, PREDICTED, cells.misses)),
+        matrix_fields(pl.col, call.groups.window, cells.weighted, normalize),
         matrix_order(pl.col, cells.space),
     )
+
+
+def _label_tally(call: Call) -> LabelTally:
+    return LabelTally(call.count(label_spec(call.observations), "labels"), call.options)
 
 
 @verb
@@ -106,43 +112,71 @@ def per_class(
         interval=interval,
     )
     options.refuse_lone_positive("per_class")
-    table = open_table(frame, truth, predicted, by, options)
-    classes, squares, space = _class_tables(table)
-    fields = class_report_fields(pl.col, options.zero_division)
-    report = classes.filter(ClassRows.of(pl.col, space).covered).select(
-        *table.groups.keys, **fields
-    )
-    names = list(fields)
+    call = open_call(frame, truth, predicted, by, options)
+    read = _of_lists if is_multilabel(call.observations.reading("predicted")) else _of_labels
+    classes, space = read(call)
+    classes = classes.filter(ClassRows.of(pl.col, space).covered)
+    columns = class_report_fields(pl.col, options.zero_division)
     if options.interval is not None:
-        z = normal_quantile(options.interval)
-        report = with_class_bounds(report, squares, table.groups, z, table.shared)
-        ends = ("", "_low", "_high")
-        names = [
-            name + end for name in names for end in (ends if name in CLASS_REPORT else ends[:1])
-        ]
-    return table.finish(
-        report, {name: pl.col(name) for name in names}, space.sort_keys(pl.col("label"))
-    )
+        classes = _with_intervals(call, classes, normal_quantile(options.interval))
+        for name in CLASS_REPORT:
+            columns[name] = columns.pop(name)
+            columns[f"{name}_low"], columns[f"{name}_high"] = Interval.read(name)
+    return call.finish(classes, columns, space.sort_keys(pl.col("label")))
 
 
-def _class_tables(table: Table) -> tuple[pl.LazyFrame, pl.LazyFrame | None, LabelSpace]:
-    """The class table and, for weighted intervals, that of the squared weights."""
-    wants_squares, squares = table.options.interval is not None and "weight" in table.columns, None
-    if is_multilabel(table.columns):
-        sets = read_label_sets(table.columns, table.options)
-        if wants_squares and sets.weight is not None:
-            table, again = table.passes(2)
-            squares = multilabel_classes(
-                again, replace(sets, weight=sets.weight**2), every_listed=True
-            )
-        return multilabel_classes(table, sets, every_listed=True), squares, sets.space
-    cells = Labelled.of(table).cells()
-    if wants_squares or table.options.labels is not None:
-        cells = replace(cells, frame=table.shared(cells.frame))
-    if table.options.labels is not None:
+def _of_labels(call: Call) -> tuple[pl.LazyFrame, LabelSpace]:
+    """Each class's counts. For weighted intervals also `tp_sq` and so on, of squared weights."""
+    cells = _label_tally(call).cells()
+    wants_squares = call.observations.wants_estimates and cells.weighted
+    if wants_squares or call.options.labels is not None:
+        cells = cells.reused()
+    if call.options.labels is not None:
         cells = cells.with_zeros(zero_cells(cells.space, cells.weighted, diagonal=True))
+    classes = cells.classes()
     if wants_squares:
-        squares = replace(
-            cells, frame=cells.frame.with_columns(weight=cells.squares.fill_null(0))
-        ).classes()
-    return cells.classes(), squares, cells.space
+        squared = replace(cells, frame=cells.frame.with_columns(weight=cells.squares.fill_null(0)))
+        by_class = call.groups.also("label")
+        squares = squared.classes().select(
+            *by_class.keys, pl.col(Counts._fields).name.suffix("_sq")
+        )
+        classes = by_class.join(classes, squares)
+    return classes, cells.space
+
+
+def _of_lists(call: Call) -> tuple[pl.LazyFrame, LabelSpace]:
+    tally = call.count(MULTILABEL.spec([], call.observations), "lists of labels")
+    _, space = MULTILABEL.classes(tally, call.observations)
+    if space.listed is not None:
+        tally = tally.reused()
+        zeros = call.groups.each(tally.frame, space.listed.to_frame("label"))
+        tally = replace(tally, frame=pl.concat([tally.frame, zeros], how="diagonal"))
+        tally = tally.regroup(tally.groups, tally.dimensions)
+    return MULTILABEL.classes(tally, call.observations)
+
+
+def _with_intervals(call: Call, classes: pl.LazyFrame, z: float) -> pl.LazyFrame:
+    """Each class is a two-class problem of its own."""
+    # The label moves aside, because the estimates make class tables of their own.
+    classes = call.backend.once(classes.rename({"label": "class"}))
+    by_class, suffixes = call.groups.also("class"), {"count": ""}
+    if call.observations.weighted:
+        suffixes |= {"weight": "", "weight_sq": "_sq"}
+    roles = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": (False, False)}
+    four = pl.list(
+        pl.struct(
+            pl.lit(truth).alias("truth"),
+            pl.lit(predicted).alias("predicted"),
+            *(pl.col(cell + suffix).alias(name) for name, suffix in suffixes.items()),
+        )
+        for cell, (truth, predicted) in roles.items()
+    )
+    frame = classes.select(*by_class.keys, cell=four).explode("cell").unnest("cell")
+    frame = frame.with_columns(pl.col("count").cast(pl.Int64, strict=False))
+    cells = Cells(frame, by_class, LabelSpace(pl.Boolean()), tuple(suffixes), call.backend.once)
+    metrics = [label_metric(name) for name in CLASS_REPORT]
+    values = {defined_name(m): defined(m.apply(Counts.read(pl.col))) for m in metrics}
+    estimated = with_estimates(classes.with_columns(**values), cells.reused(), metrics)
+    return with_intervals(estimated, {m.name: m.scale for m in metrics}, z).rename(
+        {"class": "label"}
+    )

@@ -5,8 +5,8 @@ from typing import Concatenate, ParamSpec, Protocol, cast, overload
 
 import polars as pl
 
-from polars_metrics._expressions.docstrings import documented
-from polars_metrics._verbs.table import Frame, Source
+from polars_metrics._metrics.docstrings import documented
+from polars_metrics._verbs.call import Frame, Source
 
 P = ParamSpec("P")
 

@@ -1,20 +1,37 @@
 """The verb `tally`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import polars as pl
 
 from polars_metrics._core.columns import IntoColumn
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.options import Label, Options, Threshold
-from polars_metrics._core.wording import option
-from polars_metrics._counts.bins import bin_edge
-from polars_metrics._verbs.binned import binned_labels
-from polars_metrics._verbs.cells import Labelled
-from polars_metrics._verbs.opening import By, open_table
+from polars_metrics._core.options import (
+    Bins,
+    Label,
+    Options,
+    Threshold,
+)
+from polars_metrics._core.wording import option, setting
+from polars_metrics._families.family import RowFamily
+from polars_metrics._families.labels.cells import LabelTally, label_spec
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.metric import Metric
+from polars_metrics._families.ranking.binned import BINNED_RANKING
+from polars_metrics._families.ranking.metric import RankingMetric
+from polars_metrics._inputs.bins import stored_edge
+from polars_metrics._inputs.rows import read_optional_weight
+from polars_metrics._metrics.names import metric_named, resolve
+from polars_metrics._tally.stored import AMOUNTS, input_of, refuse_reserved_keys, spec_of_sums
+from polars_metrics._tally.tally import Spec, row_measures
+from polars_metrics._verbs.call import Call, Frame, Source
+from polars_metrics._verbs.opening import By, open_call
+from polars_metrics._verbs.planning import by_family, specs_of
+from polars_metrics._verbs.selection import Wanted, listed, refuse_unused
 from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.stored import SETTINGS, refuse_reserved_keys
-from polars_metrics._verbs.table import Frame, Source
 
 
 @verb
@@ -24,8 +41,9 @@ def tally(
     predicted: IntoColumn | None = None,
     *,
     by: By = None,
+    metrics: Wanted = None,
     score: IntoColumn | None = None,
-    bins: int | None = None,
+    bins: Bins | None = None,
     positive: Label | None = None,
     threshold: Threshold | None = None,
     weight: IntoColumn | None = None,
@@ -37,6 +55,10 @@ def tally(
     rows. With `positive=` the labels are true and false, and a `positive` column records it.
     With `bins=` there is a `score` column, the lower edge of each bin, and a `bins` column.
 
+    `metrics=` also stores the sums that those metrics need, such as `mae`, `r2` or `log_loss`.
+    Where they read `predicted` as an amount or a score, no labels are stored unless a label
+    metric is named too.
+
     Examples
     --------
     >>> df = pl.DataFrame({"y": [1, 1, 1], "p": [1, 1, None]})
@@ -46,37 +68,82 @@ def tally(
     >>> pm.evaluate(pl.concat([counts, counts]), metrics=["recall"]).rows()
     [(4, 2, 1.0)]
     """
-    if score is not None and bins is None:
-        raise OptionError(
-            f"a tally stores scores in bins. Pass {option('bins')} with {option('score')}, such "
-            "as 1024."
-        )
     options = Options.of(positive=positive, threshold=threshold, weight=weight, bins=bins)
-    table = open_table(frame, truth, predicted, by, options, score)
-    refuse_reserved_keys(table.key_names)
-    binned = bins is not None or "bins" in table.columns
-    # Without a threshold or a score of its own, a binned `predicted` is the score alone.
-    has_labels = not binned or (
-        "predicted" in table.columns and ("score" in table.columns or threshold is not None)
-    )
-    labelled = Labelled.of(table) if has_labels else binned_labels(table)
-    if binned and has_labels:
-        scores = binned_labels(table)
-        labelled = replace(
-            labelled, checks=[*labelled.checks, *scores.checks], details=scores.details
-        )
+    call = open_call(frame, truth, predicted, by, options, score)
+    wanted, present = listed(metrics), call.observations.columns
+    if not call.observations.is_stored or "weight_sq" in present or "weight" not in present:
+        # Whoever reads the tally may want intervals, at any level.
+        with_level = replace(call.observations, options=replace(call.options, interval=0.95))
+        call = replace(call, observations=with_level)
+    observations = call.observations
+    chosen = [_declared(each) for each in wanted or ()]
+    sums = _sums(call, chosen) if chosen else spec_of_sums(present)
+    is_binned = bins is not None or "bins" in present
+    if not is_binned and any(isinstance(metric, RankingMetric) for metric in chosen):
+        raise _needs_bins()
+    if not is_binned and score is not None and not any(map(input_of, sums.measures)):
+        raise _needs_bins()
+    has_labels = _has_labels(call, chosen, is_binned=is_binned)
+    if positive is not None and not (has_labels or is_binned or "scores_count" in sums.measures):
+        refuse_unused(observations, chosen, {})
+    refuse_reserved_keys(call.key_names, has_sums=bool(sums.measures))
 
-    recorded = {name: pl.col(name) for name in SETTINGS if name in table.columns}
-    cells = replace(labelled, details=labelled.details | recorded).cells(scored=binned)
-    columns = {name: pl.col(name) for name in ("truth", "predicted")[: 1 + has_labels]}
-    order = cells.space.sort_keys(*columns.values())
-    if table.options.positive is not None:
-        recorded["positive"] = pl.lit(str(table.options.positive))
-    if table.options.bins is not None:
-        recorded["bins"] = pl.lit(table.options.bins, pl.Int64)
-    if binned:
-        columns["score"] = bin_edge(pl.col("bin"), recorded["bins"])
-        order.append(pl.col("bin"))
-    columns |= {name: pl.col(name) for name in cells.amounts}
-    columns |= {name: recorded[name] for name in SETTINGS if name in recorded}
-    return table.finish(cells.frame, columns, order)
+    weights, weight_checks = read_optional_weight(present)
+    specs = [Spec({}, row_measures(weights, squares=observations.wants_estimates), weight_checks)]
+    specs += [label_spec(observations)] if has_labels else []
+    specs += [BINNED_RANKING.spec([], observations)] if is_binned else []
+    labels = ["truth", "predicted"][: 2 if has_labels else is_binned]
+    dimensions = [*labels, *["bin"] * is_binned, *filter(input_of, sums.dimensions)]
+    counted = call.count(reduce(or_, [*specs, sums]), "these metrics").keeping(*dimensions)
+
+    columns, cells = {name: pl.col(name) for name in labels}, counted.frame
+    order = [pl.col(name) for name in dimensions[len(labels) :]]
+    if labels:
+        compared = LabelTally(counted, call.options).cells(scored=is_binned)
+        cells, order = compared.frame, [*compared.space.sort_keys(*columns.values()), *order]
+    if is_binned:
+        columns["score"] = stored_edge(pl.col("bin"), pl.col("bins"))
+    columns |= {name: pl.col(name) for name in AMOUNTS if name in counted.measures}
+    if "positive" in counted.measures or positive is not None:
+        recorded = "positive" in counted.measures
+        columns["positive"] = pl.col("positive") if recorded else pl.lit(str(options.positive))
+    further = [*["bins"] * is_binned, *filter(input_of, dimensions)]
+    further += [c for n, m in sums.measures.items() if input_of(n) for c in m.columns(n)]
+    return call.finish(cells, columns | {name: pl.col(name) for name in further}, order)
+
+
+def _declared(wanted: object) -> Metric:
+    """What is stored does not depend on the parameters that `evaluate` takes as keywords."""
+    declared = metric_named(wanted) if isinstance(wanted, str) else None
+    return declared if declared and declared.pattern is None else resolve(wanted)
+
+
+def _needs_bins() -> OptionError:
+    return OptionError(
+        f"a tally stores scores in bins. Pass {option('bins')}, such as {setting('bins', 'logit')}."
+    )
+
+
+def _sums(call: Call, metrics: Sequence[Metric]) -> Spec:
+    """What these metrics need beyond labels and bins."""
+    summed = [metric for metric in metrics if not isinstance(metric, LabelMetric | RankingMetric)]
+    families = by_family(summed, call.observations)
+    for family, chosen in families.items():
+        if isinstance(family, RowFamily):
+            raise OptionError(
+                f"{chosen[0].name} needs each row's own value, so no tally can store it."
+            )
+    return reduce(or_, specs_of(call, families).values(), Spec())
+
+
+def _has_labels(call: Call, metrics: Sequence[Metric], *, is_binned: bool) -> bool:
+    """`predicted` holds labels, unless all that the call says is that it holds something else."""
+    observations = call.observations
+    if any(isinstance(metric, LabelMetric) for metric in metrics):
+        return True
+    if observations.is_stored or "predicted" not in observations.columns:
+        return "predicted" in observations.columns
+    as_scores = is_binned or any(metric.family.reads_scores for metric in metrics)
+    as_amounts = not all(metric.family.reads_scores for metric in metrics)
+    is_other = as_amounts or (as_scores and "score" not in observations.columns)
+    return call.options.threshold is not None or not is_other

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from polars_metrics._core.options import number, whole
-from polars_metrics._formulas.registry import metric_named
+from polars_metrics._metrics.names import metric_named
 from polars_metrics.plot._shared import (
     COLOURS,
     GREY,

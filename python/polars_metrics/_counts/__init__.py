@@ -1,1 +1,0 @@
-"""Reductions of rows to the few counts and sums that formulas read."""

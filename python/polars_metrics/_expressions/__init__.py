@@ -1,1 +1,0 @@
-"""Joins inputs, counts and a formula into one aggregating expression."""

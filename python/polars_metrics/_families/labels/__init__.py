@@ -1,0 +1,1 @@
+"""Metrics of one true and one predicted label in each row."""

@@ -1,0 +1,80 @@
+"""The family of label metrics. Its tally is the confusion matrix."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.options import Options
+from polars_metrics._families.family import CountedFamily, Family
+from polars_metrics._families.labels import expressions, paired, values
+from polars_metrics._families.labels.cells import LabelTally, label_spec
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.multilabel.family import MULTILABEL
+from polars_metrics._inputs.label_sets import is_multilabel
+from polars_metrics._inputs.observations import Observations
+from polars_metrics._inputs.two_class import is_two_class
+from polars_metrics._tally.tally import Spec, Tally
+
+
+class Labels(CountedFamily[LabelMetric]):
+    def expression(
+        self, metric: LabelMetric, columns: Mapping[str, Column], options: Options
+    ) -> pl.Expr:
+        if is_multilabel(columns):
+            return MULTILABEL.expression(metric, columns, options)
+        _require_single_labels(metric, columns["truth"])
+        return expressions.of_labels(metric, columns, options)
+
+    def for_input(self, observations: Observations) -> Family[Any]:
+        return MULTILABEL if is_multilabel(observations.reading("predicted")) else self
+
+    def options_read(self, metric: LabelMetric, observations: Observations) -> set[str]:
+        is_decided = metric.average == "binary" or observations.options.threshold is not None
+        read = {"positive": is_decided, "labels": metric.uses_labels, "threshold": True}
+        return {name for name, is_read in read.items() if is_read} | (
+            set() if metric.of == "cell" else {"zero_division"}
+        )
+
+    def spec(self, metrics: Sequence[LabelMetric], observations: Observations) -> Spec:
+        for metric in metrics:
+            _require_single_labels(metric, observations.column("truth"))
+        spec, options = label_spec(observations), observations.options
+        truth, predicted = spec.dimensions.values()
+        needs_cells = (
+            observations.wants_estimates
+            or options.labels is not None
+            or options.counts_unanswered
+            or is_two_class([truth, predicted], options.positive)
+            or any(metric.needs_two_classes or metric.distance_powers for metric in metrics)
+        )
+        same_dtype = truth.dtype == predicted.dtype != pl.Null
+        return replace(spec, margins_suffice=same_dtype and not needs_cells)
+
+    def results(
+        self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        if "label" in tally.dimensions:
+            return values.of_margins(tally, metrics, observations.options)
+        return values.of_cells(LabelTally(tally, observations.options), metrics)
+
+    def paired_spec(self, metrics: Sequence[LabelMetric], observations: Observations) -> Spec:
+        return paired.spec(observations)
+
+    def paired_results(
+        self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        return paired.results(tally, metrics, observations.options)
+
+
+def _require_single_labels(metric: LabelMetric, truth: Column) -> None:
+    if metric.average == "samples" or metric.of == "row":
+        raise DtypeError(
+            f"{metric.name} is for List columns of labels, but {truth.name} is {truth.dtype}."
+        )
+
+
+LABELS = Labels()

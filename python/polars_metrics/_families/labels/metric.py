@@ -1,0 +1,91 @@
+"""The facts of a metric of labels."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import polars as pl
+
+from polars_metrics._core.options import AVERAGES
+from polars_metrics._families.labels.counts import Counts
+from polars_metrics._families.metric import Metric, row_by_row
+from polars_metrics._inference.estimate import Method
+
+if TYPE_CHECKING:
+    from polars_metrics._families.family import Family
+
+Subject: TypeAlias = Literal["class", "two classes", "agreement", "matrix", "row", "cell"]
+"""What a formula is given.
+
+- class: the `Counts` of one class against the rest. The metric takes `average=`.
+- two classes: the `Counts` of the positive class of two.
+- agreement: `Agreement`.
+- matrix: `Classes`.
+- row: the `Counts` of one row's lists of labels.
+- cell: nothing. The metric is one of the four counts of two classes.
+"""
+Side: TypeAlias = Literal["both", "truth", "predicted"]
+WEIGHTINGS = {"linear": 1, "quadratic": 2}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LabelMetric(Metric):
+    of: Subject = "class"
+    interval: Method | None = "jackknife"
+    reads: Side = "both"
+    """The side that a row must have to count. Only a metric of two classes can read just one."""
+    mcnemar: bool = False
+    """Whether it is a proportion of rows that the truth alone selects."""
+    takes_labels: bool = False
+    """Whether `labels=` applies without an average."""
+    averages_classes: bool = False
+    """Whether the formula is itself a mean over the classes, which is biased if they are thin."""
+
+    @property
+    def family(self) -> "Family[Any]":
+        from polars_metrics._families.labels.family import LABELS
+
+        return LABELS
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        if self.of == "row":
+            return "labels", "weight", "unanswered"
+        classes = ("average", "labels") if self.of == "class" else ("labels",) * self.takes_labels
+        return "positive", "threshold", *classes, "weight", "unanswered", "zero_division"
+
+    @property
+    def averages(self) -> tuple[str, ...]:
+        return AVERAGES if self.of == "class" else ("binary",)
+
+    @property
+    def needs_two_classes(self) -> bool:
+        return self.of in ("class", "two classes", "cell") and self.average == "binary"
+
+    @property
+    def uses_labels(self) -> bool:
+        return self.takes_labels or self.average != "binary"
+
+    @property
+    def distance_powers(self) -> tuple[int, ...]:
+        """The powers of the distance between classes that the formula reads."""
+        weighting = self.arguments.get("weighting") if self.of == "matrix" else None
+        return () if weighting is None else (WEIGHTINGS[weighting],)
+
+    @property
+    def method(self) -> Method | None:
+        if self.distance_powers or self.average in ("worst", "best", "samples"):
+            return None
+        return self.interval if self.average == "binary" else "jackknife"
+
+    @property
+    def by_mcnemar(self) -> bool:
+        return self.mcnemar and self.average == "binary"
+
+    def apply(self, *inputs: object) -> pl.Expr:
+        if self.is_built_in:
+            return super().apply(*inputs)
+        row_by_row(self, super().apply(Counts.read(pl.col)))
+        return super().apply(*inputs).cast(pl.Float64)
+
+    def why_no_wrong_answer(self) -> str | None:
+        return "a null prediction has no distance from the truth" if self.distance_powers else None

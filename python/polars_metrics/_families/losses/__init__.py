@@ -1,0 +1,1 @@
+"""Metrics that are made of means over the rows: regression, and losses of probabilities."""

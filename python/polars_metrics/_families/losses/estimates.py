@@ -1,0 +1,95 @@
+"""Estimates of a mean loss, and of the difference between two models' mean losses."""
+
+import math
+
+import polars as pl
+
+from polars_metrics._core.scope import defined
+from polars_metrics._families.family import PairedOutcome
+from polars_metrics._families.losses.metric import Loss
+from polars_metrics._families.losses.samples import Sample
+from polars_metrics._families.losses.statistics import Sums
+from polars_metrics._inference.differences import SIDES, root_slope
+from polars_metrics._inference.estimate import Estimate, Scale
+from polars_metrics._tally.measures import Count, Extreme, Measure
+
+_UNSEEN_GAP = 1 / 3
+"""How far two models could differ on a row that is unlike those seen, as a share of its loss.
+
+It was set by simulation.
+"""
+
+
+def _loss_if_wrong(loss: Loss, sample: Sample) -> pl.Expr:
+    """The row that a sample most likely lacks has the outcome that its scores ruled out."""
+    return loss.apply(*sample.had_it_been_wrong().inputs)
+
+
+def measures(loss: Loss, sample: Sample, sums: Sums) -> dict[str, Measure]:
+    name = loss.sum_name
+    found = sums.of_value(name, sample, loss.apply(*sample.inputs), moments=True)
+    if sample.forecasts is not None:
+        found |= sums.of_value(f"{name}_if_wrong", sample, _loss_if_wrong(loss, sample))
+        classes = sample.kept(pl.lit(float(sample.forecasts.classes)))
+        found[sums.name("classes_max")] = Extreme("max", classes)
+    return found
+
+
+def estimate(loss: Loss, sums: Sums) -> Estimate:
+    found = sums.moments(loss.sum_name).estimate()
+    found = found._replace(value=defined(found.value))
+    if loss.method != "forecast":
+        return found
+    rise = (sums.mean(f"{loss.sum_name}_if_wrong") - found.value).clip(lower_bound=0)
+    of_two = pl.when(sums.col("classes_max") == 2).then(loss.most_for_two_classes)
+    return found._replace(
+        rise=rise / found.size, fall=found.value / found.size, ceiling=of_two.otherwise(math.inf)
+    )
+
+
+def _pair_sums(loss: Loss, *, weighted: bool) -> Sums:
+    return Sums(f"{loss.name} pair", weighted)
+
+
+def paired_measures(loss: Loss, base: Sample, other: Sample) -> dict[str, Measure]:
+    """Both samples must keep the same rows."""
+    sums = _pair_sums(loss, weighted=other.weight is not None)
+    old, new = loss.apply(*base.inputs), loss.apply(*other.inputs)
+    found = sums.of_rows(other, squares=True) | sums.of_value("gap", other, new - old, moments=True)
+    found[sums.name("differing")] = Count(other.kept(new - old) != 0)
+    for side, each in zip(SIDES, (old, new), strict=True):
+        found |= sums.of_value(side, other, each, moments=loss.method == "root mean")
+    if loss.method == "forecast":
+        if_wrong = (_loss_if_wrong(loss, base) + _loss_if_wrong(loss, other)) / 2
+        found |= sums.of_value("if_wrong", other, if_wrong)
+    return found
+
+
+def with_paired(frame: pl.LazyFrame, loss: Loss, *, weighted: bool) -> pl.LazyFrame:
+    sums = _pair_sums(loss, weighted=weighted)
+    for part in ("gap", *SIDES) if loss.method == "root mean" else ("gap",):
+        frame = frame.with_columns(**sums.moments(part).estimate().stored(sums.name(part)))
+    old, new = (defined(loss.combine(sums.mean(side))) for side in SIDES)
+    gap = Estimate.read(sums.name("gap"))._replace(value=new - old)
+    if loss.method == "root mean":
+        gap = _of_roots(loss.scale, gap, *(Estimate.read(sums.name(side)) for side in SIDES))
+    if loss.method == "forecast":
+        step = _UNSEEN_GAP * pl.max_horizontal(sums.mean("if_wrong"), old.abs()) / gap.size
+        gap = gap._replace(variance=gap.variance + step**2 / 2)
+    else:
+        # Models that agree on every row could still differ on one unseen, by a typical loss.
+        step = pl.when(sums.col("differing") == 0).then(old.abs() / gap.size).otherwise(0.0)
+    outcome = PairedOutcome(old, new, sums.col("count"), sums.col("differing"))
+    gap = gap._replace(rise=step, fall=step)
+    return frame.with_columns(**outcome.stored(loss.name), **gap.stored(loss.name))
+
+
+def _of_roots(scale: Scale, gap: Estimate, base: Estimate, other: Estimate) -> Estimate:
+    """From the difference of two means to that of their roots, by the delta method."""
+    b, c = root_slope(scale, base.value), root_slope(scale, other.value)
+    variance = b * c * gap.variance + (c - b) * (c * other.variance - b * base.variance)
+    # The roots differ exactly when the means do, so their test is no bolder than that of the means.
+    least = (gap.variance / (base.value.sqrt() + other.value.sqrt()) ** 2).fill_nan(0.0)
+    variance = pl.when(gap.variance > 0).then(variance.clip(lower_bound=least)).otherwise(0.0)
+    third = (gap.third * (variance / gap.variance) ** 1.5).fill_nan(0.0)
+    return gap._replace(variance=variance, third=third)

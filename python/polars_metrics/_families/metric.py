@@ -1,0 +1,153 @@
+"""A metric: a formula, its facts and its family. Each one is one output column."""
+
+import inspect
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+
+import polars as pl
+
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import AVERAGES, Options, one_of
+from polars_metrics._core.wording import advice, option, setting
+from polars_metrics._inference.estimate import Method, Scale
+
+if TYPE_CHECKING:
+    from polars_metrics._families.family import Family
+
+Better: TypeAlias = Literal["higher", "lower"] | None
+Validator: TypeAlias = Callable[[str, Any], Any]
+"""Takes a parameter's name and value. Returns the value, or raises `OptionError`."""
+UNBOUNDED = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Metric(ABC):
+    formula: Callable[..., pl.Expr]
+    """Its keyword-only parameters are the metric's own, such as `beta`."""
+    stem: str
+    """The name, without parameters and average."""
+    better: Better = None
+    range: tuple[float, float] = UNBOUNDED
+    definition: str | None = None
+    undefined: str = "there are no rows"
+    """These two are for the docs: the formula, and when its value is null."""
+    interval: Method | None = None
+    validators: Mapping[str, Validator] = field(default_factory=dict)
+    pattern: str | None = None
+    """The output name, with `{}` for the value of the first parameter."""
+    average: str = "binary"
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    """These two are set by `using`."""
+
+    @property
+    @abstractmethod
+    def family(self) -> "Family[Any]": ...
+
+    @property
+    @abstractmethod
+    def options(self) -> tuple[str, ...]:
+        """The options that its expression takes."""
+
+    @property
+    def averages(self) -> tuple[str, ...]:
+        """What `average=` may be."""
+        return ("binary",)
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.formula.__module__.startswith("polars_metrics._metrics.")
+
+    @property
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        found = inspect.signature(self.formula).parameters
+        return {name: p for name, p in found.items() if p.kind is p.KEYWORD_ONLY}
+
+    def using(self, average: str = "binary", **given: object) -> Self:
+        """The metric with its average and parameters checked and filled in."""
+        hint = "For each class's own value, see class_report and per_class."
+        one_of("average", average, AVERAGES if len(self.averages) == 1 else self._known, hint)
+        if average not in self.averages:
+            advised = advice(' Use "macro" or "micro".', " Use macro or micro.")
+            raise OptionError(
+                f"{self.stem} has no {setting('average', average)}."
+                + advised * (len(self.averages) > 1)
+            )
+        arguments = dict(self.arguments)
+        for name, parameter in self.parameters.items():
+            if given.get(name) is not None:
+                arguments[name] = given[name]
+            default = None if parameter.default is parameter.empty else parameter.default
+            if name in self.validators:
+                arguments[name] = self.validators[name](name, arguments.get(name, default))
+            elif name not in arguments and parameter.default is parameter.empty:
+                raise OptionError(f"{self.stem} needs {option(name)}. Give it with .using().")
+        return replace(self, average=average, arguments=arguments)
+
+    @property
+    def _known(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.averages, *AVERAGES)))
+
+    @property
+    def name(self) -> str:
+        values = [str(v).removesuffix(".0") for v in self.arguments.values() if v is not None]
+        name = self.stem
+        if not self.is_built_in:
+            name = "_".join([name, *values])
+        elif self.pattern is not None and values:
+            name = self.pattern.format(values[0])
+        return name if self.average == "binary" else f"{name}_{self.average}"
+
+    @property
+    def higher_is_better(self) -> bool | None:
+        return None if self.better is None else self.better == "higher"
+
+    @property
+    def method(self) -> Method | None:
+        """How it gets an interval, with this average."""
+        return self.interval if self.average == "binary" else None
+
+    @property
+    def scale(self) -> Scale:
+        assert self.method is not None
+        return Scale(self.method, *self.range)
+
+    def apply(self, *inputs: object) -> pl.Expr:
+        return self.formula(*inputs, **self.arguments)
+
+    def why_no_wrong_answer(self) -> str | None:
+        """Why a null prediction cannot be counted as a wrong one, if it cannot."""
+        return "it reads scores or amounts, and would leave the unanswered rows out"
+
+    def check_unanswered(self, options: Options) -> None:
+        if options.counts_unanswered and (cause := self.why_no_wrong_answer()):
+            raise OptionError(
+                f"{option('unanswered')} cannot count a row as wrong for {self.name}: {cause}. "
+                + advice(
+                    "Fill in the nulls, set unanswered= to error, or ask for that metric in a "
+                    "call of its own.",
+                    "Fill in the nulls with --column, pass --unanswered error, or ask for that "
+                    "metric in a run of its own.",
+                )
+            )
+
+
+def row_by_row(metric: Metric, value: object) -> pl.Expr:
+    """A user's formula must give an expression in which each value depends on its own row alone.
+
+    A mean or a rank in it would see a group in an expression, but a whole frame in a verb.
+    """
+    if not isinstance(value, pl.Expr):
+        raise OptionError(
+            f"{metric.stem} must return a Polars expression, not {type(value).__name__}."
+        )
+    if value.meta.is_scalar() or not (
+        value.meta.is_row_separable() and value.meta.is_length_preserving()
+    ):
+        raise OptionError(
+            f"{metric.stem} must be a formula of its arguments that works value by value. Take "
+            "no mean, sum or rank in it: the library does the aggregating."
+        )
+    return value.cast(pl.Float64)

@@ -1,0 +1,1 @@
+"""Metrics of a list of labels on each side of a row."""

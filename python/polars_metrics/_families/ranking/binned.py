@@ -1,0 +1,111 @@
+"""The family of ranking metrics on binned probabilities. Its tally is by truth and bin."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.options import Options
+from polars_metrics._core.scope import row_counts, total
+from polars_metrics._families.family import CountedFamily, Outcome
+from polars_metrics._families.labels.binary import mass_name
+from polars_metrics._families.ranking.delong import placement_moments, with_auc_estimate
+from polars_metrics._families.ranking.metric import RankingMetric
+from polars_metrics._families.ranking.steps import Steps, counts_at
+from polars_metrics._inputs.bins import holds_one_score, recorded_bins, score_bin, stored_bin
+from polars_metrics._inputs.numbers import read_probability
+from polars_metrics._inputs.observations import Observations
+from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
+from polars_metrics._inputs.scores import has_class_scores, many_classes_advice
+from polars_metrics._inputs.two_class import read_flags
+from polars_metrics._tally.measures import Setting
+from polars_metrics._tally.stored import AMOUNTS
+from polars_metrics._tally.tally import Spec, Tally, row_measures
+
+_BIN = pl.col("bin")
+
+
+class BinnedRanking(CountedFamily[RankingMetric]):
+    reads_scores = is_approximate = True
+
+    def expression(
+        self, metric: RankingMetric, columns: Mapping[str, Column], options: Options
+    ) -> pl.Expr:
+        """Only verbs have bins."""
+        return metric.family.expression(metric, columns, options)
+
+    def options_read(self, metric: RankingMetric, observations: Observations) -> set[str]:
+        return {"positive", "bins"}
+
+    def spec(self, metrics: Sequence[RankingMetric], observations: Observations) -> Spec:
+        columns, bins = self.inputs(observations), observations.options.bins
+        if has_class_scores(score := columns["predicted"]):
+            raise DtypeError(
+                f"bins are for two classes, but {score.name} has a score for each class."
+            )
+        for metric in metrics:
+            metric.require_fitting(score)
+        truth, checks = read_label(columns["truth"])
+        weight, weight_checks = read_optional_weight(columns)
+        if observations.is_stored or bins is None:
+            index, check = stored_bin(observations.column("score"), observations.column("bins"))
+            checks.append(check)
+        else:
+            score, score_checks = read_probability(score)
+            index, checks = score_bin(score, bins), [*checks, *score_checks]
+        measures = row_measures(weight, squares=observations.wants_estimates)
+        measures["bins"] = Setting(None if bins is None else recorded_bins(bins))
+        dimensions = {
+            "truth": where_weighted(truth, weight),
+            "bin": Column(index, pl.Int32(), score.name),
+        }
+        return Spec(dimensions, measures, [*checks, *weight_checks])
+
+    def results(
+        self, tally: Tally, metrics: Sequence[RankingMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        frame = self.steps(tally, observations.options)
+        steps = replace(
+            Steps.read(pl.col), fn=pl.col("fn"), tn=pl.col("tn"), is_tied=holds_one_score(_BIN)
+        )
+        fields = row_counts(_BIN.is_not_null(), pl.col("count"))
+        for metric in metrics:
+            value = metric.apply(steps).fill_nan(None)
+            fields |= Outcome(value, fields["n"], metric.error_bound(steps)).stored(metric.name)
+        if estimated := self.estimated(metrics, observations):
+            squares = pl.col("tp_weight_sq"), pl.col("fp_weight_sq")
+            fields |= placement_moments(steps, squares if tally.weighted else None)
+        result = tally.groups.aggregate(frame, fields)
+        for metric in estimated:
+            auc, _, error = Outcome.read(metric.name)
+            result = with_auc_estimate(result, metric.name, auc, error)
+        return result
+
+    def steps(self, tally: Tally, options: Options) -> pl.LazyFrame:
+        """One row for each group and bin.
+
+        It has `count`, `bins`, the fields that `Steps.read` reads, and a bin's own mass as
+        `tp_here` and `fp_here`. Missing rows are in a null bin, which has no mass.
+        """
+        groups = tally.groups
+        flags = read_flags([tally.dimensions["truth"]], options.positive, many_classes_advice())
+        positive = pl.when(_BIN.is_not_null()).then(flags.columns[0].expr)
+        sums = {"count": pl.col("count").sum(), "bins": pl.col("bins").max()}
+        for name in (name for name in AMOUNTS if name in tally.measures):
+            sums[f"tp_{name}"] = total(pl.col("positive"), pl.col(name))
+            sums[f"fp_{name}"] = total(~pl.col("positive"), pl.col(name))
+        cells = groups.check(tally.frame, flags.checks(show=True)).with_columns(
+            positive=positive, bin=pl.when(positive.is_not_null()).then(_BIN)
+        )
+        here = {side: pl.col(f"{side}_{mass_name(tally.weighted)}") for side in ("tp", "fp")}
+        steps = groups.also("bin").aggregate(cells, sums)
+        steps = steps.with_columns(rank=-_BIN.fill_null(0), tp_here=here["tp"], fp_here=here["fp"])
+        running = {s: groups.window(m.cum_sum(), order_by=pl.col("rank")) for s, m in here.items()}
+        above = {f"{side}_above": pl.col(side) - mass for side, mass in here.items()}
+        steps = steps.with_columns(**running)
+        return steps.with_columns(**above, **counts_at(pl.col, groups.window))
+
+
+BINNED_RANKING = BinnedRanking()

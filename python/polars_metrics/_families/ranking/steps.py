@@ -1,0 +1,134 @@
+"""A group's scores as steps down a ranking: what is flagged as the threshold falls."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from polars_metrics._core.columns import Column
+from polars_metrics._core.scope import Fields, Get, field, record
+from polars_metrics._families.labels.counts import Counts
+from polars_metrics._inputs.scores import ClassScored, Scored
+
+_TRUE = pl.lit(True)
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Each field has a value for each step, except the two totals."""
+
+    mass: pl.Expr
+    """The positive rows that the step stands for."""
+    tp: pl.Expr
+    fp: pl.Expr
+    """Positive and negative rows at or above the step's score."""
+    tp_above: pl.Expr
+    fp_above: pl.Expr
+    """The same, strictly above it."""
+    fn: pl.Expr
+    tn: pl.Expr
+    """The same, below it."""
+    positives: pl.Expr
+    negatives: pl.Expr
+    is_tied: pl.Expr = _TRUE
+    """Whether the step's rows have one score. Those of a bin may not."""
+
+    @classmethod
+    def read(cls, get: Get) -> "Steps":
+        """From a table with one row for each distinct score."""
+        names = ("tp", "fp", "tp_above", "fp_above")
+        tp, fp, tp_above, fp_above = (get(name).cast(pl.Float64) for name in names)
+        return cls(
+            tp - tp_above,
+            tp,
+            fp,
+            tp_above,
+            fp_above,
+            tp.max() - tp,
+            fp.max() - fp,
+            tp.max(),
+            fp.max(),
+        )
+
+
+def counts_at(get: Get, whole: Callable[[pl.Expr], pl.Expr]) -> Fields:
+    """The four counts at each step. `whole` spreads an aggregation over the group."""
+    tp, fp = get("tp"), get("fp")
+    return Counts(tp, fp, whole(tp.max()) - tp, whole(fp.max()) - fp)._asdict()
+
+
+def step_list(rows: Scored, more: Mapping[str, pl.Expr] | None = None) -> pl.Expr:
+    """A list of `{threshold, tp, fp, tp_above, fp_above}`, from the highest score down.
+
+    Each amount in `more` is run down the ranking too, as `tp_<name>` and so on.
+    """
+    amounts = {"": pl.lit(1, pl.Int8) if rows.weight is None else rows.weight}
+    amounts |= {f"_{name}": amount for name, amount in (more or {}).items()}
+    kept = rows.complete if rows.weight is None else rows.complete & (rows.weight > 0)
+    row = {f"amount{suffix}": amount for suffix, amount in amounts.items()}
+    ranked = record({"threshold": rows.score.expr, "positive": rows.positive, **row}).filter(kept)
+    score = field("threshold")
+    running = {
+        f"{side}{suffix}": pl.when(where).then(field(f"amount{suffix}")).otherwise(0).cum_sum()
+        for side, where in (("tp", field("positive")), ("fp", ~field("positive")))
+        for suffix in amounts
+    }
+    last_of_ties = score.ne_missing(score.shift(-1))
+    above = {f"{name}_above": field(name).shift(fill_value=0) for name in running}
+    return (
+        ranked.implode()
+        .list.eval(pl.element().sort_by(score, descending=True))
+        .list.eval(record({"threshold": score, **running}).filter(last_of_ties))
+        .list.eval(pl.element().struct.with_fields(**above))
+    )
+
+
+def over_steps(rows: Scored, formula: Callable[[Steps], pl.Expr]) -> pl.Expr:
+    """Apply a formula that only needs the steps with a positive row."""
+    if rows.weight is not None:
+        return step_list(rows).list.agg(formula(Steps.read(field)))
+    # Sorting bare numbers is much faster than sorting rows. So each class is sorted by itself,
+    # and every positive row is a step whose counts are found by binary search.
+    score = rows.score.expr
+    sides = {"positive": rows.positive, "negative": ~rows.positive}
+    lists = {
+        n: score.filter(rows.complete & side).implode().list.sort() for n, side in sides.items()
+    }
+    positive, negative = (field(name).explode(empty_as_null=False) for name in sides)
+    positives, negatives = positive.len().cast(pl.Float64), negative.len().cast(pl.Float64)
+    fn, tn = positive.search_sorted(positive, "left"), negative.search_sorted(positive, "left")
+    steps = Steps(
+        mass=pl.lit(1.0),
+        tp=positives - fn,
+        fp=negatives - tn,
+        fn=fn,
+        tn=tn,
+        tp_above=positives - positive.search_sorted(positive, "right"),
+        fp_above=negatives - negative.search_sorted(positive, "right"),
+        positives=positives,
+        negatives=negatives,
+    )
+    return pl.list(record(lists)).list.agg(formula(steps))
+
+
+def class_score_rows(rows: ClassScored) -> pl.Expr:
+    """A group's complete rows as one list, for `one_against_rest` and `pooled` to read."""
+    row = {"index": rows.index, "scores": rows.scores}
+    if rows.weight is not None:
+        row["weight"] = rows.weight
+    return record(row).implode().list.filter(field("index").is_not_null())
+
+
+def one_against_rest(rows: ClassScored, place: int) -> Scored:
+    score = field("scores").list.get(place, null_on_oob=True)
+    weight = None if rows.weight is None else field("weight")
+    return Scored(field("index") == place, Column(score, pl.Float64(), "scores"), weight)
+
+
+def pooled(rows: ClassScored) -> Scored:
+    """Every pair of a row and a class, as one two-class problem."""
+    parts = [one_against_rest(rows, place) for place in rows.covered]
+    positive = pl.list(part.positive for part in parts).explode()
+    score = pl.list(part.score.expr for part in parts).explode()
+    weight = None if rows.weight is None else pl.list([field("weight")] * len(parts)).explode()
+    return Scored(positive, Column(score, pl.Float64(), "scores"), weight)

@@ -1,1 +1,0 @@
-"""The registry, and the arithmetic that turns counts into values."""

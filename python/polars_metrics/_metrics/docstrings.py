@@ -1,0 +1,77 @@
+"""Completes public docstrings from a metric's facts and one description of each argument."""
+
+import inspect
+from collections.abc import Callable
+from typing import TypeVar
+
+from polars_metrics._families.metric import Metric
+
+F = TypeVar("F", bound=Callable[..., object])
+
+ARGUMENTS = {
+    "frame": "The rows, or a tally. A LazyFrame gives a LazyFrame; anything else a DataFrame.",
+    "truth": "The true values: a column name or an expression.",
+    "predicted": "The predictions: a column name or an expression.",
+    "score": "The positive class's score: a column name or an expression. Where many classes are\n"
+    "supported, a struct with a field named after each, or an Array or List with `labels=`.",
+    "by": "The keys to group by: names or expressions. A null key is a group like any other.",
+    "metrics": 'Output names, such as `["recall", "f1_macro", "fbeta_2"]`, or metrics\n'
+    "declared with `pm.metric` or `pm.loss`.",
+    "positive": "The positive label of two. Not needed for Boolean or 0/1 columns.",
+    "threshold": "Reads `predicted` as a score: `score >= threshold` is positive.\n"
+    "A number, a column name or an expression.",
+    "average": '"binary" for the positive class alone. Over all classes: "macro", "micro",\n'
+    '"weighted" (by support), or the "worst" or "best" defined value.\n'
+    'Lists of labels also have "samples", the mean over rows.',
+    "labels": "The classes and their order. It never drops a row.",
+    "weight": "A weight for each row, finite and not negative.",
+    "unanswered": 'For a row with a truth and a null prediction: "drop" leaves it out, "error"\n'
+    'raises, and "wrong" counts it as the opposite of the truth for two classes (Booleans,\n'
+    "0 and 1, `positive=` or `threshold=`), and otherwise as a miss of its true class.",
+    "zero_division": '0.0 or 1.0 fills in undefined ratios. `float("nan")` leaves undefined\n'
+    "classes out of averages.",
+    "normalize": 'Adds `share`: the cell\'s part of its "truth" class, of its "predicted" class\n'
+    'or of "all" rows.',
+    "bins": "The number of equal-width bins from 0 to 1. The score must be a probability.\n"
+    'For rankings, "logit" has bins of equal width in log-odds, which suit any scores.',
+    "power": "The Tweedie power: 0 or less, or 1 or more.",
+    "interval": "The level of confidence intervals, such as 0.95.",
+    "model": "The column that names each row's model.",
+    "baseline": "The model that every other one is compared with.",
+    "on": "The columns that identify an example, to pair its rows. Without them the samples\n"
+    "are independent, as in an A/B test.",
+    "features": "The columns to slice by, each with at most 256 distinct values.",
+    "metric": 'A metric of labels or a mean loss, such as "recall", "f1_macro" or "mae".',
+    "depth": "The most features that one slice combines.",
+    "min_rows": "The fewest rows that a slice may have.",
+    "top": "The most slices to list for each group.",
+    "k": "How many of the highest scores count as guesses.",
+    "quantile": "The quantile that is predicted, from 0 to 1.",
+    "n_features": "The number of features that the model was fitted on.",
+    "min_precision": "Take the most recall at this precision or more.",
+    "min_recall": "Take the most precision at this recall or more.",
+    "max_fpr": "Take the most recall at this false positive rate or less.",
+    "maximize": 'Take the highest value of this metric, such as "f1".',
+    "beta": "How many times as much recall matters as precision.",
+    "fp_cost": "The cost of one false positive.",
+    "fn_cost": "The cost of one false negative.",
+    "weighting": 'None, or "linear" or "quadratic" to penalize by the distance between ordered\n'
+    "classes. Their order comes from `labels=` or an Enum.",
+}
+
+
+def documented(metric: Metric | None = None) -> Callable[[F], F]:
+    """Insert the formula and the Parameters section before the docstring's examples."""
+
+    def complete(function: F) -> F:
+        text, heading, examples = inspect.cleandoc(function.__doc__ or "").partition("Examples\n")
+        parts = [text.strip()]
+        if metric is not None:
+            parts.append(f"Formula: {metric.definition}.\nNull when {metric.undefined}.")
+        names = inspect.signature(function).parameters
+        entries = (f"{name}\n{ARGUMENTS[name]}".replace("\n", "\n    ") for name in names)
+        parts.append("\n".join(["Parameters", "----------", *entries]))
+        function.__doc__ = "\n\n".join([*parts, heading + examples]).strip()
+        return function
+
+    return complete

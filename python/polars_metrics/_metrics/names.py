@@ -1,0 +1,101 @@
+"""From what a user asks for, a name or a declared function, to a `Metric`."""
+
+import difflib
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import AVERAGES
+from polars_metrics._core.wording import advice, option
+from polars_metrics._families.labels.counts import Counts
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.metric import Metric
+from polars_metrics._metrics.catalogue import METRICS
+
+
+def _cell(name: str) -> Metric:
+    return LabelMetric(formula=lambda c: getattr(c, name), stem=name, of="cell", interval=None)
+
+
+_CELLS = {name: _cell(name) for name in Counts._fields}
+"""The four counts are no metrics, but `metrics=` may ask for them."""
+# Nearness in spelling would send these to another metric: "tpr" is one letter from "fpr".
+_OTHER_NAMES = {
+    "sensitivity": "recall",
+    "tpr": "recall",
+    "tnr": "specificity",
+    "ppv": "precision",
+    "iou": "jaccard",
+    "auc": "roc_auc",
+    "roc_auc_max_error": "roc_auc",
+    "pr_auc": "average_precision",
+    "ece": "calibration_error",
+    "mean_squared_error": "mse",
+    "root_mean_squared_error": "rmse",
+    "mean_absolute_error": "mae",
+    "mean_absolute_percentage_error": "mape",
+    "mean_squared_log_error": "msle",
+    "root_mean_squared_log_error": "rmsle",
+}
+
+
+def resolve(
+    wanted: object, average: str | None = None, keywords: Mapping[str, object] | None = None
+) -> Metric:
+    """`average` is for a metric without its own. `keywords` are parameters that no name holds."""
+    if isinstance(wanted, Metric):
+        return wanted
+    if isinstance(wanted, str):
+        stem, suffix = _split_average(wanted)
+        metric, named = _find(stem, wanted)
+    elif isinstance(declared := getattr(wanted, "metric", None), Metric):
+        metric, suffix, named = declared, "", {}
+    else:
+        raise OptionError(
+            f"{option('metrics')} must list one or more names, such as "
+            + advice(
+                '["recall", "f1_macro"], or functions declared with pm.metric or pm.loss.',
+                "recall,f1_macro.",
+            )
+        )
+    takes_average = len(metric.averages) > 1
+    if suffix and not takes_average:
+        raise OptionError(f"{stem} takes no average. Ask for {stem!r} instead of {wanted!r}.")
+    chosen = suffix or (average if takes_average else None) or "binary"
+    return metric.using(chosen, **(keywords or {}), **named)
+
+
+def metric_named(name: str) -> Metric | None:
+    """The built-in metric behind an output name, without its average and parameters."""
+    try:
+        return None if name in _CELLS else _find(_split_average(name)[0], name)[0]
+    except OptionError:
+        return None
+
+
+def _split_average(name: str) -> tuple[str, str]:
+    stem, _, suffix = name.rpartition("_")
+    return (stem, suffix) if suffix in AVERAGES else (name, "")
+
+
+def _find(stem: str, name: str) -> tuple[Metric, dict[str, object]]:
+    if metric := METRICS.get(stem) or _CELLS.get(stem):
+        if metric.pattern is not None:
+            first, parameter = next(iter(metric.parameters.items()))
+            if parameter.default is parameter.empty:
+                spelling = metric.pattern.format(f"<{first}>")
+                raise OptionError(f"{name!r} needs its parameter: write {spelling}.")
+        return metric, {}
+    # The longest pattern first, since one may begin with another.
+    for metric in sorted(METRICS.values(), key=lambda metric: -len(metric.pattern or "")):
+        if metric.pattern and (match := re.fullmatch(metric.pattern.format("(.+)"), stem)):
+            value: Any = match[1]
+            with suppress(ValueError):
+                value = int(value) if value.isdigit() else float(value)
+            return metric, {next(iter(metric.parameters)): value}
+    known = {other: other for other in METRICS} | _OTHER_NAMES
+    nearest = difflib.get_close_matches(stem.lower().removesuffix("_score"), known, n=1)
+    hint = f" Did you mean {known[nearest[0]]!r}?" if nearest else ""
+    raise OptionError(f"unknown metric {name!r}.{hint} The metrics are: {', '.join(METRICS)}.")

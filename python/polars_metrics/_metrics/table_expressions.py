@@ -1,0 +1,97 @@
+"""Expressions that give a table for each group."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from polars_metrics._core.checks import guarded
+from polars_metrics._core.columns import Column
+from polars_metrics._core.options import Options
+from polars_metrics._core.scope import Get, append, field, record, regroup, sorted_by, window_over
+from polars_metrics._families.labels.averages import label_value
+from polars_metrics._families.labels.binary import mass_name, rows_used, two_classes
+from polars_metrics._families.labels.counts import ClassRows, Counts
+from polars_metrics._families.labels.expressions import LabelPairs
+from polars_metrics._families.labels.lists import class_list, completed, zero_cells
+from polars_metrics._families.multilabel.entries import multilabel_class_list
+from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
+from polars_metrics._inputs.labels import LabelSpace
+from polars_metrics._metrics.catalogue import label_metric
+from polars_metrics._metrics.reports import (
+    BINARY_REPORT,
+    class_report_fields,
+    matrix_fields,
+    matrix_order,
+)
+
+_BINARY_CELLS = {"tn": (False, False), "fp": (False, True), "fn": (True, False), "tp": (True, True)}
+
+
+def matrix(columns: Mapping[str, Column], options: Options) -> pl.Expr:
+    pairs = LabelPairs.read(columns, options)
+    amounts = ["count", "weight"] if pairs.weighted else ["count"]
+
+    def four_cells(get: Get) -> pl.Expr:
+        return pl.list(
+            pl.struct(
+                pl.lit(truth).alias("truth"),
+                pl.lit(predicted).alias("predicted"),
+                *(get(f"{name}_{cell}").alias(name) for name in amounts),
+            )
+            for cell, (truth, predicted) in _BINARY_CELLS.items()
+        )
+
+    if pairs.is_binary:
+        cells = pairs.from_binary_sums(four_cells)
+    else:
+        cells = pairs.cells()
+        if options.labels is not None:
+            cells = append(cells, zero_cells(pairs.space, pairs.weighted))
+            cells = regroup(cells, ["truth", "predicted"], amounts)
+        cells = sorted_by(cells, matrix_order(field, pairs.space))
+    fields = matrix_fields(field, window_over([]), pairs.weighted, options.normalize)
+    return guarded(cells.list.eval(record(fields)), [*pairs.checks, *pairs.closed_checks()])
+
+
+def as_report(classes: pl.Expr, space: LabelSpace, zero_division: float | None) -> pl.Expr:
+    classes = classes.list.filter(ClassRows.of(field, space).covered)
+    ordered = sorted_by(classes, space.sort_keys(field("label")))
+    return ordered.list.eval(record(class_report_fields(field, zero_division)))
+
+
+def report_by_class(columns: Mapping[str, Column], options: Options) -> pl.Expr:
+    if is_multilabel(columns):
+        sets = read_label_sets(columns, options)
+        classes = multilabel_class_list(sets, every_listed=True)
+        return as_report(classes, sets.space, options.zero_division)
+    pairs = LabelPairs.read(columns, options)
+    table = pairs.class_table()
+
+    def seen_classes(get: Get) -> pl.Expr:
+        tp, fp, fn, tn = (get(f"{mass_name(pairs.weighted)}_{cell}") for cell in Counts._fields)
+        errors = get("count_fp") + get("count_fn")
+        return pl.list(
+            pl.struct(label=False, tp=tn, fp=fn, fn=fp, tn=tp, rows=errors + get("count_tn")),
+            pl.struct(label=True, tp=tp, fp=fp, fn=fn, tn=tn, rows=errors + get("count_tp")),
+        ).list.filter(field("rows") > 0)
+
+    if pairs.is_binary:
+        classes = pairs.from_binary_sums(seen_classes)
+    else:
+        classes = completed(class_list(pairs.cells(), table, every_listed=True), table)
+    return guarded(as_report(classes, pairs.space, options.zero_division), pairs.checks)
+
+
+def report_of_two(columns: Mapping[str, Column], options: Options) -> pl.Expr:
+    pairs = LabelPairs.read(columns, options, two_class=True)
+
+    def report(get: Get) -> pl.Expr:
+        classes = two_classes(get, pairs.weighted)
+        fields = {"n": rows_used(get), "n_missing": get("n_missing")}
+        for cell in Counts._fields:
+            fields[cell] = get(f"{mass_name(pairs.weighted)}_{cell}")
+        for name in BINARY_REPORT:
+            fields[name] = label_value(label_metric(name), classes, options.zero_division)
+        return record(fields)
+
+    return guarded(pairs.from_binary_sums(report), pairs.checks)

@@ -1,0 +1,128 @@
+"""The names in the stored format. `docs/pipelines.md` describes it.
+
+Format 2 adds sums, whose names begin with the input that they are of. Format 1 allowed such a name
+for a key, so a column is read as a sum only beside that input's count, and never if it is a key.
+"""
+
+from collections.abc import Collection, Mapping
+
+import polars as pl
+
+from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import advice, option
+from polars_metrics._tally.measures import Count, Extreme, Measure, Setting, Sum
+from polars_metrics._tally.spread import Spread
+from polars_metrics._tally.tally import Spec
+
+AMOUNTS = ("count", "weight", "weight_sq")
+SETTINGS = ("positive", "bins")
+_OPTIONAL = (*AMOUNTS[1:], *SETTINGS)
+COLUMNS = ("truth", "predicted", "score", *AMOUNTS, *SETTINGS)
+INPUTS = ("amounts", "scores")
+"""What regression metrics read, and what the losses of probabilities and calibration read."""
+
+
+def input_of(name: str) -> str | None:
+    """The input that a column would be a sum of."""
+    prefix, _, rest = name.partition("_")
+    return prefix if rest and prefix in INPUTS else None
+
+
+def may_be_stored(name: str) -> bool:
+    return name.lower() in COLUMNS or input_of(name) is not None
+
+
+def sum_columns(names: Collection[str]) -> list[str]:
+    """Those of these columns that are sums."""
+    found = [name for name in names if f"{input_of(name)}_count" in names and input_of(name)]
+    return [name for name in found if sum(input_of(n) == input_of(name) for n in found) > 1]
+
+
+def spec_of_sums(columns: Mapping[str, Column]) -> Spec:
+    """Every sum that a stored tally has. The end of a column's name says how it merges."""
+    dimensions, measures = {}, dict[str, Measure]()
+    for name in filter(input_of, columns):
+        stem, _, ending = name.rpartition("_")
+        if ending == "bin":
+            dimensions[name] = columns[name]
+        elif f"{stem}_m2" in columns and ending in ("weight", "mean", "m2"):
+            measures[stem] = Spread(pl.col(name))
+        elif ending in ("min", "max"):
+            measures[name] = Extreme("min" if ending == "min" else "max", pl.col(name))
+        elif ending in ("bins", "probe"):
+            measures[name] = Setting(None)
+        else:
+            measures[name] = Count() if ending == "count" else Sum(pl.col(name))
+    return Spec(dimensions, measures)
+
+
+def refuse_tally_as_rows(
+    schema: Collection[str], inputs: dict[str, pl.Expr], used: Collection[str]
+) -> None:
+    read = {name for expr in inputs.values() for name in expr.meta.root_names()}
+    cells = read >= {"truth", "predicted"} or (read >= {"truth", "score"} and "bins" in schema)
+    if cells and "count" in schema and "count" not in used:
+        raise OptionError(
+            advice("the frame looks like a tally:", "the input looks like a tally:")
+            + " it has a count column beside its cells, and reading it as rows would ignore "
+            "count. "
+            + advice(
+                "Leave out the truth and predicted arguments to",
+                "Leave out --truth and --predicted to",
+            )
+            + " read it as a tally, or drop the count column."
+        )
+
+
+def refuse_reserved_keys(names: Collection[str], *, has_sums: bool) -> None:
+    for name in names:
+        is_sum = has_sums and (name == "truth" or input_of(name))
+        if name == "predicted" or name.lower() in _OPTIONAL or is_sum:
+            raise OptionError(
+                f"the key {name!r} collides with a column of the tally format, and would be read "
+                "back as that. "
+                + advice(
+                    f"Rename it, as in by=pl.col({name!r}).alias({'key_' + name!r}).",
+                    "Copy it with --column NAME=SQL, and group by the new name.",
+                )
+            )
+
+
+def require_tally(schema: Collection[str]) -> None:
+    for name in schema:
+        if name.lower() in _OPTIONAL and name.lower() not in schema:
+            raise OptionError(
+                f"the tally has a column {name!r}. Rename it to {name.lower()!r} if it is the "
+                "format's, and otherwise drop it."
+            )
+    needed = ["truth", "score" if "bins" in schema else "predicted", "count"]
+    if sum_columns(schema) and not {"bins", "predicted"} & set(schema):
+        needed = ["count"]
+    if lacking := [name for name in needed if name not in schema]:
+        raise OptionError(
+            advice(
+                "without the truth and predicted arguments the frame is read as a tally,",
+                "without --truth and --predicted the input is read as a tally,",
+            )
+            + f" but it has no column {lacking[0]!r}. To evaluate rows, name both columns."
+        )
+
+
+def tally_columns(schema: Collection[str], keys: Collection[str], options: Options) -> list[str]:
+    """The columns of the format that a tally has. The call groups by the columns in `keys`."""
+    require_tally(schema)
+    for name in ("threshold", "weight"):
+        if getattr(options, name) is not None:
+            raise OptionError(
+                f"{option(name)} cannot apply to a tally, whose rows are counted already. Pass it "
+                "when you make the tally."
+            )
+    if "weight_sq" in schema and "weight" not in schema:
+        raise OptionError("the tally has weight_sq but no weight column. Keep both, or neither.")
+    if options.interval is not None and "weight" in schema and "weight_sq" not in schema:
+        raise OptionError("intervals need a weighted tally's weight_sq column: the sums of w * w.")
+    binned = ("score", "bins") if "bins" in schema else ()
+    names = [n for n in ("truth", "predicted", "positive", *binned, *AMOUNTS) if n in schema]
+    return [*names, *sum_columns([name for name in schema if name not in keys])]

@@ -1,0 +1,63 @@
+"""Tells a user who asks a stored tally for what it lacks what it does hold."""
+
+from typing import NoReturn
+
+from polars_metrics._backends.stored import lacking
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.wording import option
+from polars_metrics._families.family import CountedFamily
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._inputs.observations import Observations
+from polars_metrics._metrics.catalogue import METRICS
+from polars_metrics._metrics.names import metric_named, resolve
+from polars_metrics._tally.stored import input_of
+from polars_metrics._tally.tally import Spec
+
+
+def held_sums(observations: Observations) -> list[str]:
+    """The names of the metrics that the tally's sums give. Those of users' losses come last."""
+    sums = [name for name in observations.columns if input_of(name) and name.endswith("_sum")]
+    stems = [name.partition("_")[2].removesuffix("_sum") for name in sums]
+    names, plain = [], observations.without_estimates()
+    for name in dict.fromkeys([*METRICS, *stems]):
+        declared = metric_named(name)
+        if declared is None or isinstance(declared, LabelMetric):
+            continue
+        try:
+            metric = resolve(name)
+        except OptionError:  # It needs a parameter.
+            continue
+        family = metric.family
+        if isinstance(family, CountedFamily) and not lacking(plain, family.spec([metric], plain)):
+            names.append(name)
+    return [*names, *(stem.removeprefix("own_") for stem in stems if stem.startswith("own_"))]
+
+
+def holdings(observations: Observations) -> str:
+    held = ["pairs of labels"] * ("predicted" in observations.columns)
+    held += ["scores in bins"] * ("bins" in observations.columns)
+    if sums := held_sums(observations):
+        held.append(f"the sums for {', '.join(sums)}")
+    return f"It holds {' and '.join(held) or 'only counts of rows'}."
+
+
+def require_held(observations: Observations, spec: Spec, what: str) -> None:
+    if not (absent := lacking(observations, spec)):
+        return
+    if input_of(absent[0]):
+        mend = f"Name the metric in {option('metrics')} when you make it"
+    elif "bins" in absent:
+        mend = f"Make it with {option('bins')}"
+    else:
+        mend = f"Make it from predicted labels, or from scores with {option('threshold')}"
+    raise OptionError(
+        f"this tally cannot give {what}: it lacks the column {absent[0]!r}. "
+        f"{holdings(observations)} {mend}, or pass the rows."
+    )
+
+
+def refuse_rows(observations: Observations, what: str) -> NoReturn:
+    raise OptionError(
+        f"{what} needs each row's own value, which a tally lacks. {holdings(observations)} "
+        "Pass the rows."
+    )
