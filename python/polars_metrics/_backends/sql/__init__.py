@@ -1,0 +1,1 @@
+"""Counting inside Spark and DuckDB, from the same Polars expressions as everywhere else."""

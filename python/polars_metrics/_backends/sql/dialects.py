@@ -1,0 +1,126 @@
+"""All that differs between Spark and DuckDB: words of SQL, and the steps of a query."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import UTC
+from typing import Any
+
+import pyarrow as pa
+
+from polars_metrics._core.errors import OptionError
+
+
+class Dialect(ABC):
+    """Each `{}` takes an argument. No step needs a view in the user's session."""
+
+    engine: str
+    wide: str
+    """The type of integers beyond Int64."""
+    widest: int
+    string: str
+    from_hex: str
+    naive_time: str
+    instant: str
+    same: str
+    """Equality under which two nulls are equal."""
+    quotient: str
+    over_zero: str
+    """1 / 0 with the sign of the zero."""
+    fail: str
+    each: str
+
+    def refusal(self, what: str) -> OptionError:
+        return OptionError(
+            f"{what} cannot be pushed down to {self.engine}. Compute it as a column there, or "
+            "write the rows to Parquet and scan them."
+        )
+
+    @abstractmethod
+    def numbered(self, native: Any, places: Sequence[int]) -> Any:
+        """Columns by position, as c0, c1 and so on, as engines read dots in a name as syntax.
+
+        Text loses its collation, under which different labels could fall into one cell.
+        """
+
+    @abstractmethod
+    def select(self, query: Any, items: Sequence[str]) -> Any: ...
+
+    @abstractmethod
+    def group(self, query: Any, keys: Sequence[str], aggregates: Sequence[str]) -> Any: ...
+
+    @abstractmethod
+    def join(self, left: Any, right: Any, condition: str) -> Any: ...
+
+
+class Spark(Dialect):
+    engine, wide, widest, string = "Spark", "DECIMAL(38, 0)", 10**38 - 1, "STRING"
+    from_hex, naive_time, instant = "CAST(X'{}' AS STRING)", "TIMESTAMP_NTZ", "TIMESTAMP"
+    same, quotient, over_zero = "({} <=> {})", "({} DIV {})", "pow({}, -1)"
+    fail, each = "raise_error({})", "explode(array({}))"
+
+    def numbered(self, native: Any, places: Sequence[int]) -> Any:
+        items = [
+            f"u{n}{' COLLATE UTF8_BINARY' * dtype.startswith('string collate')}"
+            for n, (_, dtype) in enumerate(native.dtypes)
+        ]
+        renamed = native.toDF(*(f"u{n}" for n in range(len(items))))
+        return self.select(renamed, numbered([items[place] for place in places]))
+
+    def select(self, query: Any, items: Sequence[str]) -> Any:
+        return query.selectExpr(*items)
+
+    def group(self, query: Any, keys: Sequence[str], aggregates: Sequence[str]) -> Any:
+        from pyspark.sql.functions import expr
+
+        return query.groupBy(*keys).agg(*map(expr, aggregates))
+
+    def join(self, left: Any, right: Any, condition: str) -> Any:
+        from pyspark.sql.functions import expr
+
+        return left.join(right, expr(condition))
+
+
+class DuckDB(Dialect):
+    engine, wide, widest, string = "DuckDB", "HUGEINT", 2**127 - 1, "VARCHAR"
+    from_hex, naive_time, instant = "decode(from_hex('{}'))", "TIMESTAMP", "TIMESTAMPTZ"
+    same, quotient = "({} IS NOT DISTINCT FROM {})", "({} // {})"
+    over_zero = "CAST(CASE WHEN signbit({}) THEN '-Infinity' ELSE 'Infinity' END AS DOUBLE)"
+    fail, each = "error({})", "unnest([{}])"
+
+    def numbered(self, native: Any, places: Sequence[int]) -> Any:
+        casts = dict.fromkeys(("varchar", "enum", "uuid"), "::VARCHAR COLLATE C")
+        casts |= dict.fromkeys(("hugeint", "uhugeint"), "::DECIMAL(38)")
+        items = [f"#{n}{casts.get(dtype.id, '')}" for n, dtype in enumerate(native.dtypes, 1)]
+        return self.select(native, numbered([items[place] for place in places]))
+
+    def select(self, query: Any, items: Sequence[str]) -> Any:
+        return query.project(", ".join(items))
+
+    def group(self, query: Any, keys: Sequence[str], aggregates: Sequence[str]) -> Any:
+        return query.aggregate(", ".join([*keys, *aggregates]), ", ".join(keys))
+
+    def join(self, left: Any, right: Any, condition: str) -> Any:
+        return left.set_alias("candidate").join(right.set_alias("baseline"), condition)
+
+
+DIALECTS: dict[str, Dialect] = {"spark": Spark(), "duckdb": DuckDB()}
+
+
+def numbered(items: Sequence[str], prefix: str = "c") -> list[str]:
+    return [f"{item} AS {prefix}{n}" for n, item in enumerate(items)]
+
+
+def as_arrow(query: Any) -> pa.Table:
+    """Run a query of either engine."""
+    for method in ("to_arrow_table", "toArrow"):
+        if hasattr(type(query), method):
+            return getattr(query, method)()
+    # Spark 3.5 hands over rows alone, with instants as naive times in this machine's zone.
+    from pyspark.sql.pandas.types import to_arrow_schema
+
+    rows, schema = query.collect(), to_arrow_schema(query.schema)
+    columns = [[row[n] for row in rows] for n in range(len(schema))]
+    for n, field in enumerate(schema):
+        if getattr(field.type, "tz", None):
+            columns[n] = [time and time.astimezone(UTC) for time in columns[n]]
+    return pa.table(columns, schema=schema)
