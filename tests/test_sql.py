@@ -118,7 +118,8 @@ CLOSE = [
     *(x.tanh(), x.cosh(), x.sinh(), i.log(), i.sqrt(), k**0.5, f.log(), f.exp(), f.log10()),
     2 * (pl.when(x > 0).then(x * (x / y).log()).otherwise(0) - x + y),
     2 * ((y / x).log() + x / y - 1),
-    2 * (x**0.5 / -0.25 - x * y**-0.5 / -0.5 + y**0.5 / 0.5),
+    # Where the two are equal, the terms cancel and leave only the last bits of the powers.
+    pl.when(x != y).then(2 * (x**0.5 / -0.25 - x * y**-0.5 / -0.5 + y**0.5 / 0.5)),
 ]
 
 

@@ -52,6 +52,7 @@ def _parts(expr: pl.Expr) -> tuple[str, Any, list[pl.Expr]]:
         tree = json.loads(expr.meta.serialize(format="json"))
     except (pl.exceptions.ComputeError, ImportError):
         return "AnonymousFunction", None, []
+    body: Any
     kind, body = (tree, None) if isinstance(tree, str) else next(iter(tree.items()))
     # The inputs are taken as expressions, because JSON writes inf and NaN as null.
     inputs = expr.meta.pop()[::-1]

@@ -136,7 +136,11 @@ class Writer:
             min(limits(to)[1], self.dialect.widest),
         )
         if exact:
-            if dtype.is_decimal():  # Polars drops the fraction, which DuckDB would round.
+            if dtype.is_decimal() and pl.Series([Decimal("0.9")]).cast(to).item():
+                # Polars 2.0 rounds, with a half to the even side. Later ones drop the fraction.
+                back = case(f"abs({x} % 2) = 0.5", f"CAST(sign({x}) AS INT)", "0")
+                x = f"({self.typed(x, pl.Int128())} - {back})"
+            elif dtype.is_decimal():
                 x = case(f"{x} < 0", f"ceil({x})", f"floor({x})")
             x = self.shared(self.typed(x, pl.Int128()))
             least, most = (self.literal(end, pl.Int128()) for end in (low, high))
