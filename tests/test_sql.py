@@ -8,6 +8,7 @@ from decimal import Decimal
 import duckdb
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -100,6 +101,7 @@ EXACT = [
     *(pl.min_horizontal(x, y), pl.max_horizontal(x, y, 0), pl.max_horizontal(x, y), x.sqrt()),
     *(pl.max_horizontal(i, k), pl.sum_horizontal(x, y), pl.sum_horizontal(p, q), x**2, x**0.5),
     pl.sum_horizontal(x, k, ignore_nulls=False),
+    *(x.cast(pl.UInt64, strict=False) > other for other in (-1, i)),
     *(e.cast(to, strict=False) for e in (x, i, d) for to in (pl.Int8, pl.Int64, pl.UInt64)),
     *(e.cast(to) for e in (x, i, d, p) for to in (pl.Boolean, pl.Float32, pl.Float64)),
     *(x.cast(pl.Int128, strict=False), i.cast(pl.String), p.cast(pl.String), d > 0.5, d == 1),
@@ -249,6 +251,16 @@ def test_a_check_speaks_before_the_engine_can_fail(load):
     spec = Spec(measures={"a": Spread(x), "b": Spread(x, y)}, row_checks=checks)
     with pytest.raises(pm.DataError, match="x is not finite"):
         backend.result(backend.count(Groups(()), spec).frame)
+
+
+def test_duckdb_finds_nan_that_a_files_statistics_leave_out(tmp_path):
+    rows = pl.DataFrame({"x": [0.1, NAN, 0.2]}).with_columns(f=x.cast(pl.Float32))
+    pq.write_table(rows.to_arrow(), path := str(tmp_path / "rows.parquet"))
+    backend = SqlBackend.open(duckdb.read_parquet(path), "duckdb", {"x": "x", "f": "f"})
+    by = {"x": x > 1, "f": f.is_finite(), "label": x.cast(pl.Int64, strict=False)}
+    cells = backend.aggregate(by, {}).sort("x").collect()
+    assert cells.rows() == [(False, True, 0), (True, False, None)]
+    assert rows_of(backend.where(x > 1)).collect()["n"].to_list() == [1]
 
 
 def test_where_and_stacked(load):

@@ -182,6 +182,7 @@ def _fetch(query: Any) -> pa.Table:
     try:
         return as_arrow(query)
     except Exception as error:
-        if FAILED_CAST in str(error).partition("\n")[0]:
+        # Where the words are in quotes, the engine only cites the query.
+        if re.search(f"{FAILED_CAST}(?!')", str(error).partition("\n\t")[0]):
             raise pl.exceptions.InvalidOperationError(f"{FAILED_CAST}.") from None
         raise

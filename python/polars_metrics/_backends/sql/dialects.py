@@ -88,9 +88,12 @@ class DuckDB(Dialect):
     fail, each = "error({})", "unnest([{}])"
 
     def numbered(self, native: Any, places: Sequence[int]) -> Any:
-        casts = dict.fromkeys(("varchar", "enum", "uuid"), "::VARCHAR COLLATE C")
-        casts |= dict.fromkeys(("hugeint", "uhugeint"), "::DECIMAL(38)")
-        items = [f"#{n}{casts.get(dtype.id, '')}" for n, dtype in enumerate(native.dtypes, 1)]
+        forms = dict.fromkeys(("varchar", "enum", "uuid"), "#{0}::VARCHAR COLLATE C")
+        forms |= dict.fromkeys(("hugeint", "uhugeint"), "#{0}::DECIMAL(38)")
+        # DuckDB settles comparisons from a Parquet file's least and greatest value, which leave
+        # out NaN. This changes no value, but hides those statistics.
+        forms |= dict.fromkeys(("float", "double"), "nextafter(#{0}, #{0})")
+        items = [forms.get(t.id, "#{0}").format(n) for n, t in enumerate(native.dtypes, 1)]
         return self.select(native, numbered([items[place] for place in places]))
 
     def select(self, query: Any, items: Sequence[str]) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from polars_metrics._backends.sql.dialects import Dialect
-from polars_metrics._backends.sql.values import INF, Value, Writer, case, double
+from polars_metrics._backends.sql.values import INF, Value, Writer, case, double, is_wide
 from polars_metrics._core.columns import is_text
 
 _ARITHMETIC = {
@@ -92,8 +92,7 @@ class Translator(Writer):
             words = re.sub(r"(?<=.)([A-Z])", r"_\1", name).lower()
             raise self.dialect.refusal(f"the operation {words!r}")
         dtype = self.dtype(expr)
-        sql = step(name, options, inputs, dtype)
-        return Value(sql, dtype)
+        return Value(step(name, options, inputs, dtype), dtype)
 
     def to(self, expr: pl.Expr, dtype: pl.DataType, *, strict: bool = False) -> str:
         if _parts(expr)[0] == "Literal":
@@ -143,7 +142,11 @@ class Translator(Writer):
         dtypes = [self.dtype(expr) for expr in inputs]
         if ordered and any(isinstance(dtype, pl.Enum) for dtype in dtypes):
             raise self.dialect.refusal("the order of an Enum")
-        common = pl.String() if all(map(is_text, dtypes)) else self.dtype(pl.coalesce(inputs))
+        common: pl.DataType
+        if all(dtype.is_integer() for dtype in dtypes):
+            common = pl.Int128() if any(map(is_wide, dtypes)) else pl.Int64()
+        else:
+            common = pl.String() if all(map(is_text, dtypes)) else self.dtype(pl.coalesce(inputs))
 
         def side(expr: pl.Expr) -> str:
             if common == pl.Int128 and _parts(expr)[0] == "Literal":
