@@ -143,6 +143,64 @@ def test_bad_sql_is_refused(run, log, flags, named):
     assert_refused(run(f"evaluate {log} {LABELS} {flags}"), *named)
 
 
+CODES = "zip,v,y,p / 007,1.10,1,1 / 7,1.1,1,0 / NA,2,0,0"
+
+
+@pytest.mark.parametrize(
+    ("sql", "keys"),
+    [
+        ("zip", ["007", "7", "NA"]),
+        ("zip || '-' || v", ["007-1.10", "7-1.1", "NA-2"]),
+        ("concat(v, '-', zip)", ["1.10-007", "1.1-7", "2-NA"]),
+        ("CAST(v AS TEXT)", ["1.10", "1.1", "2"]),
+        ("coalesce(zip, 'none')", ["007", "7", "NA"]),
+        ("CASE WHEN v < 1.5 THEN v ELSE 'later' END", ["1.10", "1.1", "later"]),
+        ("zip || '-' || (y + p)", ["007-2", "7-1", "NA-0"]),
+    ],
+)
+def test_a_key_made_of_keys_keeps_them_as_written(run, sql, keys):
+    save("a.csv", CODES)
+    done = run(f'evaluate a.csv {LABELS} --column "k={sql}" --by k')
+    assert accuracies(done, "k") == dict(zip(keys, [(1, 1), (1, 0), (1, 1)], strict=True))
+
+
+@pytest.mark.parametrize(
+    "condition", ["ok = 'True'", "ok <> 'False'", "ok = 'true'", "ok", "zip = '007' AND zip < 10"]
+)
+def test_quoted_text_meets_the_value_as_written(run, condition):
+    save("a.csv", "zip,ok,y,p / 007,True,1,1 / 7,False,1,0")
+    assert_accuracy(run(f'evaluate a.csv {LABELS} --where "{condition}"'), 1, 1)
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize(
+    "condition",
+    ["day >= '2026-01-01'", "'2026-01-01' <= day", "day BETWEEN '01/01/2026' AND '31/12/2026'"],
+)
+def test_other_dates_are_not_compared_as_text(run, ending, condition):
+    rows = pl.DataFrame({"day": ["30/12/2025", "02/01/2026"], "y": [1, 1], "p": [0, 1]})
+    WRITERS[ending](rows, f"a.{ending}")
+    line = f"evaluate a.{ending} {LABELS}"
+    mend = """--column "day=DATE(day, '%d/%m/%Y')\""""
+    assert_refused(run(f'{line} --where "{condition}"'), "30/12/2025", mend)
+    assert_accuracy(run(f"{line} {mend} --where \"day >= '2026-01-01'\""), 1, 1)
+
+
+def test_a_word_among_dates_is_not_later_than_all_of_them(run):
+    save("a.csv", "day,y,p / 2026-01-02,1,1 / unknown,1,0")
+    line = f"evaluate a.csv {LABELS} --where \"day >= '2026-01-01'\""
+    assert_refused(run(line), "line 3", "--missing")
+    assert_accuracy(run(f"{line} --missing unknown"), 1, 1)
+
+
+def test_sql_that_fails_says_why(run):
+    save("a.jsonl", '{"y":1,"doc":{"gold":"x"}}')
+    line = f"evaluate a.jsonl {LABELS}"
+    assert_refused(run(f"{line} --column p=doc.answer"), "no field 'answer'")
+    assert_refused(run(f"{line} --column 'p=CAST(doc.gold AS INT)'"), "--column fails on a value")
+    assert "no row meets --where" in run(f"{line} --column p=y --where 'y = 2'").err
+
+
 # --truth-from
 
 SOLUTION = "id,target / 1,1 / 2,0 / 3,1 / 4,0"

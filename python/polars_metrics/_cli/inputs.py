@@ -127,10 +127,14 @@ def read_input(
         table = with_sql(table, args.column, args.where, reading)
         terminal.stage = "looking at the values"
         data = _typed(args, files, table, reading, terminal)
-    except (pl.exceptions.PolarsError, OSError):
+    except (pl.exceptions.PolarsError, OSError) as error:
         for part in table.parts:
             with blamed_on(part.files[0], args.encoding):
                 _collect(part.rows.select(pl.all().null_count(), pl.all().last().name.suffix("\1")))
+        if isinstance(error, pl.exceptions.PolarsError) and (args.column or args.where):
+            flags = " or ".join(["--column"] * bool(args.column) + ["--where"] * bool(args.where))
+            cause = str(error).partition("\n")[0]
+            raise FileError(f"{files[0].name}: {flags} fails on a value: {cause}") from None
         raise
     empty = [file for file in files if file.name not in filled]
     for file in empty if filled else ():
@@ -237,5 +241,5 @@ def _sizes(
             effect = "Those with a truth and no prediction count as wrong."
         terminal.note(f"{missing:,} of {size:,} rows have a missing value ({listed}). {effect}")
     if not size:
-        terminal.note("the input has no rows.")
+        terminal.note("no row meets --where." if args.where else "the input has no rows.")
     return size, missing

@@ -1,7 +1,7 @@
 """`--where` and `--column`, in Polars' SQL. There, text that is numbers or dates counts as such."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -11,19 +11,43 @@ from polars_metrics._cli.files.parts import Reading
 from polars_metrics._cli.files.reading import comma_parts, not_a_number, without_missing
 from polars_metrics._cli.files.table import FileTable, column
 from polars_metrics._core.columns import is_text
-from polars_metrics._core.errors import OptionError
+from polars_metrics._core.errors import FileError, OptionError
 
 UNPARTNERED = "\1unpartnered"
 """A column that marks the rows of `--truth-from` whose id is in no input."""
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|\.\w+|(\w+)(?!\w|\s*\()""")
 _DAY = r"\d{4}-\d\d-\d\d"
 _RESULT = "\1result"
+# In these patterns, ¤ stands for the name of a column.
+_USED_AS_TEXT = re.compile(
+    r"""(?ix) ^\s*¤\s*$
+    | \|\|\s*¤(?!\s*[-+*/%:]) | (^|[(,]|\b(when|then|else|and|or)\b)\s*¤\s*\|\|
+    | ¤\s*(::|\bas\b)\s*(text|varchar|string)\b | \bconcat(_ws)?\s*\(([^()]*,)?\s*¤\s*[,)]"""
+)
+_EQUALS_TEXT = re.compile(r"¤\s*(?i:==?|<>|!=|(not\s+)?in\s*\()\s*'(?!true'|false')")
+_PASSED_ON = re.compile(
+    r"(?i)\b(then|else)\s*¤\s*(when|else|end)\b|^\s*coalesce\(([^()]*,)?\s*¤\s*[,)]"
+)
+_ORDERED_BY_DAY = re.compile(
+    r"""(?ix) ¤\s*(<=?|>=?|(not\s+)?between)\s*'(\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4})
+    | '\d{4}-\d\d-\d\d[^']*'\s*(<=?|>=?)\s*¤"""
+)
 
 
 def names_in(sql: str) -> list[str]:
     """Every word that could name a column."""
     words = (quoted.replace('""', '"') or bare for quoted, bare in _TOKEN.findall(sql))
     return [word for word in dict.fromkeys(words) if word and not word.isdigit()]
+
+
+def _uses(sql: str, pattern: re.Pattern[str]) -> dict[int, str]:
+    """The names that stand where the pattern has its ¤, by their place in the SQL."""
+    return {
+        token.start(): name
+        for token in _TOKEN.finditer(sql)
+        for name in names_in(token[0])
+        if pattern.search(f"{sql[: token.start()]}¤{sql[token.end() :]}")
+    }
 
 
 def with_sql(
@@ -51,9 +75,14 @@ def _evaluated(table: FileTable, sql: str, flag: str, reading: Reading) -> pl.La
     schema, view = table.rows.collect_schema(), without_missing(table, used, reading.missing)
     texts = [name for name in used if name in table.untyped and is_text(schema[name])]
     numbers, days, strays = _views(view, texts, reading)
-    hidden = {name: f"\1{name} as written" for name in used}
+    for name in set(_uses(sql, _ORDERED_BY_DAY).values()) & set(used) - days.keys():
+        _refuse_other_dates(view, name)
+    hidden = {name: f"\1{place} as written" for place, name in enumerate(used)}
+    spelled = {name: f"\1{place} as text" for place, name in enumerate(used) if name in numbers}
+    sql = _with_text(sql, spelled)
     rows = table.rows.with_columns(column(name).alias(own) for name, own in hidden.items())
     rows = without_missing(replace(table, rows=rows), used, reading.missing).rows
+    rows = rows.with_columns(column(name).alias(own) for name, own in spelled.items())
     typed, first_error = numbers | days, None
     # A function of text, as in day LIKE '2026-03%' or version = '01', gets the text as written.
     for as_written in ([], *([name] for name in typed), list(typed)):
@@ -66,12 +95,36 @@ def _evaluated(table: FileTable, sql: str, flag: str, reading: Reading) -> pl.La
             first_error = first_error or str(error).partition("\n")[0]
         else:
             restored = (pl.col(own).alias(name) for name, own in hidden.items())
-            return result.with_columns(restored).drop(hidden.values())
+            return result.with_columns(restored).drop(*hidden.values(), *spelled.values())
     for name, value in strays.items():
         raise not_a_number(table, name, value)
     cause = re.sub(r"; valid columns.*", "", first_error or "")
+    if f".{cause}" in sql:  # Polars gives nothing but the name of a field that is not there.
+        cause = f"no field {cause!r} is there, or what should hold it is not an object in every row"
     columns = ", ".join(map(repr, table.parts[0].columns[:20]))
     raise OptionError(f"{flag} cannot be computed: {cause}. The columns are {columns}.")
+
+
+def _with_text(sql: str, spelled: Mapping[str, str]) -> str:
+    """Read the column `spelled[name]` wherever a name is used as text, so that 007 is not 7."""
+    places = _uses(sql, _USED_AS_TEXT) | _uses(sql, _EQUALS_TEXT)
+    if re.search(r"(?i)\b(then|else)\s*'|^\s*coalesce\(.*'\s*\)\s*$", sql):  # It gives text.
+        places |= _uses(sql, _PASSED_ON)
+    own = {place: f'"{spelled[name]}"' for place, name in places.items() if name in spelled}
+    return _TOKEN.sub(lambda token: own.get(token.start(), token[0]), sql)
+
+
+def _refuse_other_dates(table: FileTable, name: str) -> None:
+    """As text, only ISO dates are in the order of time."""
+    if not is_text(table.rows.collect_schema()[name]):
+        return
+    text = column(name).cast(pl.String)
+    others = table.rows.select(text).filter(~text.str.contains(rf"^({_DAY}|$)"))
+    for value in others.head(1).collect().to_series():
+        raise FileError(
+            f"{table.where(name, value)}, which is not a date like 2026-03-02. Give its format, as "
+            f"""in --column "{name}=DATE({name}, '%d/%m/%Y')", or pass it to --missing."""
+        )
 
 
 def _refuse_text_against_numbers(rows: pl.LazyFrame, sql: str) -> None:
