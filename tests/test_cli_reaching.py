@@ -269,6 +269,75 @@ def test_models_share_one_truth(run):
     assert [row[name] for name in names] == [4, 0, 0.5, 0.75, 0.25]
 
 
+APART = f"evaluate a.csv --truth-from truth.csv --on id {LABELS}"
+
+
+def test_a_formula_answers_no_id_that_the_predictions_lack(run):
+    save("truth.csv", "id,y,limit / 1,1,.5 / 2,0,.5 / 3,0,.5")
+    save("a.csv", "id,s / 1,.9 / 2,.7")
+    for limit in ("0.5", r"\"limit\""):
+        line = f'{APART} --column "p=CASE WHEN s > {limit} THEN 1 ELSE 0 END"'
+        assert_accuracy(run(line), 2, 1 / 2, n_missing=1)
+        assert_accuracy(run(f"{line} --unanswered wrong"), 3, 1 / 3)
+
+
+def test_a_formula_labels_no_id_that_the_truth_lacks(run):
+    save("truth.csv", "id,kind / 1,spam / 2,ham")
+    save("a.csv", "id,kind,p / 1,ham,1 / 2,ham,1 / 3,ham,0")
+    done = run(f"{APART} --column k=kind --column \"y=CASE WHEN k = 'spam' THEN 1 ELSE 0 END\"")
+    assert_accuracy(done, 2, 1 / 2, n_missing=1)
+
+
+@pytest.mark.parametrize("predicted", ["p", "y"])
+def test_predictions_are_not_made_of_the_truth_of_the_same_name(run, predicted):
+    save("truth.csv", "id,y / 1,1 / 2,0 / 3,1")
+    save("a.csv", "id,y / 1,0.1 / 2,0.9 / 3,0.8")
+    line = APART.replace("--predicted p", f"--predicted {predicted}")
+    assert_accuracy(run(f"{line} --column '{predicted}=y > 0.5'"), 3, 1 / 3)
+
+
+def test_a_key_made_of_the_id_or_the_truth_has_the_unanswered_rows(run):
+    save("truth.csv", "id,age,y / 1,1,1 / 2,20,0 / 3,1,1")
+    save("a.csv", "id,p / 1,1 / 2,0")
+    for sql in ("id % 2", "age % 2"):
+        rows = records(run(f"{APART} --column 'k={sql}' --by k"))
+        assert [(row["k"], row["n"], row["n_missing"]) for row in rows] == [(0, 1, 0), (1, 1, 1)]
+
+
+@pytest.mark.parametrize(
+    "flags", ["--column 'm=lower(model)'", "--column m=model --where 'ms < 100'"]
+)
+def test_each_model_owes_each_id_once(run, flags):
+    save("truth.csv", "id,y / 1,1 / 2,0")
+    save("a.csv", "id,model,ms,p / 1,a,11,1 / 2,a,12,0 / 1,b,13,1")
+    rows = records(run(f"{APART} {flags} --by m"))
+    assert [(row["m"], row["n"], row["n_missing"]) for row in rows] == [("a", 2, 0), ("b", 1, 1)]
+
+
+@pytest.mark.parametrize(("ids", "code"), [("007 10", 0), ("007 010", 2), ("7.0 10.0", 2)])
+def test_ids_that_are_spelled_apart_get_a_mend(run, ids, code):
+    save("truth.csv", "id,y / 7,1 / 10,0")
+    save("a.csv", "id,p / {},1 / {},1".format(*ids.split()))
+    done, mend = run(APART), '--column "id=CAST(id AS BIGINT)"'
+    assert (done.code, mend in done.err) == (code, True)
+    assert_accuracy(run(f"{APART} {mend}"), 2, 1 / 2)
+
+
+def test_repeated_predictions_are_noted(run):
+    save("truth.csv", "id,y / 1,1 / 2,0")
+    save("a.csv", "id,run,p / 1,a,1 / 1,b,1 / 2,a,1")
+    assert "1 of 3 predictions repeat an id" in run(APART).err
+    assert "repeat" not in run(f"{APART} --by run").err
+
+
+def test_a_nested_id(run):
+    save("truth.csv", "id,y / 1,1 / 2,0")
+    save("a.jsonl", '{"doc":{"id":2},"p":1} / {"doc":{"id":1},"p":1}')
+    line = APART.replace("a.csv", "a.jsonl")
+    assert_refused(run(line.replace("--on id", "--on doc.id")), "--column NAME=doc.id")
+    assert_accuracy(run(f"{line} --column id=doc.id"), 2, 1 / 2)
+
+
 # --class-score
 
 

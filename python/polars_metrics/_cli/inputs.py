@@ -14,7 +14,7 @@ from polars_metrics._cli.files.parts import FILE, Reading, blamed_on
 from polars_metrics._cli.files.paths import File
 from polars_metrics._cli.files.reading import Censuses, typed
 from polars_metrics._cli.files.scratch import Scratch
-from polars_metrics._cli.files.sql import names_in, with_sql
+from polars_metrics._cli.files.sql import UNPARTNERED, names_in, with_sql
 from polars_metrics._cli.files.table import FileTable, column, read_table
 from polars_metrics._cli.roles import (
     Roles,
@@ -123,8 +123,8 @@ def read_input(
     filled = {f.name for part in table.parts for f in part.files if f not in part.empty}
     try:
         if truth_files:
-            table = _with_truth(args, table, truth_files, reading, scratch)
-        table = with_sql(table, args.column, args.where, reading)
+            table = _with_truth(args, table, truth_files, reading, scratch, terminal)
+        table = with_sql(table, () if truth_files else args.column, args.where, reading)
         terminal.stage = "looking at the values"
         data = _typed(args, files, table, reading, terminal)
     except (pl.exceptions.PolarsError, OSError) as error:
@@ -144,24 +144,63 @@ def read_input(
 
 
 def _with_truth(
-    args: Namespace, table: FileTable, files: Sequence[File], reading: Reading, scratch: Scratch
+    args: Namespace,
+    table: FileTable,
+    files: Sequence[File],
+    reading: Reading,
+    scratch: Scratch,
+    terminal: Terminal,
 ) -> FileTable:
+    """The predictions joined to the truth, with every `--column`."""
     if not args.on or args.truth is None:
         raise OptionError("--truth-from needs --truth, and the id to join by in --on.")
-    roles, derived = Roles.of(args), dict(args.column)
+    roles = Roles.of(args)
     answers = read_table(files, sought(args, roles), replace(reading, header=None), scratch)
     if answers is None:
         raise FileError(f"{files[0].name}: it has no header and no rows. Check what wrote it.")
+    table, answers, later = _with_own_columns(args, table, answers, reading)
     table.require(args.on)
-    source = args.truth
-    if source in derived:  # The truth is made of this file's columns, after the join.
+    source, derived = args.truth, dict(later)
+    if source in derived:  # The truth is made of both files' columns, after the join.
         source = next((name for name in names_in(derived[source]) if name in answers.names), source)
     answers.require([*args.on, source])
     name = source
     if source in given(args, "predicted", "score"):
         name = args.truth = f"{source} (truth)"
     keys = [*roles.keys, *(name for sql in args.where for name in names_in(sql))]
-    return with_truth(table, answers, (source, name), args.on, keys)
+    table = with_truth(table, answers, (source, name), args.on, keys, terminal.note)
+    table = with_sql(table, later, (), reading)
+    # A formula such as CASE ... ELSE 0 must not make up a value for an id without a partner.
+    made = derived.keys() & given(args, "truth", "predicted", "score")
+    kept = (pl.when(~pl.col(UNPARTNERED)).then(column(name)) for name in made)
+    return replace(table, rows=table.rows.with_columns(kept))
+
+
+def _with_own_columns(
+    args: Namespace, table: FileTable, answers: FileTable, reading: Reading
+) -> tuple[FileTable, FileTable, list[tuple[str, str]]]:
+    """Add each `--column` to the file that it is made of. The rest must wait for the join."""
+    outputs = given(args, "predicted", "score")
+    for_answers = {args.truth, *args.on} - {*outputs}
+    for name, sql in reversed(args.column):
+        for_answers |= set(names_in(sql)) if name in for_answers else set()
+    later: list[tuple[str, str]] = []
+    for name, sql in args.column:
+        uses = set(names_in(sql)) & {*table.names, *answers.names, *dict(later)}
+        waits = any(other in {name, *uses} or name in names_in(text) for other, text in later)
+        is_ours = uses <= {*table.names} and (name != args.truth or name in outputs)
+        is_theirs = uses <= {*answers.names} and name not in outputs
+        is_of_id = uses <= {*args.on} and name not in for_answers
+        if waits or is_of_id or not (is_ours or is_theirs):
+            later.append((name, sql))
+            continue
+        if is_theirs and (name in for_answers or not is_ours):
+            answers = with_sql(answers, [(name, sql)], (), reading)
+        if is_ours:
+            table = with_sql(table, [(name, sql)], (), reading)
+        else:
+            table = replace(table, rows=table.rows.drop(name, strict=False))
+    return table, answers, later
 
 
 def _typed(

@@ -1,6 +1,6 @@
 """`--truth-from`: joins predictions to labels that were stored apart from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -17,6 +17,7 @@ def with_truth(
     truth: tuple[str, str],
     on: Sequence[str],
     keys: Sequence[str],
+    note: Callable[[str], None],
 ) -> FileTable:
     """Every row of both tables. An id without a partner has a null truth, or a null prediction.
 
@@ -50,16 +51,23 @@ def with_truth(
             "for each id: drop the repeats, or name every column of the id with --on."
         )
     rows = left.drop(ours, strict=False).collect()
+    ids = rows.drop_nulls(on)
+    hint = _spelled_apart(ids.select(on), known.select(on))
     if len(rows) and len(known) and rows.join(known, on=on, how="semi").is_empty():
+        one, other = (", ".join(map(str, side.select(on).row(0))) for side in (known, rows))
         raise FileError(
             f"{answers.files[0].name}: it has no id in common with {table.files[0].name}. Its "
-            f"first is {known.select(on).row(0)!r}, and theirs is {rows.select(on).row(0)!r}. "
-            "Check --on."
+            f"first is {one!r}, and theirs is {other!r}. {hint or 'Check --on.'}"
         )
+    if hint:
+        note(f"some ids have no partner. {hint}")
     keys = [key for key in dict.fromkeys(keys) if key in rows.columns and key not in on]
-    ids = rows.drop_nulls(on).select(on).n_unique()
-    models = [key for key in keys if rows.drop_nulls(on).select(*on, key).n_unique() > ids]
-    models = models or [key for key in keys if rows[key].n_unique() == 1]
+    models = _models(ids, on, keys)
+    if repeats := len(ids) - ids.select(*map(column, [*on, *keys])).n_unique():
+        note(
+            f"{repeats:,} of {len(rows):,} predictions repeat an id, and each counts as a row. If "
+            "they are of several models or runs, name that column with --by."
+        )
     owed = labels.join(rows.select(models).unique(), how="cross") if models else labels
     unanswered = owed.join(rows.drop_nulls(on), on=[*on, *models], how="anti", nulls_equal=True)
     first = {
@@ -69,7 +77,7 @@ def with_truth(
     }
     joined = pl.concat(
         [
-            rows.join(labels, on=on, how="left").with_columns(pl.lit(False).alias(UNPARTNERED)),
+            rows.join(labels.with_columns(pl.lit(False).alias(UNPARTNERED)), on=on, how="left"),
             unanswered.with_columns(**first),
         ],
         how="diagonal",
@@ -77,3 +85,36 @@ def with_truth(
     untyped = table.untyped - {ours} | (answers.untyped & set(borrowed))
     untyped |= {ours} if theirs in answers.untyped else set()
     return replace(table, parts=[*table.parts, *answers.parts], rows=joined.lazy(), untyped=untyped)
+
+
+def _models(rows: pl.DataFrame, on: Sequence[str], keys: Sequence[str]) -> list[str]:
+    """The keys that tell an id's rows apart, and those that follow from them.
+
+    A latency may differ between an id's rows too, so keys whose values have the most ids go first.
+    """
+
+    def distinct(*names: str) -> int:
+        return rows.select(map(column, names)).n_unique() if names else 1
+
+    models: list[str] = []
+    for key in sorted(keys, key=lambda key: -distinct(*on, key) / max(distinct(key), 1)):
+        tells_apart = distinct(*on, *models, key) > distinct(*on, *models)
+        if tells_apart or distinct(*models, key) == distinct(*models):
+            models.append(key)
+    return models
+
+
+def _spelled_apart(ours: pl.DataFrame, theirs: pl.DataFrame) -> str:
+    """The mend for ids that lack a partner only because of leading zeros or a trailing .0."""
+    for name in (name for name, dtype in ours.schema.items() if dtype == pl.String):
+        number = column(name).str.extract(r"^0*([0-9]+)(\.0+)?$").alias("\1number")
+        one, other = (
+            a.join(b, on=name, how="anti").select(column(name), number)
+            for a, b in ((ours, theirs), (theirs, ours))
+        )
+        for first, _, second in one.join(other, on="\1number").head(1).rows():
+            return (
+                f"If {first!r} and {second!r} are one id, pass "
+                f'--column "{name}=CAST({name} AS BIGINT)".'
+            )
+    return ""

@@ -14,7 +14,7 @@ from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import FileError, OptionError
 
 UNPARTNERED = "\1unpartnered"
-"""A column that marks the rows of `--truth-from` whose id is in no input."""
+"""A column that is true where only `--truth-from` has the id, and null where only an input has."""
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|\.\w+|(\w+)(?!\w|\s*\()""")
 _DAY = r"\d{4}-\d\d-\d\d"
 _RESULT = "\1result"

@@ -45,6 +45,11 @@ class FileTable:
         lacking = [name for name in names if name not in self.names]
         for part in self.parts:
             own = [name for name in names if name in lacking or name in part.columns]
+            for name in (n for n in lacking if "." in n and n.partition(".")[0] in part.columns):
+                raise FileError(
+                    f"{part.files[0].name}: there is no column {name!r}. If it is a nested field, "
+                    f"make it a column with --column NAME={name}, and pass that NAME."
+                )
             try:
                 require_columns(
                     [*part.columns, *part.files[0].partitions.keys() - part.columns], own
