@@ -390,6 +390,19 @@ def test_an_empty_cell_is_an_empty_list(run):
     assert_accuracy(run(f"evaluate a.csv {LABELS} --label-separator '|'"), 3, 2 / 3)
 
 
+def test_lists_in_brackets_are_not_split_at_their_commas(run):
+    save("a.csv", """y,p / "['a', 'b']","['b', 'a']" / ['c'],['c']""")
+    assert_refused(run(f"evaluate a.csv {LABELS} --label-separator ,"), "line 2", "a|b")
+
+
+@pytest.mark.parametrize(
+    "text", ['{"y":["a","b"],"p":["b","a"]}', '{"y":{"0":1,"1":0},"p":{"0":1,"1":1}}']
+)
+def test_json_of_whole_columns_is_not_one_row_of_lists(run, text):
+    save("a.json", text)
+    assert_refused(run(f"evaluate a.json {LABELS}"), "an object for each row")
+
+
 # --header
 
 
@@ -399,6 +412,13 @@ def test_files_without_a_header_lose_no_row(run, separator):
     assert_accuracy(run(f"evaluate a.txt {LABELS} --header y,p"), 3, 1 / 3)
     save("b.txt", "0,0".replace(",", separator))
     assert_accuracy(run(f"evaluate a.txt b.txt {LABELS} --header y,p"), 4, 1 / 2)
+
+
+def test_a_header_that_became_a_row_is_noted(run):
+    save("a.csv", "gold,guess / a,a / b,a")
+    assert "leave out --header" in run(f"evaluate a.csv {LABELS} --header y,p").err
+    save("a.csv", "b,c / a,a / b,a")
+    assert not run(f"evaluate a.csv {LABELS} --header y,p").err
 
 
 def test_a_header_of_the_wrong_length_is_refused(run):

@@ -23,7 +23,12 @@ from polars_metrics._cli.roles import (
     refuse_a_column_against_itself,
     sought,
 )
-from polars_metrics._cli.suspicions import refuse_confidence, refuse_other_labels
+from polars_metrics._cli.suspicions import (
+    note_a_header_among_rows,
+    refuse_confidence,
+    refuse_json_columns,
+    refuse_other_labels,
+)
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.checks import collect
 from polars_metrics._core.columns import is_text
@@ -242,6 +247,10 @@ def _typed(
     table = replace(table, rows=rows)
     size, missing = _sizes(table, found, roles.is_tally, args, terminal)
     if not roles.is_tally:
+        if not args.where:
+            refuse_json_columns(table, args.truth, size)
+        if args.header and all(is_text(schema[name]) for name in labels):
+            note_a_header_among_rows(table, labels, found, terminal.note)
         refuse_other_labels(args, table, found)
         refuse_confidence(args, table, found)
     many = not set(labels) & set(numbers) and any(

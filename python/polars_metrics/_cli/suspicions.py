@@ -1,9 +1,11 @@
 """Refuses inputs that are valid, but almost surely not what the user meant."""
 
 from argparse import Namespace
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from polars_metrics._cli.files.census import rows_where
 from polars_metrics._cli.files.labels import refuse_disjoint
 from polars_metrics._cli.files.reading import Censuses
 from polars_metrics._cli.files.table import FileTable, column
@@ -83,6 +85,33 @@ def refuse_confidence(args: Namespace, table: FileTable, found: Censuses) -> Non
             f'positive class\'s. Make it with --column "probability={sql}" --score probability. '
             f'If it is that already, say so with --column "probability={score_sql}".'
         )
+
+
+def refuse_json_columns(table: FileTable, truth: str, size: int) -> None:
+    """JSON that holds whole columns, as pandas saves by default, would be one row of lists."""
+    file, *others = table.files
+    is_one_object = file.format == "json" and not others and size == 1
+    if is_one_object and table.parts[0].rows.collect_schema().get(truth, pl.Null()).is_nested():
+        raise FileError(
+            f"{file.name}: it is one object, whose {truth!r} looks like a whole column. Save an "
+            "object for each row, or pass --input-format jsonl if it is one row."
+        )
+
+
+def note_a_header_among_rows(
+    table: FileTable, labels: Sequence[str], found: Censuses, note: Callable[[str], None]
+) -> None:
+    """With `--header`, a file's own header is a row, whose labels no other row has."""
+    part = table.parts[0]
+    if len(labels) < 2 or not set(labels) <= set(part.untyped):
+        return
+    values = pl.concat(found[name].select("value", "rows") for name in labels)
+    for first in part.rows.select(map(column, labels)).head(1).collect().rows():
+        if all(rows_where(values, pl.col("value") == pl.lit(label)) == 1 for label in first):
+            note(
+                f"the first row of {part.files[0].name} has the labels {first[0]!r} and "
+                f"{first[1]!r}, which no other row has. If it is a header, leave out --header."
+            )
 
 
 def _quoted(name: str) -> str:

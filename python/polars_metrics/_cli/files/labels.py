@@ -25,8 +25,8 @@ def _labels(censuses: Censuses) -> pl.DataFrame:
     )
 
 
-def refuse_lists(table: FileTable, censuses: Censuses) -> None:
-    """Labels are lists if they are in brackets, or if their pieces recur as labels or in others."""
+def refuse_brackets(table: FileTable, censuses: Censuses) -> None:
+    """A list as Python or JSON writes it is neither one class, nor labels between separators."""
     labels = _labels(censuses)
     for value, _, name in labels.filter(VALUE.str.contains(r"^\[(|.*[\s,].*)\]$")).head(1).rows():
         if name in table.untyped:
@@ -35,6 +35,12 @@ def refuse_lists(table: FileTable, censuses: Censuses) -> None:
                 "for --label-separator, save lists as Parquet or JSON, or pass --text-labels if "
                 "it is one class."
             )
+
+
+def refuse_lists(table: FileTable, censuses: Censuses) -> None:
+    """Labels are lists if they are in brackets, or if their pieces recur as labels or in others."""
+    refuse_brackets(table, censuses)
+    labels = _labels(censuses)
     words = _labels({name: census.filter(~IS_NUMBER) for name, census in censuses.items()})
     for mark in "|;,":
         pieces = VALUE.str.split(mark).list.eval(pl.element().str.strip_chars()).list.sort()

@@ -30,6 +30,9 @@ def typed(
     inputs = list(dict.fromkeys([*labels, *numbers]))
     labels = [name for name in labels if name not in numbers]
     if reading.label_separator is not None:
+        if not reading.text_labels:
+            written = [name for name in labels if name in table.untyped]
+            label_checks.refuse_brackets(table, take_census(table.rows, written, reading.decimal))
         table = _with_lists(table, labels, reading)
     table = without_missing(table, inputs, reading.missing)
     found, schema = take_census(table.rows, inputs, reading.decimal), table.rows.collect_schema()
