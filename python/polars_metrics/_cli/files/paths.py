@@ -147,8 +147,11 @@ def _piped(given: str, forced: str | None, scratch: Scratch) -> File:
                 shutil.copyfileobj(pipe, copy)
         copy.seek(0)
         start = copy.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
+    name = "standard input" if given == "-" else given
+    if start.startswith(b"\x1f\x8b"):
+        raise FileError(f"{name}: it is compressed. Pipe it through gunzip, or name the .gz file.")
     shown = next((kind for kind, marks in _FIRST_BYTES.items() if start.startswith(marks)), "csv")
-    return File("standard input" if given == "-" else given, path, forced or shown)
+    return File(name, path, forced or shown)
 
 
 def _in_store(address: str, forced: str | None, scratch: Scratch) -> list[File]:
