@@ -1,5 +1,6 @@
 """Flags that reach the data as it lies, with no script to reshape it first."""
 
+import gzip
 import json
 import math
 import subprocess
@@ -155,6 +156,7 @@ CODES = "zip,v,y,p / 007,1.10,1,1 / 7,1.1,1,0 / NA,2,0,0"
         ("CAST(v AS TEXT)", ["1.10", "1.1", "2"]),
         ("coalesce(zip, 'none')", ["007", "7", "NA"]),
         ("CASE WHEN v < 1.5 THEN v ELSE 'later' END", ["1.10", "1.1", "later"]),
+        ("CAST(v * 10 + y AS TEXT) || zip", ["12.0007", "12.07", "20.0NA"]),
         ("zip || '-' || (y + p)", ["007-2", "7-1", "NA-0"]),
     ],
 )
@@ -184,6 +186,14 @@ def test_other_dates_are_not_compared_as_text(run, ending, condition):
     mend = """--column "day=DATE(day, '%d/%m/%Y')\""""
     assert_refused(run(f'{line} --where "{condition}"'), "30/12/2025", mend)
     assert_accuracy(run(f"{line} {mend} --where \"day >= '2026-01-01'\""), 1, 1)
+
+
+@pytest.mark.parametrize(
+    "test",
+    [">= 2026-03-02", "> '03/02/2026'", "= '2026-3-2'", "BETWEEN '2026-03-01' AND '2026/3/2'"],
+)
+def test_dates_are_compared_with_iso_dates_alone(run, log, test):
+    assert_refused(run(f'evaluate {log} {LABELS} --where "day {test}"'), "single quotes")
 
 
 def test_a_word_among_dates_is_not_later_than_all_of_them(run):
@@ -448,6 +458,11 @@ def test_standard_input(tmp_path, ending, flags):
     done = piped((tmp_path / "a").read_bytes(), flags)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == [{"n": 4, "n_missing": 0, "accuracy": 0.75}]
+
+
+def test_compressed_standard_input_is_named():
+    done = piped(gzip.compress(b"y,p\n1,1\n"))
+    assert (done.returncode, b"gunzip" in done.stderr) == (2, True)
 
 
 def test_a_bad_line_on_standard_input_is_named():

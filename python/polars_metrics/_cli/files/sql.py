@@ -22,7 +22,8 @@ _RESULT = "\1result"
 _USED_AS_TEXT = re.compile(
     r"""(?ix) ^\s*¤\s*$
     | \|\|\s*¤(?!\s*[-+*/%:]) | (^|[(,]|\b(when|then|else|and|or)\b)\s*¤\s*\|\|
-    | ¤\s*(::|\bas\b)\s*(text|varchar|string)\b | \bconcat(_ws)?\s*\(([^()]*,)?\s*¤\s*[,)]"""
+    | (¤\s*::|\(\s*¤\s*as\b)\s*(text|varchar|string)\b
+    | \bconcat(_ws)?\s*\(([^()]*,)?\s*¤\s*[,)]"""
 )
 _EQUALS_TEXT = re.compile(r"¤\s*(?i:==?|<>|!=|(not\s+)?in\s*\()\s*'(?!true'|false')")
 _PASSED_ON = re.compile(
@@ -31,6 +32,10 @@ _PASSED_ON = re.compile(
 _ORDERED_BY_DAY = re.compile(
     r"""(?ix) ¤\s*(<=?|>=?|(not\s+)?between)\s*'(\d{4}-\d\d-\d\d|\d\d?[-/.]\d\d?[-/.]\d{4})
     | '\d{4}-\d\d-\d\d[^']*'\s*(<=?|>=?)\s*¤"""
+)
+_AGAINST_NO_DAY = re.compile(
+    r"""(?ix) (^|[^-+\s])\s*¤\s*([<>=!]+|(not\s+)?between(\s*'[^']*'\s*and)?)\s*
+    (\d|'(?!'|\d{4}(-\d\d){0,2}['T\ ]))"""
 )
 
 
@@ -60,7 +65,8 @@ def with_sql(
         rows = rows.with_columns(pl.col(_RESULT).alias(name)).drop(_RESULT)
         table = replace(table, rows=rows, untyped=table.untyped - {name} | {*[name] * is_untyped})
     for sql in where:
-        rows = _evaluated(table, sql, f"--where {sql}", reading)
+        # The brackets keep a lone Boolean column from being taken as written.
+        rows = _evaluated(table, f"({sql}\n)", f"--where {sql}", reading)
         if (dtype := rows.collect_schema()[_RESULT]) != pl.Boolean:
             raise OptionError(f"--where {sql} gives {dtype}. Write a condition, such as {sql} = 1.")
         # Without its prediction's columns, a row cannot be shown to fail the condition.
@@ -77,6 +83,12 @@ def _evaluated(table: FileTable, sql: str, flag: str, reading: Reading) -> pl.La
     numbers, days, strays = _views(view, texts, reading)
     for name in set(_uses(sql, _ORDERED_BY_DAY).values()) & set(used) - days.keys():
         _refuse_other_dates(view, name)
+    for name in set(_uses(sql, _AGAINST_NO_DAY).values()) & set(used):
+        if name in days or isinstance(schema[name], pl.Date | pl.Datetime):
+            raise OptionError(
+                f"{flag} compares the dates of {name!r} with something else. Write a date in "
+                "single quotes, as '2026-03-02'."
+            )
     hidden = {name: f"\1{place} as written" for place, name in enumerate(used)}
     spelled = {name: f"\1{place} as text" for place, name in enumerate(used) if name in numbers}
     sql = _with_text(sql, spelled)
@@ -108,7 +120,7 @@ def _evaluated(table: FileTable, sql: str, flag: str, reading: Reading) -> pl.La
 def _with_text(sql: str, spelled: Mapping[str, str]) -> str:
     """Read the column `spelled[name]` wherever a name is used as text, so that 007 is not 7."""
     places = _uses(sql, _USED_AS_TEXT) | _uses(sql, _EQUALS_TEXT)
-    if re.search(r"(?i)\b(then|else)\s*'|^\s*coalesce\(.*'\s*\)\s*$", sql):  # It gives text.
+    if re.search(r"(?i)\b(then|else)\s*'|^\s*coalesce\([^()]*'\s*\)\s*$", sql):  # It gives text.
         places |= _uses(sql, _PASSED_ON)
     own = {place: f'"{spelled[name]}"' for place, name in places.items() if name in spelled}
     return _TOKEN.sub(lambda token: own.get(token.start(), token[0]), sql)
