@@ -1,5 +1,6 @@
 """Flags that reach the data as it lies, with no script to reshape it first."""
 
+import gzip
 import json
 import math
 import subprocess
@@ -143,6 +144,73 @@ def test_bad_sql_is_refused(run, log, flags, named):
     assert_refused(run(f"evaluate {log} {LABELS} {flags}"), *named)
 
 
+CODES = "zip,v,y,p / 007,1.10,1,1 / 7,1.1,1,0 / NA,2,0,0"
+
+
+@pytest.mark.parametrize(
+    ("sql", "keys"),
+    [
+        ("zip", ["007", "7", "NA"]),
+        ("zip || '-' || v", ["007-1.10", "7-1.1", "NA-2"]),
+        ("concat(v, '-', zip)", ["1.10-007", "1.1-7", "2-NA"]),
+        ("CAST(v AS TEXT)", ["1.10", "1.1", "2"]),
+        ("coalesce(zip, 'none')", ["007", "7", "NA"]),
+        ("CASE WHEN v < 1.5 THEN v ELSE 'later' END", ["1.10", "1.1", "later"]),
+        ("CAST(v * 10 + y AS TEXT) || zip", ["12.0007", "12.07", "20.0NA"]),
+        ("zip || '-' || (y + p)", ["007-2", "7-1", "NA-0"]),
+    ],
+)
+def test_a_key_made_of_keys_keeps_them_as_written(run, sql, keys):
+    save("a.csv", CODES)
+    done = run(f'evaluate a.csv {LABELS} --column "k={sql}" --by k')
+    assert accuracies(done, "k") == dict(zip(keys, [(1, 1), (1, 0), (1, 1)], strict=True))
+
+
+@pytest.mark.parametrize(
+    "condition", ["ok = 'True'", "ok <> 'False'", "ok = 'true'", "ok", "zip = '007' AND zip < 10"]
+)
+def test_quoted_text_meets_the_value_as_written(run, condition):
+    save("a.csv", "zip,ok,y,p / 007,True,1,1 / 7,False,1,0")
+    assert_accuracy(run(f'evaluate a.csv {LABELS} --where "{condition}"'), 1, 1)
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize(
+    "condition",
+    ["day >= '2026-01-01'", "'2026-01-01' <= day", "day BETWEEN '01/01/2026' AND '31/12/2026'"],
+)
+def test_other_dates_are_not_compared_as_text(run, ending, condition):
+    rows = pl.DataFrame({"day": ["30/12/2025", "02/01/2026"], "y": [1, 1], "p": [0, 1]})
+    WRITERS[ending](rows, f"a.{ending}")
+    line = f"evaluate a.{ending} {LABELS}"
+    mend = """--column "day=DATE(day, '%d/%m/%Y')\""""
+    assert_refused(run(f'{line} --where "{condition}"'), "30/12/2025", mend)
+    assert_accuracy(run(f"{line} {mend} --where \"day >= '2026-01-01'\""), 1, 1)
+
+
+@pytest.mark.parametrize(
+    "test",
+    [">= 2026-03-02", "> '03/02/2026'", "= '2026-3-2'", "BETWEEN '2026-03-01' AND '2026/3/2'"],
+)
+def test_dates_are_compared_with_iso_dates_alone(run, log, test):
+    assert_refused(run(f'evaluate {log} {LABELS} --where "day {test}"'), "single quotes")
+
+
+def test_a_word_among_dates_is_not_later_than_all_of_them(run):
+    save("a.csv", "day,y,p / 2026-01-02,1,1 / unknown,1,0")
+    line = f"evaluate a.csv {LABELS} --where \"day >= '2026-01-01'\""
+    assert_refused(run(line), "line 3", "--missing")
+    assert_accuracy(run(f"{line} --missing unknown"), 1, 1)
+
+
+def test_sql_that_fails_says_why(run):
+    save("a.jsonl", '{"y":1,"doc":{"gold":"x"}}')
+    line = f"evaluate a.jsonl {LABELS}"
+    assert_refused(run(f"{line} --column p=doc.answer"), "no field 'answer'")
+    assert_refused(run(f"{line} --column 'p=CAST(doc.gold AS INT)'"), "--column fails on a value")
+    assert "no row meets --where" in run(f"{line} --column p=y --where 'y = 2'").err
+
+
 # --truth-from
 
 SOLUTION = "id,target / 1,1 / 2,0 / 3,1 / 4,0"
@@ -211,6 +279,75 @@ def test_models_share_one_truth(run):
     assert [row[name] for name in names] == [4, 0, 0.5, 0.75, 0.25]
 
 
+APART = f"evaluate a.csv --truth-from truth.csv --on id {LABELS}"
+
+
+def test_a_formula_answers_no_id_that_the_predictions_lack(run):
+    save("truth.csv", "id,y,limit / 1,1,.5 / 2,0,.5 / 3,0,.5")
+    save("a.csv", "id,s / 1,.9 / 2,.7")
+    for limit in ("0.5", r"\"limit\""):
+        line = f'{APART} --column "p=CASE WHEN s > {limit} THEN 1 ELSE 0 END"'
+        assert_accuracy(run(line), 2, 1 / 2, n_missing=1)
+        assert_accuracy(run(f"{line} --unanswered wrong"), 3, 1 / 3)
+
+
+def test_a_formula_labels_no_id_that_the_truth_lacks(run):
+    save("truth.csv", "id,kind / 1,spam / 2,ham")
+    save("a.csv", "id,kind,p / 1,ham,1 / 2,ham,1 / 3,ham,0")
+    done = run(f"{APART} --column k=kind --column \"y=CASE WHEN k = 'spam' THEN 1 ELSE 0 END\"")
+    assert_accuracy(done, 2, 1 / 2, n_missing=1)
+
+
+@pytest.mark.parametrize("predicted", ["p", "y"])
+def test_predictions_are_not_made_of_the_truth_of_the_same_name(run, predicted):
+    save("truth.csv", "id,y / 1,1 / 2,0 / 3,1")
+    save("a.csv", "id,y / 1,0.1 / 2,0.9 / 3,0.8")
+    line = APART.replace("--predicted p", f"--predicted {predicted}")
+    assert_accuracy(run(f"{line} --column '{predicted}=y > 0.5'"), 3, 1 / 3)
+
+
+def test_a_key_made_of_the_id_or_the_truth_has_the_unanswered_rows(run):
+    save("truth.csv", "id,age,y / 1,1,1 / 2,20,0 / 3,1,1")
+    save("a.csv", "id,p / 1,1 / 2,0")
+    for sql in ("id % 2", "age % 2"):
+        rows = records(run(f"{APART} --column 'k={sql}' --by k"))
+        assert [(row["k"], row["n"], row["n_missing"]) for row in rows] == [(0, 1, 0), (1, 1, 1)]
+
+
+@pytest.mark.parametrize(
+    "flags", ["--column 'm=lower(model)'", "--column m=model --where 'ms < 100'"]
+)
+def test_each_model_owes_each_id_once(run, flags):
+    save("truth.csv", "id,y / 1,1 / 2,0")
+    save("a.csv", "id,model,ms,p / 1,a,11,1 / 2,a,12,0 / 1,b,13,1")
+    rows = records(run(f"{APART} {flags} --by m"))
+    assert [(row["m"], row["n"], row["n_missing"]) for row in rows] == [("a", 2, 0), ("b", 1, 1)]
+
+
+@pytest.mark.parametrize(("ids", "code"), [("007 10", 0), ("007 010", 2), ("7.0 10.0", 2)])
+def test_ids_that_are_spelled_apart_get_a_mend(run, ids, code):
+    save("truth.csv", "id,y / 7,1 / 10,0")
+    save("a.csv", "id,p / {},1 / {},1".format(*ids.split()))
+    done, mend = run(APART), '--column "id=CAST(id AS BIGINT)"'
+    assert (done.code, mend in done.err) == (code, True)
+    assert_accuracy(run(f"{APART} {mend}"), 2, 1 / 2)
+
+
+def test_repeated_predictions_are_noted(run):
+    save("truth.csv", "id,y / 1,1 / 2,0")
+    save("a.csv", "id,run,p / 1,a,1 / 1,b,1 / 2,a,1")
+    assert "1 of 3 predictions repeat an id" in run(APART).err
+    assert "repeat" not in run(f"{APART} --by run").err
+
+
+def test_a_nested_id(run):
+    save("truth.csv", "id,y / 1,1 / 2,0")
+    save("a.jsonl", '{"doc":{"id":2},"p":1} / {"doc":{"id":1},"p":1}')
+    line = APART.replace("a.csv", "a.jsonl")
+    assert_refused(run(line.replace("--on id", "--on doc.id")), "--column NAME=doc.id")
+    assert_accuracy(run(f"{line} --column id=doc.id"), 2, 1 / 2)
+
+
 # --class-score
 
 
@@ -263,6 +400,19 @@ def test_an_empty_cell_is_an_empty_list(run):
     assert_accuracy(run(f"evaluate a.csv {LABELS} --label-separator '|'"), 3, 2 / 3)
 
 
+def test_lists_in_brackets_are_not_split_at_their_commas(run):
+    save("a.csv", """y,p / "['a', 'b']","['b', 'a']" / ['c'],['c']""")
+    assert_refused(run(f"evaluate a.csv {LABELS} --label-separator ,"), "line 2", "a|b")
+
+
+@pytest.mark.parametrize(
+    "text", ['{"y":["a","b"],"p":["b","a"]}', '{"y":{"0":1,"1":0},"p":{"0":1,"1":1}}']
+)
+def test_json_of_whole_columns_is_not_one_row_of_lists(run, text):
+    save("a.json", text)
+    assert_refused(run(f"evaluate a.json {LABELS}"), "an object for each row")
+
+
 # --header
 
 
@@ -272,6 +422,13 @@ def test_files_without_a_header_lose_no_row(run, separator):
     assert_accuracy(run(f"evaluate a.txt {LABELS} --header y,p"), 3, 1 / 3)
     save("b.txt", "0,0".replace(",", separator))
     assert_accuracy(run(f"evaluate a.txt b.txt {LABELS} --header y,p"), 4, 1 / 2)
+
+
+def test_a_header_that_became_a_row_is_noted(run):
+    save("a.csv", "gold,guess / a,a / b,a")
+    assert "leave out --header" in run(f"evaluate a.csv {LABELS} --header y,p").err
+    save("a.csv", "b,c / a,a / b,a")
+    assert not run(f"evaluate a.csv {LABELS} --header y,p").err
 
 
 def test_a_header_of_the_wrong_length_is_refused(run):
@@ -301,6 +458,11 @@ def test_standard_input(tmp_path, ending, flags):
     done = piped((tmp_path / "a").read_bytes(), flags)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == [{"n": 4, "n_missing": 0, "accuracy": 0.75}]
+
+
+def test_compressed_standard_input_is_named():
+    done = piped(gzip.compress(b"y,p\n1,1\n"))
+    assert (done.returncode, b"gunzip" in done.stderr) == (2, True)
 
 
 def test_a_bad_line_on_standard_input_is_named():
