@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_metrics as pm
-from polars_metrics._backends import engines
+from polars_metrics._backends.sql import backend as engines
 from support.sources import COUNTING_CALLS, ODD, make_rows
 
 ROWS = make_rows()
@@ -44,7 +44,7 @@ def fetched(monkeypatch):
 
     def watched(query):
         if len(result := fetch(query)):
-            queries.append((query.to_native(), len(result)))
+            queries.append((query, len(result)))
         return result
 
     monkeypatch.setattr(engines, "_fetch", watched)
@@ -137,11 +137,9 @@ def test_what_cannot_be_pushed_down_is_refused_before_any_work(load, fetched):
     for call in (
         lambda: pm.evaluate(frame, "y", "s", metrics=["roc_auc"]),
         lambda: pm.evaluate(frame, "y", "p", score="s"),
-        lambda: pm.evaluate(frame, "y", "s", metrics=["brier"], bins=8),
-        lambda: pm.evaluate(frame, "w", "s", metrics=["pinball_0.9"]),
+        lambda: pm.evaluate(frame, "w", "s", metrics=["mae", "median_absolute_error"]),
         lambda: pm.curve(frame, "y", "s"),
-        lambda: pm.calibration(frame, "y", "s"),
-        lambda: pm.compare(frame, "y", "p", model="m", baseline="old", on="rank"),
+        lambda: pm.compare(frame, "y", "p", score="s", model="m", baseline="old", on="rank"),
     ):
         with pytest.raises(pm.OptionError, match="cannot be pushed down"):
             call()

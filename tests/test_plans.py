@@ -73,7 +73,7 @@ STREAMING_VERBS = [
         ROWS, "t", "s", positive="a", bins=8, metrics=["ks", "calibration_error", "brier"], **o
     ),
     lambda **o: pm.evaluate(ROWS, "s", "s2", metrics=["mse", "mae"], **o),
-    lambda by, **_: pm.evaluate(ROWS, "s", "s2", metrics=["r2"], by=by),
+    lambda **o: pm.evaluate(ROWS, "s", "s2", metrics=["r2"], **o),
     lambda **o: pm.evaluate(ROWS, pl.list("t"), pl.list("t2"), **o),
     lambda **o: pm.curve(ROWS, "i", "s", bins=10, **o),
     lambda **o: pm.calibration(ROWS, "i", "s", **o),

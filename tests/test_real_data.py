@@ -54,7 +54,7 @@ def published(data, kinds):
 
 
 def test_published_label_figures(data):
-    figures = list(published(data, {"class", "agreement", "matrix", "binary_report"}))
+    figures = list(published(data, {"labels", "binary_report"}))
     assert len(figures) > 70
     for figure, frame, name, options in figures:
         truth, predicted = LABELS[figure["file"]]
@@ -108,7 +108,7 @@ def test_a_thousand_classes(data):
 
 
 def test_published_score_and_regression_figures(data):
-    kinds = {"ranking", "probability", "regression", "brier_halved"}
+    kinds = {"scores", "regression"}
     # Hand and Till's one-against-one AUC is not offered.
     figures = [f for f in published(data, kinds) if f[3].get("average") != "hand_till"]
     assert len(figures) >= 25

@@ -20,7 +20,7 @@ from polars_metrics._backends.sql.translate import to_sql
 from polars_metrics._core.checks import RowCheck
 from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import Groups
-from polars_metrics._counts.bins import calibration_bin, score_bin
+from polars_metrics._inputs.bins import calibration_bin, score_bin
 from polars_metrics._inputs.numbers import apply_threshold
 from polars_metrics._inputs.rows import read_label
 from polars_metrics._tally.measures import Aggregate, in_polars

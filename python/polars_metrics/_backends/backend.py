@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from polars_metrics._core.checks import RowCheck, assertion
+from polars_metrics._core.checks import RowCheck, guarded
 from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields
@@ -60,7 +60,7 @@ class Backend(ABC):
         """A finished query, in the form that the caller gets."""
 
     def count(self, groups: Groups, spec: Spec) -> Tally:
-        dimensions, aggregates = dict(spec.dimensions), {}
+        dimensions, aggregates = dict(spec.dimensions), dict[str, Aggregate]()
         columns: Fields = {}
         for name, measure in spec.measures.items():
             finer = measure.finer_cells(name)
@@ -86,5 +86,7 @@ def without_faults(cells: pl.LazyFrame, checks: Sequence[RowCheck]) -> pl.LazyFr
     if not checks:
         return cells
     failed = [RowCheck(pl.col("fault") == n, check.message) for n, check in enumerate(checks)]
-    # As a filter, the checks run whichever columns the user goes on to select.
-    return cells.filter(assertion(failed)).drop("fault")
+    # The filter runs the checks whichever columns are selected, and no later filter that names
+    # the count can be moved ahead of them.
+    checked = cells.with_columns(count=guarded(pl.col("count"), failed))
+    return checked.filter(pl.col("count").is_not_null()).drop("fault")

@@ -7,7 +7,7 @@ lists the built-in ones.
 import inspect
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any, TypeAlias, cast, overload
+from typing import Any, TypeAlias, overload
 
 import polars as pl
 
@@ -124,11 +124,13 @@ def declaring(kind: type[Metric], **facts: Any) -> Callable[[Formula], Any]:
     if not (is_pair and all(isinstance(end, Real) for end in ends) and ends[0] < ends[1]):
         raise OptionError(f"{as_given('range', ends)} must be a lowest and a highest value.")
 
+    facts["range"] = tuple(ends)
+
     def declare(formula: Formula) -> Any:
         stem = getattr(formula, "__name__", "")
         if not stem.isidentifier():
             raise OptionError("a metric is named after its function, so it needs one made by def.")
-        return _function(kind(formula=formula, stem=stem, **facts | {"range": tuple(ends)}))
+        return _function(kind(formula=formula, stem=stem, **facts))
 
     return declare
 
@@ -155,7 +157,7 @@ def _function(declared: Metric) -> Formula:
     vars(function).update(metric=declared, using=declared.using, __signature__=signature)
     for attribute in ("__module__", "__name__", "__qualname__", "__doc__"):
         setattr(function, attribute, getattr(declared.formula, attribute))
-    return documented(declared)(function) if declared.is_built_in else cast(Formula, function)
+    return documented(declared)(function) if declared.is_built_in else function
 
 
 def _metric_expression(

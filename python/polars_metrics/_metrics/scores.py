@@ -63,7 +63,7 @@ def average_precision(s: Steps) -> pl.Expr:
     >>> df.select(pm.average_precision("y", "s")).item()
     0.25
     """
-    return (s.mass * (s.tp / (s.tp + s.fp))).sum() / s.positives
+    return (s.mass * (s.tp / (s.tp + s.fp))).fill_nan(0.0).sum() / s.positives
 
 
 @ranking_metric(

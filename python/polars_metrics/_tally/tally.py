@@ -23,6 +23,7 @@ class Spec:
     """What tells the cells of a group apart, such as the two labels or a score's bin."""
     measures: Mapping[str, Measure] = field(default_factory=dict)
     row_checks: Sequence[RowCheck] = ()
+    """They are tied to the measure `count`, which a spec that has them must have too."""
     group_checks: Sequence[GroupCheck] = ()
     """They read the columns of the tally, not the rows."""
     reshape: Step | None = None

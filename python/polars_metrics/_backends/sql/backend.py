@@ -8,7 +8,7 @@ from typing import Any, Self
 import polars as pl
 import pyarrow as pa
 
-from polars_metrics._backends.backend import BASELINE, Backend
+from polars_metrics._backends.backend import Backend
 from polars_metrics._backends.kinds import Kind
 from polars_metrics._backends.names import require_columns
 from polars_metrics._backends.sql.dialects import DIALECTS, Dialect, as_arrow, numbered
@@ -18,6 +18,7 @@ from polars_metrics._core.checks import collect
 from polars_metrics._core.errors import DataError, DtypeError, OptionError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields
+from polars_metrics._inputs.observations import BASELINE
 from polars_metrics._tally.measures import Aggregate, in_polars
 
 _VARIANT = "\1variant"

@@ -71,7 +71,7 @@ class LabelTally:
         flags = read_flags(self.columns, self.options.positive)
         answered = with_opposites(flags.columns, LabelSpace(pl.Boolean()), self.options)
         truth, predicted = (column.expr for column in answered)
-        amounts = {name: pl.col(name) for name in self.tally.measures}
+        amounts = {name: pl.col(name) for name in AMOUNTS if name in self.tally.measures}
         sums = binary_sums(truth, predicted, amounts)
         for side in sides:
             sums |= one_side_sums(side, truth if side == "truth" else predicted, amounts)

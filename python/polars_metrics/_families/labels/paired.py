@@ -100,7 +100,7 @@ def _gaps(
     for side, part in parts:
         own_columns = pl.exclude(*groups.keys, "n", "n_missing").name.suffix(f" {side}")
         result = groups.join(result, part.select(*groups.keys, own_columns))
-    cells, sums = replace(cells, frame=frame), {}
+    cells, sums = replace(cells, frame=frame), dict[str, pl.Expr]()
     for metric in metrics:
         gap = pl.col(f"{metric.name} candidate") - pl.col(f"{metric.name} baseline")
         sums |= cumulants(cells, gap, metric.name)
