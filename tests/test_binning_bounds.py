@@ -24,7 +24,7 @@ def assert_within_bounds(frame, bins, weight):
                 assert abs(value - exact[g]) <= bound + 1e-9 <= 1 + 2e-9, name
 
 
-@given(score_tables(), st.sampled_from([1, 2, 3, 10, 256]), st.sampled_from([None, "w"]))
+@given(score_tables(), st.sampled_from([1, 2, 3, 10, 256, "logit"]), st.sampled_from([None, "w"]))
 def test_the_exact_value_is_within_the_bound(frame, bins, weight):
     assert_within_bounds(frame, bins, weight)
 

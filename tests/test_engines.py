@@ -57,6 +57,21 @@ def test_same_result(load, call, fetched):
     assert len(fetched) == 1
 
 
+def test_pairs_are_joined_in_the_engine(load, fetched):
+    old = ROWS.with_columns(m=pl.lit("old"), id=pl.row_index().cast(pl.Int64))
+    new = old.with_columns(m=pl.lit("new"), p=pl.col("s") > 0.4, s=pl.col("s") / 2).tail(-20)
+    log = pl.concat([old, new])
+    options = {"model": "m", "baseline": "old", "on": "id", "by": "g", "weight": "w"}
+
+    def call(frame):
+        return pm.compare(frame, "y", "p", score="s", metrics=["f1", "recall", "brier"], **options)
+
+    assert_frame_equal(call(load(log)), call(log))
+    assert max(size for _, size in fetched) < 100
+    with pytest.raises(pm.DataError, match="'id' is repeated"):
+        call(load(pl.concat([log, log.head(1)])))
+
+
 def test_the_engine_aggregates(load, fetched, capsys):
     rows = pl.select(s=pl.int_range(20_000) / 20_000).with_columns(y=pl.col("s") > 0.5, w="s")
     pm.evaluate(load(rows), "y", "s", threshold=0.3, bins=4, weight="w")

@@ -1,5 +1,7 @@
 """Plans are native, and those that promise to stream do."""
 
+import re
+
 import polars as pl
 import pytest
 
@@ -123,20 +125,33 @@ def test_verbs(make, weight, by, monkeypatch):
 
 @pytest.mark.large
 @pytest.mark.parametrize(
-    ("make", "scans"),
+    "make",
     [
-        (lambda f: pm.evaluate(f, "i", "i2", score="s", bins=8, by="g", interval=0.95), 2),
-        (lambda f: pm.evaluate(f, "i", "i2", score="s", by="g", metrics=["f1", "brier", "mae"]), 3),
-        (lambda f: pm.evaluate(f, pl.list("t"), pl.list("t2"), by="g"), 2),
-        (lambda f: pm.evaluate(f, "t", "t2", by="g", interval=0.95), 1),
-        (lambda f: pm.worst_slices(f, "i", "i2", features=["t", "b"], by="g"), 1),
+        lambda f: pm.evaluate(f, "i", "i2", score="s", bins=8, by="g", interval=0.95),
+        lambda f: pm.evaluate(
+            f,
+            "i",
+            "i2",
+            score="s",
+            bins="logit",
+            by="g",
+            metrics=["f1", "roc_auc", "brier", "mae", "r2", "calibration_error"],
+        ),
+        lambda f: pm.evaluate(f, pl.list("t"), pl.list("t2"), by="g"),
+        lambda f: pm.evaluate(f, "t", "t2", by="g", interval=0.95),
+        lambda f: pm.worst_slices(f, "i", "i2", features=["t", "b"], by="g"),
     ],
 )
-def test_each_aggregation_of_rows_has_its_own_scan(make, scans, tmp_path):
-    """A shared scan would keep every row for the aggregation that runs last."""
+def test_counts_and_sums_take_one_pass(make, tmp_path):
+    """Rows that went to two steps would all be kept for the second."""
     ROWS.collect().sample(200_000, with_replacement=True).write_parquet(tmp_path / "rows.parquet")
-    query = make(pl.scan_parquet(tmp_path / "rows.parquet"))
-    assert physical_plan(query).count("multi-scan") == scans
+    scan = pl.scan_parquet(tmp_path / "rows.parquet")
+    joined = scan.join(pl.LazyFrame({"g": [1, 2], "other": 0}), on="g")
+    for query in (make(scan), make(joined), make(scan).filter(pl.col("g") > 1, pl.col("n") > 0)):
+        plan = physical_plan(query)
+        (node,) = re.findall(r'(\d+) \[label="multi-scan', plan)
+        while "group-by" not in re.search(rf'{node} \[label="(.*)', plan)[1]:
+            (node,) = re.findall(rf"{node} -> (\d+)", plan)
 
 
 def never_collect(collect):

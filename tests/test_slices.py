@@ -144,3 +144,32 @@ def test_errors():
             search(frame, metric=metric)
     with pytest.raises(pm.OptionError, match="features="):
         search(frame, features=[])
+
+
+def losses(seed, size=4000):
+    random = np.random.default_rng(seed)
+    rows = pl.DataFrame({name: random.integers(0, 5, size) for name in "abc"})
+    return rows.with_columns(y=0.0, p=random.lognormal(0, 1, size))
+
+
+@pytest.mark.parametrize("metric", ["mae", "rmse", "pinball_0.2"])
+def test_a_planted_slice_of_a_mean_loss_comes_first(metric):
+    planted = (pl.col("a") == 1) & (pl.col("b") == 2)
+    rows = losses(0).with_columns(p=pl.col("p") + 4 * planted)
+    first = pm.worst_slices(rows, "y", "p", features=list("abc"), metric=metric).row(0, named=True)
+    assert first["slice"] == "a = 1 & b = 2"
+    assert first["p_adjusted"] < 0.05
+    inside, rest = (
+        pm.evaluate(rows.filter(where), "y", "p", metrics=[metric], interval=0.95).row(0)[2:]
+        for where in (planted, ~planted)
+    )
+    found = [first[name] for name in ("value", "ci_low", "ci_high", "rest_value")]
+    assert found == pytest.approx([*inside, rest[0]])
+
+
+@pytest.mark.slow
+def test_skewed_losses_raise_few_false_alarms():
+    searches = (
+        pm.worst_slices(losses(s), "y", "p", features=list("abc"), metric="mse") for s in range(40)
+    )
+    assert sum((found["p_adjusted"] < 0.05).any() for found in searches) <= 2

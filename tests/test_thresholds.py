@@ -172,11 +172,11 @@ def test_tallies_with_different_bins_do_not_merge():
         for verb in (pm.evaluate, pm.curve, pm.tally):
             with pytest.raises(pm.DataError, match="different bins="):
                 verb(pl.concat(parts, how="diagonal"))
-    with pytest.raises(pm.OptionError, match="lacks the column 'bins'. It holds pairs of labels"):
+    with pytest.raises(pm.OptionError, match="It holds pairs of labels"):
         pm.evaluate(coarse.drop("bins"), metrics=["roc_auc"])
     with pytest.raises(pm.DataError, match="lower edge"):
         pm.evaluate(coarse.with_columns(pl.col("score") + 0.1))
-    with pytest.raises(pm.OptionError, match="tally lacks"):
+    with pytest.raises(pm.OptionError, match="cannot give log_loss"):
         pm.evaluate(coarse, metrics=["log_loss"])
 
 

@@ -54,5 +54,20 @@ COUNTING_CALLS = {
     "a matrix": lambda f: pm.confusion(f, "topic", "guess", by="g", normalize="truth"),
     "classes": lambda f: pm.per_class(f, "topic", "guess", labels=["dog's", "bird"], weight="w"),
     "an A/B test": lambda f: pm.compare(f, "y", "p", model="m", baseline="old", metrics=["f1"]),
+    "sums": lambda f: pm.evaluate(
+        f, "cut", "s", by="g", weight="w", metrics=["r2", "mae", "max_error", "smape", "rmsle"]
+    ),
+    "every family": lambda f: pm.evaluate(
+        f,
+        "y_text",
+        "s32",
+        threshold=0.5,
+        positive="true",
+        bins="logit",
+        metrics=["f1", "roc_auc", "log_loss", "brier", "calibration_error"],
+    ),
+    "a tally of sums": lambda f: pm.tally(f, "y", "s", by="g", metrics=["r2", "log_loss", "mape"]),
+    "calibration": lambda f: pm.calibration(f, "y", "s", by="m", weight="w"),
+    "slices of a loss": lambda f: pm.worst_slices(f, "cut", "s", features=["g"], metric="mae"),
     "slices": lambda f: pm.worst_slices(f, "y", "p", features=["g", ODD], min_rows=5),
 }

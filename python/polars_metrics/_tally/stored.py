@@ -43,7 +43,10 @@ def sum_columns(names: Collection[str]) -> list[str]:
 def spec_of_sums(columns: Mapping[str, Column]) -> Spec:
     """Every sum that a stored tally has. The end of a column's name says how it merges."""
     dimensions, measures = {}, dict[str, Measure]()
-    for name in filter(input_of, columns):
+    # Beside labels, columns of which none is a float are no sums, but keys of format 1.
+    summed = {input_of(name) for name, column in columns.items() if column.dtype.is_float()}
+    has_labels = "truth" in columns
+    for name in (n for n in columns if input_of(n) and (input_of(n) in summed or not has_labels)):
         stem, _, ending = name.rpartition("_")
         if ending == "bin":
             dimensions[name] = columns[name]
