@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from statsmodels.stats.multitest import multipletests
 
 import polars_metrics as pm
 from worlds import Amounts, Labels, Scores, World, sample, two_classes, zipf
@@ -133,7 +132,8 @@ def gate(cell: Cell, budget: int) -> Iterator[dict]:
     for name in cell.world.metrics:
         p = result.filter(metric=name)["p_value"].to_numpy().reshape(gates, SEGMENTS)
         tested = [row[~np.isnan(row)] for row in p]
-        alarms = sum(len(row) and multipletests(row, method="holm")[0].any() for row in tested)
+        # Holm's procedure rejects something exactly when it rejects the smallest p-value.
+        alarms = sum(len(row) and row.min() * len(row) < 0.05 for row in tested)
         yield {"cell": str(cell), "metric": name, "trials": gates, "false alarms": alarms / gates}
 
 

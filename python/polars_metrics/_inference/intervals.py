@@ -71,11 +71,23 @@ def proportion_size(
     return pl.min_horizontal(defined(kish), defined(by_variance))
 
 
-def student_margin(e: Estimate, z: float) -> pl.Expr:
-    return student_quantile(z, e.freedom) * e.variance.sqrt()
+class Level(NamedTuple):
+    """A confidence level, as quantiles of the normal distribution and of an estimate's own."""
+
+    z: float
+    t: pl.Expr
+
+    @classmethod
+    def staged(cls, z: float, e: Estimate, name: str) -> tuple["Level", Fields]:
+        """The level, and the column that it reads. Margins name `t` often, and it is long."""
+        return cls(z, pl.col(name)), {name: student_quantile(z, e.freedom)}
 
 
-def score_margins(e: Estimate, z: float) -> Margins:
+def student_margin(e: Estimate, level: Level) -> pl.Expr:
+    return level.t * e.variance.sqrt()
+
+
+def score_margins(e: Estimate, level: Level) -> Margins:
     """Wilson's idea for any metric: each bound is judged by the variance that would hold there.
 
     The variance grows along the way at the rate `third / variance`. Half an imaginary row of
@@ -88,15 +100,15 @@ def score_margins(e: Estimate, z: float) -> Margins:
         rate = ((third + _UNSEEN_ROWS * step**3) / (e.variance + _UNSEEN_ROWS * step**2)).fill_nan(
             0.0
         )
-        half = z**2 / 2 * pl.max_horizontal(rate, short_side * rate)
-        return half + (half**2 + student_margin(e, z) ** 2).sqrt()
+        half = level.z**2 / 2 * pl.max_horizontal(rate, short_side * rate)
+        return half + (half**2 + student_margin(e, level) ** 2).sqrt()
 
     return Margins(margin(-e.third, e.fall), margin(e.third, e.rise))
 
 
-def hall_margins(e: Estimate, z: float) -> Margins:
+def hall_margins(e: Estimate, level: Level) -> Margins:
     """Student's interval after Hall's transformation, which removes the skew of a mean."""
-    skew, t = e.third / e.variance**1.5, student_quantile(z, e.freedom)
+    skew, (z, t) = e.third / e.variance**1.5, level
 
     def margin(a: pl.Expr) -> pl.Expr:
         # Hall's (3 / a)(∛(1 + a u) - 1), rearranged so that it holds at a = 0.
@@ -110,36 +122,37 @@ def hall_margins(e: Estimate, z: float) -> Margins:
     return Margins(margin(skew), margin(-skew))
 
 
-def _mean_margins(scale: Scale, e: Estimate, z: float) -> Margins:
+def _mean_margins(scale: Scale, e: Estimate, level: Level) -> Margins:
     if scale.method == "forecast":
-        return score_margins(e, z)
-    margins, unbounded = hall_margins(e, z), pl.lit(math.inf)
+        return score_margins(e, level)
+    margins, unbounded = hall_margins(e, level), pl.lit(math.inf)
     if scale.low < 0:
         # One outlier of a symmetric error looks like skew, which must not shorten either side.
-        margins, flat = margins.at_least(student_margin(e, z)), Margins(unbounded, unbounded)
+        margins, flat = margins.at_least(student_margin(e, level)), Margins(unbounded, unbounded)
     else:
-        flat = Margins(e.value * z**2 / (e.size + z**2), unbounded)
+        flat = Margins(e.value * level.z**2 / (e.size + level.z**2), unbounded)
     # Equal losses show no spread. Up to Wilson's share of unseen rows could have any loss.
     varies = pl.when(e.variance > 0)
     return Margins(*(varies.then(a).otherwise(b) for a, b in zip(margins, flat, strict=True)))
 
 
-def sampling_margins(scale: Scale, e: Estimate, z: float) -> Margins:
-    """What chance and bias allow, on the metric's own scale and within its range."""
-    _, low, high = scale
+def _raw_margins(scale: Scale, e: Estimate, level: Level) -> Margins:
     if scale.method == "proportion":
-        return wilson(e.value, e.size, z)
-    if scale.is_of_amounts or scale.method == "forecast":
-        below, above = _mean_margins(scale, e, z)
-    else:
+        return wilson(e.value, e.size, level.z)
+    is_mean = scale.is_of_amounts or scale.method == "forecast"
+    return _mean_margins(scale, e, level) if is_mean else score_margins(e, level)
+
+
+def _bounds(scale: Scale, e: Estimate, raw: Margins, z: float) -> tuple[pl.Expr, pl.Expr]:
+    """What chance, bias and bins allow, on the metric's own scale and within its range."""
+    below, above = raw
+    if scale.method in ("jackknife", "delong"):
         # Where most classes were not seen, those that were say little of the average.
-        below, above = (m / (1 - e.unseen_share**2) for m in score_margins(e, z).biased(e.bias, z))
-    below, above = below.clip(0, e.value - low), above.clip(0, high - e.value)
-    if scale.method == "root mean":
-        root = e.value.sqrt()
-        below, above = root - (e.value - below).sqrt(), (e.value + above).sqrt() - root
-    known = pl.when(e.value.is_not_null())
-    return Margins(known.then(below), known.then(above))
+        below, above = (margin / (1 - e.unseen_share**2) for margin in raw.biased(e.bias, z))
+    low = e.value - below.clip(lower_bound=0) - e.absent_fall - e.max_error
+    high = e.value + above.clip(lower_bound=0) + e.absent_rise + e.max_error
+    low, high = (end.clip(scale.low, scale.high) for end in (low, high.clip(None, e.ceiling)))
+    return (low.sqrt(), high.sqrt()) if scale.method == "root mean" else (low, high)
 
 
 class Interval(NamedTuple):
@@ -153,15 +166,13 @@ class Interval(NamedTuple):
 
 def with_intervals(frame: pl.LazyFrame, scales: Mapping[str, Scale], z: float) -> pl.LazyFrame:
     """Add each named metric's `Interval` to a frame that has its `Estimate`."""
+    quantiles: Fields = {}
     margins: Fields = {}
     bounds: Fields = {}
     for name, scale in scales.items():
         e = Estimate.read(name)
-        margins |= sampling_margins(scale, e, z).stored(name)
-        below, above = Margins.read(name)
-        value = e.value.sqrt() if scale.method == "root mean" else e.value
-        low = value - below - e.absent_fall - e.max_error
-        high = (value + above + e.absent_rise + e.max_error).clip(upper_bound=e.ceiling)
-        bounds[f"{name} low"] = low.clip(scale.low, scale.high)
-        bounds[f"{name} high"] = high.clip(scale.low, scale.high)
-    return frame.with_columns(**margins).with_columns(**bounds)
+        level, quantile = Level.staged(z, e, f"{name} t")
+        quantiles |= {} if scale.method == "proportion" else quantile
+        margins |= _raw_margins(scale, e, level).stored(name)
+        bounds[f"{name} low"], bounds[f"{name} high"] = _bounds(scale, e, Margins.read(name), z)
+    return frame.with_columns(**quantiles).with_columns(**margins).with_columns(**bounds)

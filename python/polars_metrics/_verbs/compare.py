@@ -1,6 +1,5 @@
 """The verb `compare`."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Real
@@ -23,14 +22,8 @@ from polars_metrics._core.scope import Fields, record
 from polars_metrics._core.wording import advice, as_given, option
 from polars_metrics._families.family import Outcome, PairedOutcome
 from polars_metrics._families.metric import Metric
-from polars_metrics._inference.differences import (
-    SIDES,
-    Difference,
-    conclusions,
-    independent_estimate,
-    of_estimate,
-    of_proportions,
-)
+from polars_metrics._inference.conclusions import of_pairs, of_samples, with_conclusions
+from polars_metrics._inference.differences import SIDES
 from polars_metrics._inference.distributions import normal_quantile
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.tests import with_holm
@@ -138,16 +131,11 @@ def compare(
         pairs = call.backend.paired(call.groups, list(call.extras), is_baseline, _repeated(call))
         wide = _side_by_side(call, sizes, is_baseline, baseline)
         wide = call.groups.join(wide, paired_table(replace(call, backend=pairs), chosen))
-        rows = [_paired_row(metric, z) for metric in chosen]
+        rows = [_paired_row(metric) for metric in chosen]
     else:
         by_model = call.backend.once(metric_table(call, chosen))
         wide = _side_by_side(call, by_model, is_baseline, baseline)
-        for metric in chosen:
-            sides = (Estimate.read(metric.name, f" {side}") for side in SIDES)
-            wide = wide.with_columns(
-                **independent_estimate(metric.scale, *sides).stored(metric.name)
-            )
-        rows = [_independent_row(metric, z) for metric in chosen]
+        rows = [_independent_row(metric) for metric in chosen]
     binned = any(family_of(metric, observations).is_approximate for metric in chosen)
     names = [*_COLUMNS, *["max_error", "p_if_worst"] * binned]
     *keys, model_key = call.groups.keys
@@ -158,7 +146,7 @@ def compare(
     )
     place = pl.col("metric").cast(pl.Enum([metric.name for metric in chosen]))
     columns = {"model": pl.col(model_key)} | {name: pl.col(name) for name in names}
-    result = _concluded(call, wide, dict(zip(chosen, rows, strict=True)))
+    result = _concluded(call, wide, dict(zip(chosen, rows, strict=True)), z)
     if binned:
         result = with_holm(result, "p_worst", "p_if_worst")
     return outer.finish(with_holm(result), columns, [pl.col(model_key), place])
@@ -189,13 +177,13 @@ def _rows_of_sides(metric: Metric) -> tuple[list[pl.Expr], list[pl.Expr]]:
     return used, every
 
 
-def _paired_row(metric: Metric, z: float) -> Fields:
+def _paired_row(metric: Metric) -> Fields:
     outcome = PairedOutcome.read(metric.name)
-    found = of_estimate(metric.scale, Estimate.read(metric.name), outcome.differing, z)
+    found = of_pairs(metric.scale, Estimate.read(metric.name), outcome.differing, outcome.exact_p)
     (base, other), every = _rows_of_sides(metric)
     n = outcome.pairs.fill_null(0)
     examples, unpaired = every[0] + every[1] - pl.col("joined").fill_null(0), base + other - 2 * n
-    return found._replace(exact_p=outcome.exact_p)._asdict() | {
+    return found | {
         "baseline_value": outcome.baseline,
         "candidate_value": outcome.candidate,
         "n": n,
@@ -207,19 +195,11 @@ def _paired_row(metric: Metric, z: float) -> Fields:
     }
 
 
-def _independent_row(metric: Metric, z: float) -> Fields:
+def _independent_row(metric: Metric) -> Fields:
     used, every = _rows_of_sides(metric)
     missing = (((a - b) / a).fill_nan(None) for a, b in zip(every, used, strict=True))
-    if metric.method == "proportion":
-        base, other = (Estimate.read(metric.name, f" {side}") for side in SIDES)
-        found = of_proportions(base, other, z)
-    else:
-        estimate = Estimate.read(metric.name)
-        # With no variance, the evidence is no more than that every row points the same way.
-        is_flat = (estimate.variance == 0) & metric.scale.is_of_amounts
-        differing = pl.when(is_flat).then(estimate.size).otherwise(math.inf)
-        found = of_estimate(metric.scale, estimate, differing, z)
-    return found._asdict() | {
+    base, other = (Estimate.read(metric.name, f" {side}") for side in SIDES)
+    return of_samples(metric.scale, base, other) | {
         **{f"{side}_value": Outcome.read(metric.name, f" {side}").shown for side in SIDES},
         "n": used[0] + used[1],
         "n_unpaired": pl.lit(0, pl.Int64),
@@ -276,18 +256,16 @@ def _side_by_side(
     )
 
 
-def _concluded(call: Call, wide: pl.LazyFrame, rows: dict[Metric, Fields]) -> pl.LazyFrame:
+def _concluded(
+    call: Call, wide: pl.LazyFrame, rows: dict[Metric, Fields], z: float
+) -> pl.LazyFrame:
     """One row for each metric, from columns for each, with its bounds and p-values."""
-    records = []
-    for metric, row in rows.items():
-        low, high = metric.range
-        facts = {
-            "metric": pl.lit(metric.name),
-            "difference": row["candidate_value"] - row["baseline_value"],
-            "span": pl.lit(high - low, pl.Float64),
-            "higher is better": pl.lit(bool(metric.higher_is_better)),
-        }
-        records.append(record(row | facts))
+    records = (
+        record(
+            row | {"metric": pl.lit(metric.name), "is higher": pl.lit(metric.better == "higher")}
+        )
+        for metric, row in rows.items()
+    )
     long = wide.select(*call.groups.keys, row=pl.list(records)).explode("row").unnest("row")
-    long = long.with_columns(**conclusions(Difference.read(), pl.col("higher is better")))
-    return long.with_columns(pl.col("ci_low", "ci_high").clip(-pl.col("span"), pl.col("span")))
+    long = long.with_columns(difference=pl.col("candidate_value") - pl.col("baseline_value"))
+    return with_conclusions(long, [metric.scale for metric in rows], z, pl.col("is higher"))
