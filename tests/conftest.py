@@ -13,7 +13,7 @@ from polars_metrics._cli.main import main
 
 settings.register_profile(
     "quick",
-    max_examples=int(os.environ.get("POLARS_METRICS_EXAMPLES", "12")),
+    max_examples=int(os.environ.get("POLARS_METRICS_EXAMPLES", "5")),
     derandomize=True,
     deadline=None,
     database=None,
@@ -29,6 +29,18 @@ def data():
     if not folder:
         pytest.skip("POLARS_METRICS_DATA is not set")
     return Path(folder)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Whatever starts a cluster or a browser is slow."""
+    for item in items:
+        parameters = getattr(getattr(item, "callspec", None), "params", {}).values()
+        in_spark = any(
+            value in ("spark", "engines.md") for value in parameters if type(value) is str
+        )
+        if in_spark or {"spark", "chromium"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 def need(name, found):

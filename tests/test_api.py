@@ -93,6 +93,7 @@ def test_import_loads_nothing_but_polars():
     assert {name.split(".")[0] for name in loaded} - sys.stdlib_module_names == {"polars_metrics"}
 
 
+@pytest.mark.slow
 def test_type_checkers_see_the_functions(tmp_path):
     api = pytest.importorskip("mypy.api")
     program = """

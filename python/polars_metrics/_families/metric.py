@@ -58,7 +58,7 @@ class Metric(ABC):
 
     @property
     def is_built_in(self) -> bool:
-        return self.formula.__module__.startswith("polars_metrics._metrics.")
+        return str(self.formula.__module__).startswith("polars_metrics._metrics.")
 
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:
