@@ -4,10 +4,11 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
+from typing import cast
 
 import polars as pl
 
-from polars_metrics._backends.kinds import REPEATS
+from polars_metrics._backends.kinds import REPEATS, Scan
 from polars_metrics._cli.files.census import rows_where
 from polars_metrics._cli.files.joining import with_truth
 from polars_metrics._cli.files.parts import FILE, Reading, blamed_on
@@ -32,10 +33,11 @@ from polars_metrics._cli.suspicions import (
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.checks import collect
 from polars_metrics._core.columns import is_text
-from polars_metrics._core.errors import DataError, FileError, OptionError
+from polars_metrics._core.errors import DataError, FileError, MetricsError, OptionError
 from polars_metrics._tally import stored
 
-Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+Query = Callable[[Scan], object]
+"""A call of a verb."""
 _CLASS_SCORES = "class scores"
 
 
@@ -56,9 +58,9 @@ class Input:
         return self.table.rows
 
     def run(self, query: Query) -> pl.DataFrame:
-        """Collect a query of the rows. If a value is bad, say in which file."""
+        """Run a verb on the rows. If a value is bad, say in which file."""
         try:
-            return _collect(query(self.rows))
+            return cast(pl.DataFrame, query(Scan(self.rows)))
         except DataError as error:
             raise FileError(f"{self._culprit(query, str(error))}: {error}") from None
 
@@ -71,7 +73,7 @@ class Input:
                 labels = labels.explode()
             elif dtype.is_nested() or (dtype.is_float() and name != self.labels[0]):
                 continue
-            found.append(set(_collect(self.rows.select(labels).drop_nulls().unique()).to_series()))
+            found.append(set(collect(self.rows.select(labels).drop_nulls().unique()).to_series()))
         return found
 
     def _culprit(self, query: Query, message: str) -> str:
@@ -80,8 +82,8 @@ class Input:
 
         def fails(some: list[File]) -> bool:
             try:
-                _collect(query(self.rows.filter(pl.col(FILE).is_in([f.location for f in some]))))
-            except DataError as error:
+                query(Scan(self.rows.filter(pl.col(FILE).is_in([f.location for f in some]))))
+            except MetricsError as error:
                 return str(error) == message
             return False
 
@@ -95,11 +97,6 @@ class Input:
     def name(self) -> str:
         more = len(self.files) - 1
         return self.files[0].name + f" and {more:,} more" * (more > 0)
-
-
-def _collect(query: pl.LazyFrame) -> pl.DataFrame:
-    # Files are cheap to scan again, and a shared scan would keep their rows.
-    return collect(query, pl.QueryOptFlags(comm_subplan_elim=False))
 
 
 def read_input(
@@ -135,7 +132,7 @@ def read_input(
     except (pl.exceptions.PolarsError, OSError) as error:
         for part in table.parts:
             with blamed_on(part.files[0], args.encoding):
-                _collect(part.rows.select(pl.all().null_count(), pl.all().last().name.suffix("\1")))
+                collect(part.rows.select(pl.all().null_count(), pl.all().last().name.suffix("\1")))
         if isinstance(error, pl.exceptions.PolarsError) and (args.column or args.where):
             flags = " or ".join(["--column"] * bool(args.column) + ["--where"] * bool(args.where))
             cause = str(error).partition("\n")[0]
@@ -280,7 +277,7 @@ def _sizes(
             pl.when(c).then(amount).otherwise(0).sum().alias(str(n))
             for n, c in enumerate(conditions)
         )
-        size, missing, *each = _collect(table.rows.select(sums)).row(0)
+        size, missing, *each = collect(table.rows.select(sums)).row(0)
         nulls = dict(zip(found, each, strict=True))
     if missing:
         listed = ", ".join(f"{count:,} in {name!r}" for name, count in nulls.items() if count)

@@ -7,7 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import polars as pl
 
@@ -94,7 +94,7 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
             report = Report(data.run, data.rows.collect_schema(), options, args.features or [])
             result = report.by_group
         else:
-            result = data.run(lambda rows: cast(pl.LazyFrame, VERBS[verb](rows, **options)))
+            result = data.run(lambda rows: VERBS[verb](rows, **options))
     except DtypeError as error:
         raise FileError(f"{data.name}: {error}") from None
 

@@ -2,11 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import polars as pl
 
 from polars_metrics import plot
+from polars_metrics._backends.kinds import Scan
 from polars_metrics._core.errors import MetricsError
 from polars_metrics._core.options import AVERAGES
 from polars_metrics._families.labels.metric import LabelMetric
@@ -16,7 +17,7 @@ from polars_metrics._report import markup
 from polars_metrics._verbs.evaluate import evaluation
 from polars_metrics._verbs.signature import VERBS
 
-Query = Callable[[pl.LazyFrame], pl.LazyFrame]
+Query = Callable[[Scan], object]
 
 
 class Report:
@@ -31,11 +32,7 @@ class Report:
         self._options = options | {"interval": options.get("interval", 0.95)}
         self._has_lists = isinstance(schema.get(options.get("truth", "truth")), pl.List)
         self._by: list[str] = options.get("by", [])
-        self.by_group = run(
-            lambda rows: cast(
-                pl.LazyFrame, evaluation(rows, demands_intervals=False, **self._options)
-            )
-        )
+        self.by_group = run(lambda rows: evaluation(rows, demands_intervals=False, **self._options))
         self._metrics: dict[str, Metric] = {
             name: metric
             for name in self.by_group.columns[len(self._by) :]
@@ -46,7 +43,7 @@ class Report:
         """Run a verb with those of the options that it takes."""
         taken = inspect.signature(VERBS[verb]).parameters
         given = {name: value for name, value in options.items() if name in taken}
-        return self._run(lambda rows: cast(pl.LazyFrame, VERBS[verb](rows, **given)))
+        return self._run(lambda rows: VERBS[verb](rows, **given))
 
     def page(
         self, title: str, about: Sequence[str], by_group: pl.DataFrame, notes: Sequence[str]
