@@ -38,7 +38,8 @@ from polars_metrics._tally import stored
 
 Query = Callable[[Scan], object]
 """A call of a verb."""
-_CLASS_SCORES = "class scores"
+CLASS_SCORES = "--class-score"
+"""The column that holds them all. It is named after the flag, for the sake of messages."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,8 +240,8 @@ def _typed(
                     "--class-score CLASS=COLUMN for it, or leave its rows out with --where."
                 )
         fields = (column(name).cast(pl.Float64).alias(label) for label, name in classes.items())
-        rows = rows.with_columns(pl.struct(fields).alias(_CLASS_SCORES))
-        setattr(args, "score" if args.predicted else "predicted", _CLASS_SCORES)
+        rows = rows.with_columns(pl.struct(fields).alias(CLASS_SCORES))
+        setattr(args, "score" if args.predicted else "predicted", CLASS_SCORES)
     table = replace(table, rows=rows)
     size, missing = _sizes(table, found, roles.is_tally, args, terminal)
     if not roles.is_tally:

@@ -16,7 +16,7 @@ from polars_metrics._cli.arguments import make_parser, options_of, verb_of
 from polars_metrics._cli.calls import verb_options, with_gated
 from polars_metrics._cli.files.paths import find_files
 from polars_metrics._cli.files.scratch import Scratch
-from polars_metrics._cli.inputs import Input, read_input
+from polars_metrics._cli.inputs import CLASS_SCORES, Input, read_input
 from polars_metrics._cli.signals import finally_or_on_stop
 from polars_metrics._cli.tables import matrices_text, table_text
 from polars_metrics._cli.terminal import Terminal
@@ -47,16 +47,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except (MetricsError, ImportError) as error:
-        terminal.say("error", str(error))
+        terminal.say("error", str(error).replace(f"column {CLASS_SCORES!r}", CLASS_SCORES))
         return BAD_INPUT
     except (Exception, pl.exceptions.PanicException) as error:
         # Python's own exit code for these is 1, which would read as a failed gate.
-        cause = str(error).partition("\n")[0]
-        terminal.say("error", f"{', '.join(args.inputs[:3])}: {type(error).__name__}: {cause}")
+        cause = str(error).partition("\n")[0] or _unexplained(error)
+        terminal.say("error", f"{', '.join(args.inputs[:3])}: {cause}")
         return BAD_INPUT
     for failure in failures:
         terminal.say("gate failed", failure)
     return GATE_FAILED if failures else DONE
+
+
+def _unexplained(error: BaseException) -> str:
+    return "memory ran out." if isinstance(error, MemoryError) else "it failed for no stated cause."
 
 
 def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes | None, list[str]]:
@@ -135,7 +139,9 @@ def _about(args: Namespace, data: Input, *, passed: bool) -> list[str]:
     names = [Path(file.name).name for file in data.files]
     files = ", ".join(names[:3]) + f" and {len(names) - 3:,} more files" * (len(names) > 3)
     shown = ("truth", "predicted", "score", "weight", "positive", "threshold", "bins")
-    flags = [f"--{name} {value}" for name in shown if (value := getattr(args, name)) is not None]
+    values = {name: getattr(args, name) for name in shown}
+    flags = [f"--{name} {v}" for name, v in values.items() if v not in (None, CLASS_SCORES)]
+    flags += [f"--class-score {text}" for text in args.class_score or ()]
     rules = [rule.text for rule in args.require] + ["no missing values"] * args.fail_if_missing
     if args.allow_missing:
         rules.append(f"at most {args.allow_missing * 100:g}% of each group's rows missing")
