@@ -38,6 +38,15 @@ def _number_or_column(text: str) -> float | str:
     return text
 
 
+def _bins(text: str) -> int | str:
+    try:
+        return text if text == "logit" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} names no bins. Write logit, or a whole number."
+        ) from None
+
+
 def _encoding(name: str) -> str:
     try:
         return codecs.lookup(name).name
@@ -101,7 +110,11 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "zero_division": ("0, 1 or nan: what an undefined ratio counts as", _REAL),
     "normalize": ("add each cell's share", {"choices": get_args(Normalize)}),
-    "bins": ("put scores in this many bins, so that they stream", _WHOLE),
+    "bins": (
+        "put scores in bins, so that they stream: logit (recommended), which keeps rare and "
+        "saturated scores apart, or a number of equal bins",
+        {"type": _bins, "metavar": "logit|N"},
+    ),
     "interval": ("the level of confidence intervals, such as 0.95", _REAL),
     "model": ("the name of each row's model", _COLUMN),
     "baseline": ("the model to compare the others with", {"metavar": "NAME"}),
