@@ -18,7 +18,7 @@ COMMANDS = {
     "evaluate": "metrics for each group",
     "confusion": "a confusion matrix for each group",
     "per-class": "metrics for each group and class",
-    "tally": "counts to store, merge and evaluate later",
+    "tally": "counts and sums to store, merge and evaluate later",
     "compare": "test each model against a baseline",
     "worst-slices": "find where a model is worst",
     "report": "write one HTML page that opens offline",
@@ -95,7 +95,10 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         "such as recall, f1_macro, roc_auc or rmse (repeatable)",
         {"metavar": "NAME", "action": "extend", "type": _listed},
     ),
-    "metric": ("the label metric to search by", {"metavar": "NAME"}),
+    "metric": (
+        "the metric to search by: one of labels, or a mean loss such as mae",
+        {"metavar": "NAME"},
+    ),
     "positive": ("the positive one of two labels, unless it is 1 or true", {"metavar": "LABEL"}),
     "threshold": (
         "read --predicted as a score that is positive from this number, or this column, up",

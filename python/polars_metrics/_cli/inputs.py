@@ -11,11 +11,12 @@ import polars as pl
 from polars_metrics._backends.kinds import REPEATS, Scan
 from polars_metrics._cli.files.census import rows_where
 from polars_metrics._cli.files.joining import with_truth
-from polars_metrics._cli.files.parts import FILE, Reading, blamed_on
+from polars_metrics._cli.files.parts import FILE, PART, Reading, blamed_on
 from polars_metrics._cli.files.paths import File
 from polars_metrics._cli.files.reading import Censuses, typed
 from polars_metrics._cli.files.scratch import Scratch
 from polars_metrics._cli.files.sql import UNPARTNERED, names_in, with_sql
+from polars_metrics._cli.files.sums import with_sums
 from polars_metrics._cli.files.table import FileTable, column, read_table
 from polars_metrics._cli.roles import (
     Roles,
@@ -216,6 +217,8 @@ def _typed(
         classes[label or name] = name
     inputs = [*roles.labels, *roles.numbers, *classes.values()]
     table.require([*roles.keys, *([] if roles.is_tally else inputs)])
+    if sums := roles.sums(table.names):
+        table = with_sums(table, sums, reading, terminal.note)
     if roles.is_tally:
         try:
             stored.require_tally(table.names)
@@ -243,7 +246,7 @@ def _typed(
         rows = rows.with_columns(pl.struct(fields).alias(CLASS_SCORES))
         setattr(args, "score" if args.predicted else "predicted", CLASS_SCORES)
     table = replace(table, rows=rows)
-    size, missing = _sizes(table, found, roles.is_tally, args, terminal)
+    size, missing = _sizes(table, found, roles, args, terminal)
     if not roles.is_tally:
         if not args.where:
             refuse_json_columns(table, args.truth, size)
@@ -264,24 +267,29 @@ def _has_other_numbers(census: pl.DataFrame) -> bool:
 
 
 def _sizes(
-    table: FileTable, found: Censuses, is_tally: bool, args: Namespace, terminal: Terminal
+    table: FileTable, found: Censuses, roles: Roles, args: Namespace, terminal: Terminal
 ) -> tuple[int, int]:
     """The rows, and those with a missing value, which it reports."""
     nulls = {name: rows_where(census, pl.col("missing")) for name, census in found.items()}
     size, missing = int(next(iter(found.values()))["rows"].sum()), max(nulls.values())
-    if is_tally or missing < sum(nulls.values()):
-        amount = pl.col("count").cast(pl.Int64, strict=False) if is_tally else pl.lit(1, pl.Int8)
+    if roles.is_tally or missing < sum(nulls.values()):
+        amount = pl.col("count").cast(pl.Int64, strict=False) if roles.is_tally else pl.lit(1)
         amount = pl.col(REPEATS) if REPEATS in table.rows.collect_schema() else amount
-        flags = [column(name).is_null() for name in found]
-        conditions = [flags[0] | ~flags[0], pl.any_horizontal(flags), *flags]
-        sums = (
-            pl.when(c).then(amount).otherwise(0).sum().alias(str(n))
-            for n, c in enumerate(conditions)
-        )
+        lacking = {n: pl.when(column(n).is_null()).then(amount).otherwise(0) for n in found}
+        # The rows that a tally's sums left out are in its count, but not in theirs.
+        for name in sorted({f"{stored.input_of(n)}_count" for n in roles.sums(table.names)}):
+            lacking[name] = (amount - pl.col(name).cast(pl.Int64, strict=False)).clip(0)
+        every = pl.when(pl.col(PART).is_not_null()).then(amount)
+        amounts = [every, pl.max_horizontal(lacking.values()), *lacking.values()]
+        sums = (rows.cast(pl.Int64).sum().alias(str(n)) for n, rows in enumerate(amounts))
         size, missing, *each = collect(table.rows.select(sums)).row(0)
-        nulls = dict(zip(found, each, strict=True))
+        nulls = dict(zip(lacking, each, strict=True))
     if missing:
-        listed = ", ".join(f"{count:,} in {name!r}" for name, count in nulls.items() if count)
+        listed = ", ".join(
+            f"{count:,} {'in' if name in found else 'left out of'} {name!r}"
+            for name, count in nulls.items()
+            if count
+        )
         effect = "A metric leaves out the rows that lack one of its inputs."
         if getattr(args, "unanswered", None) == "wrong":
             effect = "Those with a truth and no prediction count as wrong."

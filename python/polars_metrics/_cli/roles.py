@@ -2,9 +2,11 @@
 
 import re
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from polars_metrics._cli.files.header import folded
+from polars_metrics._cli.files.parts import Sought
 from polars_metrics._cli.files.sql import names_in
 from polars_metrics._core.errors import OptionError
 from polars_metrics._families.labels.metric import LabelMetric
@@ -39,8 +41,13 @@ class Roles:
             numbers += given(args, "predicted")
         return cls(given(args, "truth", "predicted"), numbers, keys, False)
 
+    def sums(self, columns: Sequence[str]) -> list[str]:
+        """Those of these columns that are named like the sums of a tally."""
+        others = [name for name in columns if name not in self.keys]
+        return stored.sum_columns(others) if self.is_tally else []
 
-def sought(args: Namespace, roles: Roles) -> set[str]:
+
+def sought(args: Namespace, roles: Roles) -> Sought:
     """Every name that could be a column which the command reads."""
     names = {*roles.labels, *roles.numbers, *roles.keys}
     names |= {*stored.COLUMNS} if roles.is_tally else set()
@@ -48,9 +55,9 @@ def sought(args: Namespace, roles: Roles) -> set[str]:
     names |= {"count", "bins"} if "truth" in roles.labels else set()
     for text in given(args, "class_score"):
         names |= {text, text.rpartition("=")[2]}
-    return names | {
-        name for sql in [*dict(args.column).values(), *args.where] for name in names_in(sql)
-    }
+    for sql in [*dict(args.column).values(), *args.where]:
+        names |= {*names_in(sql)}
+    return Sought(names, roles.sums)
 
 
 def reads_only_labels(args: Namespace) -> bool:

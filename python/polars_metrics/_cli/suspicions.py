@@ -9,6 +9,7 @@ from polars_metrics._cli.files.census import rows_where
 from polars_metrics._cli.files.labels import refuse_disjoint
 from polars_metrics._cli.files.reading import Censuses
 from polars_metrics._cli.files.table import FileTable, column
+from polars_metrics._cli.roles import given
 from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import FileError
 from polars_metrics._families.labels.metric import LabelMetric
@@ -25,7 +26,7 @@ def refuse_other_labels(args: Namespace, table: FileTable, found: Censuses) -> N
     censuses = {name: found[name] for name in pair}
     if len(censuses) == 2 and all(is_text(schema[name]) for name in pair):
         refuse_disjoint(table, censuses)
-    metrics = [metric_named(name) for name in getattr(args, "metrics", None) or ["accuracy"]]
+    metrics = [metric_named(name) for name in given(args, "metrics", "metric") or ["accuracy"]]
     are_labels = all(isinstance(metric, LabelMetric) for metric in metrics)
     if len(censuses) == 2 and are_labels and all(schema[name].is_integer() for name in pair):
         number = pl.col("value").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)

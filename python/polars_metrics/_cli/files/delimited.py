@@ -17,14 +17,14 @@ from polars_metrics._cli.files.header import (
     given_header,
     is_number,
 )
-from polars_metrics._cli.files.parts import FILE, Part, Reading, blamed_on
+from polars_metrics._cli.files.parts import FILE, Part, Reading, Sought, blamed_on
 from polars_metrics._cli.files.paths import File
 from polars_metrics._cli.files.scratch import Scratch, is_compressed, open_text
 from polars_metrics._core.errors import FileError
 
 
 def scan_delimited(
-    files: Sequence[File], sought: Collection[str], reading: Reading, scratch: Scratch
+    files: Sequence[File], sought: Sought, reading: Reading, scratch: Scratch
 ) -> Iterator[Part]:
     """A file with nothing in it is in no part."""
     csv.field_size_limit(2**31 - 1)
@@ -46,14 +46,14 @@ def scan_delimited(
             if reading.header:
                 header = given_header(reading.header, top)
             else:
-                header = known.get(top[0]) or find_header(top, sought, file.name)
+                header = known.get(top[0]) or find_header(top, sought.names, file.name)
         if is_shared := header.end <= 1 and not header.has_row_names:
             known[top[0]] = header
         layouts[header, "" if is_shared else file.name].append(file)
         if not is_cut and not "".join(top[header.end :]).strip(f" \t\n{header.separator}"):
             empty.add(file.name)
     for (header, own), group in layouts.items():
-        used = [name for name in dict.fromkeys(header.names) if name in sought]
+        used = sought.among(header.names)
         yield _scan(group, header, used, reading, scratch, empty, is_alone=bool(own))
 
 

@@ -25,6 +25,19 @@ class Reading:
     label_separator: str | None = None
 
 
+@dataclass(frozen=True)
+class Sought:
+    """The columns that a command may read."""
+
+    names: Collection[str]
+    further: Callable[[Sequence[str]], Collection[str]] = lambda columns: ()
+    """Picks those of a file's columns whose names cannot be known beforehand."""
+
+    def among(self, columns: Sequence[str]) -> list[str]:
+        wanted = {*self.names, *self.further(columns)}
+        return [name for name in dict.fromkeys(columns) if name in wanted]
+
+
 @dataclass(frozen=True, eq=False)
 class Part:
     """Files of one layout, which are scanned together."""

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 import polars as pl
 
 from polars_metrics._backends.arrow import scan_stream_file
-from polars_metrics._cli.files.parts import FILE, Part, blamed_on
+from polars_metrics._cli.files.parts import FILE, Part, Sought, blamed_on
 from polars_metrics._cli.files.paths import File
 from polars_metrics._cli.files.scratch import Scratch, is_compressed, open_text
 from polars_metrics._core.errors import FileError
@@ -25,9 +25,7 @@ def require_extra(file: File, package: str, extra: str) -> None:
         )
 
 
-def scan_structured(
-    file: File, sought: Collection[str], encoding: str, scratch: Scratch
-) -> Part | None:
+def scan_structured(file: File, sought: Sought, encoding: str, scratch: Scratch) -> Part | None:
     """None for a file with nothing in it."""
     is_json = file.format in ("json", "jsonl")
     with blamed_on(file, encoding):
@@ -50,10 +48,10 @@ def _part(
     file: File,
     rows: pl.LazyFrame,
     columns: list[str],
-    sought: Collection[str],
+    sought: Sought,
     texts: Collection[str],
 ) -> Part:
-    used = pl.selectors.by_name([name for name in columns if name in sought])
+    used = pl.selectors.by_name(sought.among(columns))
     empty = [] if rows.head(1).select(pl.len()).collect().item() else [file]
     rows = rows.with_columns(pl.lit(file.location).alias(FILE)).select(FILE, used)
     return Part([file], rows, columns, texts, empty)
@@ -64,7 +62,7 @@ def _starts_with(file: File, start: bytes) -> bool:
         return content.read(len(start)) == start
 
 
-def _scan_json(file: File, sought: Collection[str], encoding: str, scratch: Scratch) -> Part | None:
+def _scan_json(file: File, sought: Sought, encoding: str, scratch: Scratch) -> Part | None:
     """JSON is slow to parse, so the columns in use are parsed once, into a temporary file."""
     location = file.location
     if encoding != "utf-8" or is_compressed(location) or _starts_with(file, b"\xef\xbb\xbf"):
@@ -88,7 +86,7 @@ def _scan_json(file: File, sought: Collection[str], encoding: str, scratch: Scra
         schema = rows.collect_schema()
         if not schema:
             return None
-        used = [name for name in schema if name in sought] or schema.names()[:1]
+        used = sought.among(schema.names()) or schema.names()[:1]
         with scratch.new_file() as copy:
             rows.select(pl.selectors.by_name(used)).sink_ipc(copy, compression="lz4")
     except pl.exceptions.PolarsError:

@@ -9,7 +9,7 @@ from polars_metrics._backends import hot_table
 from polars_metrics._backends.kinds import REPEATS
 from polars_metrics._backends.names import require_columns
 from polars_metrics._cli.files.delimited import scan_delimited
-from polars_metrics._cli.files.parts import FILE, PART, Part, Reading
+from polars_metrics._cli.files.parts import FILE, PART, Part, Reading, Sought
 from polars_metrics._cli.files.paths import File
 from polars_metrics._cli.files.scratch import Scratch
 from polars_metrics._cli.files.structured import scan_structured
@@ -99,11 +99,11 @@ class FileTable:
 
 
 def read_table(
-    files: Sequence[File], sought: Collection[str], reading: Reading, scratch: Scratch
+    files: Sequence[File], sought: Sought, reading: Reading, scratch: Scratch
 ) -> FileTable | None:
     """None if no file has anything in it."""
     parts = list(scan_delimited([f for f in files if f.format == "csv"], sought, reading, scratch))
-    if sheets := [as_csv(f, sought, scratch) for f in files if f.format == "xlsx"]:
+    if sheets := [as_csv(f, sought.names, scratch) for f in files if f.format == "xlsx"]:
         parts += scan_delimited(sheets, sought, replace(reading, encoding="utf-8"), scratch)
     for file in (file for file in files if file.format not in ("csv", "xlsx")):
         parts += filter(None, [scan_structured(file, sought, reading.encoding, scratch)])
@@ -111,7 +111,7 @@ def read_table(
         return None
     order = {file.name: place for place, file in enumerate(files)}
     parts.sort(key=lambda part: order[part.files[0].name])
-    parts = [_with_partitions(part, sought) for part in parts]
+    parts = [_with_partitions(part, sought.names) for part in parts]
     schemas = [part.rows.collect_schema() for part in parts]
     untyped = {name for part in parts for name in part.untyped}
     names = [name for name in dict.fromkeys(n for s in schemas for n in s) if name != FILE]
