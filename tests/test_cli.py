@@ -125,10 +125,10 @@ def test_the_grid_has_a_column_for_no_answer():
 
 def test_a_table_hides_nothing(run, monkeypatch):
     keys = [f"{'long ' * 30}{n}\x1b[2J" for n in range(200)]
-    pl.DataFrame({"g": keys, "y": 1}).write_parquet("a.parquet")
+    pl.DataFrame({"g": keys, "y": 1, "p": 1}).write_parquet("a.parquet")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "220")
-    out = run("evaluate a.parquet --truth y --predicted y --by g").out
+    out = run("evaluate a.parquet --truth y --predicted p --by g").out
     assert all(key.replace("\x1b", "\\x1b") in out for key in keys)
     assert set(pm.evaluate(LOG, "malignant", "flagged").columns) <= set(out.split())
     assert max(map(len, out.splitlines())) <= 220
@@ -149,7 +149,7 @@ def test_formulas_stay_text_in_csv_and_other_formats_are_exact(run):
 
 def test_json_is_valid_with_an_infinite_bound(run):
     done = run(
-        "evaluate log.csv --truth score --predicted score --metric mse "
+        "evaluate log.csv --truth score --predicted same --column same=score --metric mse "
         "--interval 0.95 --format json"
     )
     assert json.loads(done.out, parse_constant=pytest.fail)[0]["mse_high"] == "Infinity"
@@ -227,12 +227,15 @@ def test_gates_do_not_pass_on_what_is_missing(run):
 
 
 def test_a_listed_class_that_no_row_has_is_pointed_out(run):
-    done = run("per-class log.csv --truth segment --predicted segment --labels small,larg")
+    done = run(
+        "per-class log.csv --truth segment --predicted p --column p=segment --labels small,larg"
+    )
     assert re.findall("--labels has '(.*?)'", done.err) == ["larg"]
 
 
 def test_slices_of_text_labels_are_searched_by_accuracy(run):
-    line = "worst-slices log.csv --truth segment --predicted texture --feature malignant"
+    line = "worst-slices log.csv --truth segment --predicted p --feature malignant"
+    line += """ --column "p=IF(flagged, 'large', 'small')" """
     assert run(line).code == 0
     assert "recall needs --positive" in run(f"{line} --metric recall").err
 
@@ -326,3 +329,20 @@ def test_the_program_sets_its_exit_code_and_imports_no_extra():
     assert done.returncode == 1
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert not imported & {"altair", "narwhals", "pandas", "duckdb", "pyspark"}
+
+
+def test_an_unforeseen_error_shows_no_class_name(run, monkeypatch):
+    def fail(*args):
+        raise pl.exceptions.ComputeError("the disk is gone\nin a plan")
+
+    monkeypatch.setattr("polars_metrics._cli.main.read_input", fail)
+    done = run(f"evaluate {PAIR}")
+    assert (done.code, done.err) == (2, "polars-metrics: error: log.csv: the disk is gone\n")
+
+
+def test_messages_name_the_flag_of_class_scores(run):
+    pl.DataFrame({"y": ["a", "b"], "a": [7.0, 0.1], "b": [0.1, 0.9]}).write_csv("a.csv")
+    done = run("evaluate a.csv --truth y --class-score a --class-score b --metric log_loss")
+    assert done.code == 2
+    assert "--class-score" in done.err
+    assert "column '--" not in done.err

@@ -118,11 +118,11 @@ def test_per_class_sees_a_group_that_has_no_class(run, key, truth, predicted, fl
     assert "=2: 100% of the rows (1 of 1)" in done.err
 
 
-@pytest.mark.parametrize("source", ["a.parquet --truth y --predicted y --score s", "tally.parquet"])
+@pytest.mark.parametrize("source", ["a.parquet --truth y --predicted p --score s", "tally.parquet"])
 def test_missing_scores_fail_the_gate(run, source):
-    rows = pl.DataFrame({"y": [0, 1, 0, 1], "s": [0.1, 0.9, None, None]})
+    rows = pl.DataFrame({"y": [0, 1, 0, 1], "s": [0.1, 0.9, None, None]}).with_columns(p="y")
     rows.write_parquet("a.parquet")
-    pm.tally(rows, "y", "y", score="s", bins=4).write_parquet("tally.parquet")
+    pm.tally(rows, "y", "p", score="s", bins=4).write_parquet("tally.parquet")
     line = f"evaluate {source} --require roc_auc>=0.9"
     assert "50% of the rows (2 of 4) have a missing score" in run(line).err
     assert [run(line + more).code for more in ("", " --allow-missing 0.5")] == [1, 0]

@@ -53,7 +53,11 @@ def log(run):
         ),
         ("--truth malignant --predicted score --metric average_precision,brier", "03", 3),
         ("--truth malignant --score example_id", "03", 2),
-        ("--truth segment --predicted segment --labels small,large --by texture", "1524", 3),
+        (
+            "--truth segment --predicted p --column p=segment --labels small,large --by texture",
+            "1524",
+            3,
+        ),
         ("--truth malignant --predicted score --metric r2,rmse --by segment", "1", 2),
     ],
 )

@@ -2,6 +2,7 @@
 
 A gate passes only on evidence. It fails on an undefined value, on rows that it could not judge,
 and on an approximate value that may lie beyond the limit. `keys` are the columns that name a row.
+`used` are the metrics that made the result. Built-in ones may be left out of it.
 """
 
 import math
@@ -15,8 +16,9 @@ import polars as pl
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.text import group_text
 from polars_metrics._core.wording import setting
+from polars_metrics._families.metric import Metric
 from polars_metrics._families.ranking.metric import RankingMetric
-from polars_metrics._metrics.names import metric_named
+from polars_metrics._metrics.names import resolve
 
 Row: TypeAlias = dict[str, Any]
 
@@ -53,7 +55,9 @@ def parse_rule(text: str) -> Rule:
     )
 
 
-def broken_rules(result: pl.DataFrame, rules: Sequence[Rule], keys: Sequence[str]) -> Iterator[str]:
+def broken_rules(
+    result: pl.DataFrame, rules: Sequence[Rule], keys: Sequence[str], used: Sequence[Metric] = ()
+) -> Iterator[str]:
     """The rows that do not meet a rule, or that may not if their value is approximate."""
     columns = [n for n, dtype in result.schema.items() if dtype.is_numeric() and n not in keys]
     for rule in rules:
@@ -63,18 +67,18 @@ def broken_rules(result: pl.DataFrame, rules: Sequence[Rule], keys: Sequence[str
                 f"Use one of {', '.join(columns)}."
             )
         for row in result.iter_rows(named=True):
-            if reason := _why_broken(rule, row, columns):
+            if reason := _why_broken(rule, row, columns, used):
                 yield f"{_who(row, keys)}: {rule.column} is {reason}"
 
 
-def _why_broken(rule: Rule, row: Row, columns: Sequence[str]) -> str | None:
+def _why_broken(rule: Rule, row: Row, columns: Sequence[str], used: Sequence[Metric]) -> str | None:
     value = row[rule.column]
     # With no rows to count, that there are no errors shows nothing.
     if not _is_known(value) or ("n" in columns and row["n"] == 0):
         return f"undefined, which fails {rule.text}"
     if not rule.holds(value):
         return f"{value:.12g}, which fails {rule.text}"
-    if (ends := _exact_range(rule.column, row, columns)) is None:
+    if (ends := _exact_range(rule.column, row, columns, used)) is None:
         return f"{value:.12g} with an unknown error, which fails {rule.text}"
     for end in ends:
         if not rule.holds(end):
@@ -85,15 +89,17 @@ def _why_broken(rule: Rule, row: Row, columns: Sequence[str]) -> str | None:
     return None
 
 
-def _exact_range(column: str, row: Row, columns: Sequence[str]) -> tuple[float, float] | None:
+def _exact_range(
+    column: str, row: Row, columns: Sequence[str], used: Sequence[Metric]
+) -> tuple[float, float] | None:
     """Where the exact value lies, if that is known. Intervals already allow for the bins."""
     value = row[column]
     if f"{column}_max_error" in columns:
-        error, metric = row[f"{column}_max_error"], metric_named(column)
-    elif "max_error" not in columns or not _is_binned(row):
+        error, metric = row[f"{column}_max_error"], _metric(column, used)
+    elif "max_error" not in columns or "metric" not in row or not _is_binned(row, used):
         return value, value
     elif column in ("baseline_value", "candidate_value"):
-        error, metric = row["max_error"], metric_named(row["metric"])
+        error, metric = row["max_error"], _metric(row["metric"], used)
     elif column == "difference":
         error, metric = row["max_error"], None
     elif column in ("p_value", "p_adjusted"):
@@ -106,11 +112,11 @@ def _exact_range(column: str, row: Row, columns: Sequence[str]) -> tuple[float, 
     return max(value - error, least), min(value + error, most)
 
 
-def _is_binned(row: Row) -> bool:
+def _is_binned(row: Row, used: Sequence[Metric]) -> bool:
     """Whether a row of `compare` is approximate. Metrics of labels are exact even beside bins."""
     if (error := row.get("max_error", 0)) is not None:
         return bool(error != 0)
-    metric = metric_named(row["metric"])
+    metric = _metric(row["metric"], used)
     return metric is None or isinstance(metric, RankingMetric)
 
 
@@ -140,11 +146,13 @@ def unjudged_rows(result: pl.DataFrame, allow_missing: float, keys: Sequence[str
             )
 
 
-def worse_candidates(result: pl.DataFrame, level: float, keys: Sequence[str]) -> Iterator[str]:
+def worse_candidates(
+    result: pl.DataFrame, level: float, keys: Sequence[str], used: Sequence[Metric] = ()
+) -> Iterator[str]:
     """The rows of `compare` that show a significant loss, or whose bins could hide one."""
     columns = set(result.columns) - set(keys)
     for row in result.iter_rows(named=True):
-        metric = metric_named(row["metric"])
+        metric = _metric(row["metric"], used)
         if metric is None or metric.higher_is_better is None:
             raise OptionError(
                 f"a gate cannot tell whether {row['metric']} is worse: neither direction is "
@@ -152,7 +160,7 @@ def worse_candidates(result: pl.DataFrame, level: float, keys: Sequence[str]) ->
             )
         who, difference, p = _who(row, keys), row["difference"], row["p_adjusted"]
         p_if_worst = row["p_if_worst"] if "p_if_worst" in columns else 1.0
-        if not _is_known(p) or (not _is_known(p_if_worst) and _is_binned(row)):
+        if not _is_known(p) or (not _is_known(p_if_worst) and _is_binned(row, used)):
             yield f"{who}: the comparison is undefined"
         elif p < 1 - level and (difference < 0) == metric.higher_is_better:
             yield f"{who}: worse by {abs(difference):.4g}, with p_adjusted {p:.3g}"
@@ -162,6 +170,14 @@ def worse_candidates(result: pl.DataFrame, level: float, keys: Sequence[str]) ->
                 f"{difference:.4g} give or take {row['max_error']:.4g}, with p_if_worst "
                 f"{p_if_worst:.3g}. Use more bins, or exact scores"
             )
+
+
+def _metric(name: str, used: Sequence[Metric]) -> Metric | None:
+    """The metric of exactly this name. A user's `fbeta_cost` is not the built-in `fbeta`."""
+    try:
+        return next((metric for metric in used if metric.name == name), None) or resolve(name)
+    except OptionError:
+        return None
 
 
 def _is_known(value: float | None) -> bool:

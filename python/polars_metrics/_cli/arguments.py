@@ -165,6 +165,15 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             metavar="COLUMN",
             help="a score column for each class, named after it or as CLASS=COLUMN (repeatable)",
         )
+    parser.set_defaults(define=[])
+    if command in ("evaluate", "compare", "worst-slices", "report"):
+        parser.add_argument(
+            "--define",
+            action="append",
+            type=named_sql,
+            metavar="NAME=FORMULA",
+            help="a metric of tp, fp, fn and tn in SQL, such as 'profit=5*tp-fp' (repeatable)",
+        )
     if command == "report":
         _add_option(parser, "features")
         parser.add_argument("--title", default="Model evaluation", help="the page's heading")

@@ -1,21 +1,24 @@
 """From flags to a verb's options. Text on a command line takes the type of its column."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
 
-from polars_metrics._cli.arguments import options_of
+from polars_metrics._cli.arguments import options_of, verb_of
+from polars_metrics._cli.definitions import Definitions, require_direction
 from polars_metrics._cli.inputs import Input
+from polars_metrics._cli.roles import given
 from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.wording import flag_of
+from polars_metrics._families.metric import Metric
 from polars_metrics._gates import Rule
-from polars_metrics._metrics.names import resolve
 from polars_metrics._verbs.evaluate import evaluate
 
 _ROW_COUNTS = ("n", "n_missing", "n_scored")
+_BOUNDS = ("_low", "_high", "_max_error")
 
 
 def _typed(text: str, dtype: pl.DataType, option: str) -> object:
@@ -58,31 +61,83 @@ def verb_options(args: Namespace, verb: str, data: Input) -> dict[str, Any]:
     return options
 
 
-def with_gated(
-    options: dict[str, Any], gates: Sequence[Rule], data: Input, average: str | None
+def check_definitions(args: Namespace) -> None:
+    """Refuse, before any file is read, a defined metric that is idle or lacks a direction."""
+    defined: Definitions = args.defined
+    names = given(args, "metrics", "metric")
+    if args.command == "worst-slices" and len(defined.metrics) > 1:
+        raise OptionError("worst-slices searches by one metric. Give it one --define.")
+    ruled = [_split(rule.column)[0] for rule in args.require if args.command != "compare"]
+    used = [defined.own(name) for name in (*names, *ruled)]
+    for name, metric in defined.metrics.items():
+        if names and metric not in used:
+            raise OptionError(f"--metric leaves out {name}, which --define makes. Add it there.")
+        if args.command == "worst-slices":
+            require_direction(metric, "worst-slices", "Use evaluate with --by")
+        if args.fail_if_worse:
+            require_direction(metric, "--fail-if-worse", "Use a rule such as --require 'ci_low>=0'")
+
+
+def with_metrics(
+    args: Namespace, options: dict[str, Any], data: Input
 ) -> tuple[dict[str, Any], list[Rule]]:
-    """Make `evaluate` give the columns that the gates read, and name each as it will."""
+    """Put in the metrics that are defined or gated, and name each rule's column as it will be."""
+    defined: Definitions = args.defined
+    if args.command == "worst-slices" and defined.metrics:
+        # Unless a metric was named, accuracy is the sign of many classes.
+        average = "macro" if not args.metric and options.get("metric") == "accuracy" else None
+        return options | {
+            "metric": defined.resolve(args.metric or min(defined.metrics), average)
+        }, []
+    if verb_of(args.command) != "evaluate" and not defined.metrics:
+        return options, args.require
     keywords = {name: options.get(name) for name in ("fp_cost", "fn_cost", "n_features")}
 
-    def output_name(name: str) -> str:
-        return name if name in _ROW_COUNTS else resolve(name, average, keywords).name
+    def found(names: Iterable[str], average: str | None = args.average) -> list[Metric]:
+        return [defined.resolve(name, average, keywords) for name in names]
 
-    named, needed = [], []
-    for gate in gates:
-        end = next((e for e in ("_low", "_high", "_max_error") if gate.column.endswith(e)), "")
-        needed.append(output_name(gate.column.removesuffix(end)))
-        named.append(gate._replace(column=needed[-1] + end))
-    needed = [name for name in dict.fromkeys(needed) if name not in _ROW_COUNTS]
+    rules, needed = list(args.require), {}
+    for place, rule in enumerate(rules if args.command != "compare" else ()):
+        name, end = _split(rule.column)
+        for metric in found([name]) if name not in _ROW_COUNTS else ():
+            needed[metric.name] = metric
+            rules[place] = rule._replace(column=metric.name + end)
     if "metrics" in options:
-        given = [output_name(name) for name in options["metrics"]]
-        return options | {"metrics": [*given, *(n for n in needed if n not in given)]}, named
-    if needed and not set(needed) <= _default_columns(options, data):
-        options = options | {"metrics": needed, "average": average}
-    return options, named
+        chosen = found(options["metrics"])
+        chosen += [m for name, m in needed.items() if name not in [c.name for c in chosen]]
+        return options | {"metrics": chosen}, rules
+    if not needed and not defined.metrics:
+        return options, rules
+
+    defaults = _default_metrics(args.command, options, data)
+    average = args.average or ("macro" if "recall_macro" in defaults else None)
+    added = {metric.name: metric for metric in found(defined.metrics, average)}
+    if all(name in defaults or defined.own(name) for name in needed) and defaults:
+        if not added:
+            return options, rules
+        kept = {metric.name: metric for metric in found(defaults)}
+    else:
+        kept, options = {}, options | {"average": args.average}
+    # A defined metric that a rule names with an average is not added again without it.
+    ruled = {metric.stem for metric in needed.values()}
+    added = {name: metric for name, metric in added.items() if metric.stem not in ruled}
+    return options | {"metrics": list((kept | added | needed).values())}, rules
 
 
-def _default_columns(options: dict[str, Any], data: Input) -> set[str]:
+def _split(column: str) -> tuple[str, str]:
+    """A metric's name, and the ending that makes it the name of a bound."""
+    end = next(filter(column.endswith, _BOUNDS), "")
+    return column.removesuffix(end), end
+
+
+def _default_metrics(command: str, options: dict[str, Any], data: Input) -> list[str]:
+    """What the command gives without `--metric`. A lazy frame shows that, and runs no query."""
+    names = [name for name in options_of("evaluate") if name != "by"]
+    taken = {name: value for name, value in options.items() if name in names}
+    taken |= {"interval": 0.95} if command == "compare" else {}
     try:
-        return set(evaluate(data.rows, **options).collect_schema())
-    except (OptionError, DtypeError):  # The options suit only the metrics that the gates name.
-        return set()
+        columns = evaluate(data.rows, **taken).collect_schema().names()
+    except (OptionError, DtypeError):  # The options suit only the metrics that are named.
+        return []
+    names = [name for name in columns if name not in _ROW_COUNTS and not name.endswith(_BOUNDS)]
+    return [name for name in names if command != "compare" or f"{name}_low" in columns]

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from polars_metrics._cli.inputs import Input
+from polars_metrics._families.metric import Metric
 from polars_metrics._gates import Rule, broken_rules, unjudged_rows, worse_candidates
 from polars_metrics._verbs.evaluate import evaluate
 
@@ -20,9 +21,10 @@ def failures(
     keys: Sequence[str],
 ) -> list[str]:
     """Why the gates fail. `options` made the result, and `keys` name its rows."""
-    found = list(broken_rules(result, rules, keys))
+    used = [metric for metric in options.get("metrics", ()) if isinstance(metric, Metric)]
+    found = list(broken_rules(result, rules, keys, used))
     if args.fail_if_worse:
-        found += worse_candidates(result, options.get("interval", 0.95), keys)
+        found += worse_candidates(result, options.get("interval", 0.95), keys, used)
     if rules or args.fail_if_worse:
         if result.is_empty():
             found.append("no row has the values that the gate needs")

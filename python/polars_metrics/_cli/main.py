@@ -13,7 +13,8 @@ import polars as pl
 
 from polars_metrics._cli import gates, output
 from polars_metrics._cli.arguments import make_parser, options_of, verb_of
-from polars_metrics._cli.calls import verb_options, with_gated
+from polars_metrics._cli.calls import check_definitions, verb_options, with_metrics
+from polars_metrics._cli.definitions import Definitions
 from polars_metrics._cli.files.paths import find_files
 from polars_metrics._cli.files.scratch import Scratch
 from polars_metrics._cli.inputs import CLASS_SCORES, Input, read_input
@@ -22,6 +23,7 @@ from polars_metrics._cli.tables import matrices_text, table_text
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.errors import DtypeError, FileError, MetricsError, OptionError
 from polars_metrics._core.wording import on_command_line
+from polars_metrics._verbs.evaluate import evaluation
 from polars_metrics._verbs.signature import VERBS
 
 DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -72,6 +74,8 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
         )
     if args.on and not args.truth_from and args.command != "compare":
         raise OptionError("--on is the id that joins --truth-from. Add that, or drop --on.")
+    args.defined = Definitions(args.define)
+    check_definitions(args)
     files = find_files(args.inputs, args.input_format, scratch, terminal.note)
     truths = find_files([args.truth_from], None, scratch, terminal.note) if args.truth_from else []
     if args.output is not None:
@@ -90,13 +94,22 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
     doubts = _doubtful_labels(options["labels"], data, terminal) if "labels" in options else []
     terminal.stage = f"counting {data.size:,} rows"
     try:
-        if verb == "evaluate":
-            options, rules = with_gated(options, rules, data, args.average)
+        options, rules = with_metrics(args, options, data)
+        # Beside defined metrics, the defaults that have no interval are still given without.
+        has_defaults = bool(args.define) and not vars(args).get("metrics")
         if kind == "html":
             from polars_metrics._report.contents import Report
 
-            report = Report(data.run, data.rows.collect_schema(), options, args.features or [])
+            report = Report(
+                data.run,
+                data.rows.collect_schema(),
+                options,
+                args.features or [],
+                has_defaults=has_defaults,
+            )
             result = report.by_group
+        elif verb == "evaluate" and has_defaults:
+            result = data.run(lambda rows: evaluation(rows, demands_intervals=False, **options))
         else:
             result = data.run(lambda rows: VERBS[verb](rows, **options))
     except DtypeError as error:
@@ -142,6 +155,7 @@ def _about(args: Namespace, data: Input, *, passed: bool) -> list[str]:
     values = {name: getattr(args, name) for name in shown}
     flags = [f"--{name} {v}" for name, v in values.items() if v not in (None, CLASS_SCORES)]
     flags += [f"--class-score {text}" for text in args.class_score or ()]
+    flags += [f"--define {name}={sql}" for name, sql in args.define]
     rules = [rule.text for rule in args.require] + ["no missing values"] * args.fail_if_missing
     if args.allow_missing:
         rules.append(f"at most {args.allow_missing * 100:g}% of each group's rows missing")

@@ -10,7 +10,6 @@ from polars_metrics._cli.files.parts import Sought
 from polars_metrics._cli.files.sql import names_in
 from polars_metrics._core.errors import OptionError
 from polars_metrics._families.labels.metric import LabelMetric
-from polars_metrics._metrics.names import metric_named
 from polars_metrics._tally import stored
 
 
@@ -64,7 +63,7 @@ def reads_only_labels(args: Namespace) -> bool:
     """Whether the command needs no more of the rows than how often each pair of labels occurs."""
     names = [*(vars(args).get("metrics") or []), *(rule.column for rule in args.require)]
     names += given(args, "metric")
-    metrics = [metric_named(re.sub("_(low|high|max_error)$", "", name)) for name in names]
+    metrics = [args.defined.named(re.sub("_(low|high|max_error)$", "", name)) for name in names]
     others = [vars(args).get(option) for option in ("on", "bins", "label_separator")]
     return not any(others) and all(m is None or isinstance(m, LabelMetric) for m in metrics)
 
@@ -74,7 +73,7 @@ def refuse_a_column_against_itself(args: Namespace) -> None:
     others = [folded(name) for name in given(args, "predicted", "score")]
     if args.truth is None or args.truth_from or folded(args.truth) not in others:
         return
-    metrics = [metric_named(name) for name in getattr(args, "metrics", None) or [""]]
+    metrics = [args.defined.named(name) for name in getattr(args, "metrics", None) or [""]]
     if not all(isinstance(metric, LabelMetric) and metric.reads != "both" for metric in metrics):
         raise OptionError(
             f"the truth and the predictions are both the column {args.truth!r}. If the truth is in "

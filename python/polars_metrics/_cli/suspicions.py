@@ -13,7 +13,6 @@ from polars_metrics._cli.roles import given
 from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import FileError
 from polars_metrics._families.labels.metric import LabelMetric
-from polars_metrics._metrics.names import metric_named
 
 _FEWEST_TO_LOOK_REVERSED = 10
 
@@ -26,7 +25,9 @@ def refuse_other_labels(args: Namespace, table: FileTable, found: Censuses) -> N
     censuses = {name: found[name] for name in pair}
     if len(censuses) == 2 and all(is_text(schema[name]) for name in pair):
         refuse_disjoint(table, censuses)
-    metrics = [metric_named(name) for name in given(args, "metrics", "metric") or ["accuracy"]]
+    metrics = [
+        args.defined.named(name) for name in given(args, "metrics", "metric") or ["accuracy"]
+    ]
     are_labels = all(isinstance(metric, LabelMetric) for metric in metrics)
     if len(censuses) == 2 and are_labels and all(schema[name].is_integer() for name in pair):
         number = pl.col("value").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)

@@ -10,6 +10,7 @@ from polars_metrics import plot
 from polars_metrics._backends.kinds import Scan
 from polars_metrics._core.errors import MetricsError
 from polars_metrics._core.options import AVERAGES
+from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
 from polars_metrics._metrics.names import metric_named
@@ -27,7 +28,15 @@ class Report:
         schema: pl.Schema,
         options: dict[str, Any],
         features: Sequence[str],
+        *,
+        has_defaults: bool = False,
     ) -> None:
+        """It `has_defaults` if its metrics are not the user's choice, but added to the defaults."""
+        self._is_chosen = "metrics" in options and not has_defaults
+        given = {m.name: m for m in options.get("metrics", ()) if isinstance(m, Metric)}
+        self._own = {
+            n: m for n, m in given.items() if not m.is_built_in and n not in Counts._fields
+        }
         self._run, self._features = run, features
         self._options = options | {"interval": options.get("interval", 0.95)}
         self._has_lists = isinstance(schema.get(options.get("truth", "truth")), pl.List)
@@ -36,7 +45,8 @@ class Report:
         self._metrics: dict[str, Metric] = {
             name: metric
             for name in self.by_group.columns[len(self._by) :]
-            if not name.endswith(("_low", "_high")) and (metric := metric_named(name))
+            if not name.endswith(("_low", "_high"))
+            and (metric := self._own.get(name) or metric_named(name))
         }
 
     def _call(self, verb: str, options: dict[str, Any]) -> pl.DataFrame:
@@ -66,9 +76,10 @@ class Report:
 
     def _main(self, names: Sequence[str]) -> list[str]:
         """The metrics that the user named, or else the most telling of the defaults."""
-        if "metrics" in self._options:
+        if self._is_chosen:
             return list(names)
-        return [n for n in names if n.startswith(("recall", "precision", "roc_auc"))]
+        telling = [n for n in names if n.startswith(("recall", "precision", "roc_auc"))]
+        return list(dict.fromkeys([*self._own, *telling]))
 
     def _figures(self, by_group: pl.DataFrame) -> str:
         if not self._by:
@@ -111,15 +122,11 @@ class Report:
             return markup.paragraph(why_not, "note") if self._features else ""
         if not self._features:
             return markup.paragraph("Name columns with --feature to search them for weak slices.")
-        name = (
-            names[0]
-            if "metrics" in self._options
-            else "recall"
-            if "recall" in names
-            else "accuracy"
-        )
-        options = self._options | {"metric": name, "features": self._features}
-        if self._metrics[name].name == name and not self._of_labels()[name].takes_labels:
+        name = names[0]
+        if not self._is_chosen:
+            name = next(n for n in (*self._own, "recall", "accuracy", name) if n in names)
+        options = self._options | {"metric": self._own.get(name, name), "features": self._features}
+        if self._metrics[name].stem == name and not self._of_labels()[name].takes_labels:
             options["labels"] = None
         found = self._call("worst_slices", options).drop("conditions")
         if found.is_empty():
