@@ -62,7 +62,10 @@ def test_a_formula_is_real_arithmetic(run, sql, value):
         ("x=tp --define x=fp", "twice"),
         ("x=tp --metric recall", "leaves out x"),
         ("x=tp+fp --metric x_worst", "whether a higher x is better"),
-        *((f"{name}=tp", "a built-in metric") for name in ("recall", "fbeta_2", "cost", "f1_macro")),
+        *(
+            (f"{name}=tp", "a built-in metric")
+            for name in ("recall", "fbeta_2", "cost", "f1_macro")
+        ),
         *((f"{name}=tp", "an output column") for name in ("n", "tp", "difference")),
         ("x_low=tp", "_low marks"),
         ("'a b=tp'", "letters, digits"),
