@@ -18,7 +18,7 @@ COMMANDS = {
     "evaluate": "metrics for each group",
     "confusion": "a confusion matrix for each group",
     "per-class": "metrics for each group and class",
-    "tally": "counts to store, merge and evaluate later",
+    "tally": "counts and sums to store, merge and evaluate later",
     "compare": "test each model against a baseline",
     "worst-slices": "find where a model is worst",
     "report": "write one HTML page that opens offline",
@@ -36,6 +36,15 @@ def _number_or_column(text: str) -> float | str:
         except ValueError:
             pass
     return text
+
+
+def _bins(text: str) -> int | str:
+    try:
+        return text if text == "logit" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} names no bins. Write logit, or a whole number."
+        ) from None
 
 
 def _encoding(name: str) -> str:
@@ -86,7 +95,10 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         "such as recall, f1_macro, roc_auc or rmse (repeatable)",
         {"metavar": "NAME", "action": "extend", "type": _listed},
     ),
-    "metric": ("the label metric to search by", {"metavar": "NAME"}),
+    "metric": (
+        "the metric to search by: one of labels, or a mean loss such as mae",
+        {"metavar": "NAME"},
+    ),
     "positive": ("the positive one of two labels, unless it is 1 or true", {"metavar": "LABEL"}),
     "threshold": (
         "read --predicted as a score that is positive from this number, or this column, up",
@@ -101,7 +113,11 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "zero_division": ("0, 1 or nan: what an undefined ratio counts as", _REAL),
     "normalize": ("add each cell's share", {"choices": get_args(Normalize)}),
-    "bins": ("put scores in this many bins, so that they stream", _WHOLE),
+    "bins": (
+        "put scores in bins, so that they stream: logit (recommended), which keeps rare and "
+        "saturated scores apart, or a number of equal bins",
+        {"type": _bins, "metavar": "logit|N"},
+    ),
     "interval": ("the level of confidence intervals, such as 0.95", _REAL),
     "model": ("the name of each row's model", _COLUMN),
     "baseline": ("the model to compare the others with", {"metavar": "NAME"}),
@@ -148,6 +164,15 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             action="append",
             metavar="COLUMN",
             help="a score column for each class, named after it or as CLASS=COLUMN (repeatable)",
+        )
+    parser.set_defaults(define=[])
+    if command in ("evaluate", "compare", "worst-slices", "report"):
+        parser.add_argument(
+            "--define",
+            action="append",
+            type=named_sql,
+            metavar="NAME=FORMULA",
+            help="a metric of tp, fp, fn and tn in SQL, such as 'profit=5*tp-fp' (repeatable)",
         )
     if command == "report":
         _add_option(parser, "features")

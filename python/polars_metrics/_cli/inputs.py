@@ -4,17 +4,19 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
+from typing import cast
 
 import polars as pl
 
-from polars_metrics._backends.kinds import REPEATS
+from polars_metrics._backends.kinds import REPEATS, Scan
 from polars_metrics._cli.files.census import rows_where
 from polars_metrics._cli.files.joining import with_truth
-from polars_metrics._cli.files.parts import FILE, Reading, blamed_on
+from polars_metrics._cli.files.parts import FILE, PART, Reading, blamed_on
 from polars_metrics._cli.files.paths import File
 from polars_metrics._cli.files.reading import Censuses, typed
 from polars_metrics._cli.files.scratch import Scratch
 from polars_metrics._cli.files.sql import UNPARTNERED, names_in, with_sql
+from polars_metrics._cli.files.sums import with_sums
 from polars_metrics._cli.files.table import FileTable, column, read_table
 from polars_metrics._cli.roles import (
     Roles,
@@ -32,11 +34,13 @@ from polars_metrics._cli.suspicions import (
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.checks import collect
 from polars_metrics._core.columns import is_text
-from polars_metrics._core.errors import DataError, FileError, OptionError
+from polars_metrics._core.errors import DataError, FileError, MetricsError, OptionError
 from polars_metrics._tally import stored
 
-Query = Callable[[pl.LazyFrame], pl.LazyFrame]
-_CLASS_SCORES = "class scores"
+Query = Callable[[Scan], object]
+"""A call of a verb."""
+CLASS_SCORES = "--class-score"
+"""The column that holds them all. It is named after the flag, for the sake of messages."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +60,9 @@ class Input:
         return self.table.rows
 
     def run(self, query: Query) -> pl.DataFrame:
-        """Collect a query of the rows. If a value is bad, say in which file."""
+        """Run a verb on the rows. If a value is bad, say in which file."""
         try:
-            return _collect(query(self.rows))
+            return cast(pl.DataFrame, query(Scan(self.rows)))
         except DataError as error:
             raise FileError(f"{self._culprit(query, str(error))}: {error}") from None
 
@@ -71,7 +75,7 @@ class Input:
                 labels = labels.explode()
             elif dtype.is_nested() or (dtype.is_float() and name != self.labels[0]):
                 continue
-            found.append(set(_collect(self.rows.select(labels).drop_nulls().unique()).to_series()))
+            found.append(set(collect(self.rows.select(labels).drop_nulls().unique()).to_series()))
         return found
 
     def _culprit(self, query: Query, message: str) -> str:
@@ -80,8 +84,8 @@ class Input:
 
         def fails(some: list[File]) -> bool:
             try:
-                _collect(query(self.rows.filter(pl.col(FILE).is_in([f.location for f in some]))))
-            except DataError as error:
+                query(Scan(self.rows.filter(pl.col(FILE).is_in([f.location for f in some]))))
+            except MetricsError as error:
                 return str(error) == message
             return False
 
@@ -95,11 +99,6 @@ class Input:
     def name(self) -> str:
         more = len(self.files) - 1
         return self.files[0].name + f" and {more:,} more" * (more > 0)
-
-
-def _collect(query: pl.LazyFrame) -> pl.DataFrame:
-    # Files are cheap to scan again, and a shared scan would keep their rows.
-    return collect(query, pl.QueryOptFlags(comm_subplan_elim=False))
 
 
 def read_input(
@@ -135,7 +134,7 @@ def read_input(
     except (pl.exceptions.PolarsError, OSError) as error:
         for part in table.parts:
             with blamed_on(part.files[0], args.encoding):
-                _collect(part.rows.select(pl.all().null_count(), pl.all().last().name.suffix("\1")))
+                collect(part.rows.select(pl.all().null_count(), pl.all().last().name.suffix("\1")))
         if isinstance(error, pl.exceptions.PolarsError) and (args.column or args.where):
             flags = " or ".join(["--column"] * bool(args.column) + ["--where"] * bool(args.where))
             cause = str(error).partition("\n")[0]
@@ -218,6 +217,8 @@ def _typed(
         classes[label or name] = name
     inputs = [*roles.labels, *roles.numbers, *classes.values()]
     table.require([*roles.keys, *([] if roles.is_tally else inputs)])
+    if sums := roles.sums(table.names):
+        table = with_sums(table, sums, reading, terminal.note)
     if roles.is_tally:
         try:
             stored.require_tally(table.names)
@@ -242,10 +243,10 @@ def _typed(
                     "--class-score CLASS=COLUMN for it, or leave its rows out with --where."
                 )
         fields = (column(name).cast(pl.Float64).alias(label) for label, name in classes.items())
-        rows = rows.with_columns(pl.struct(fields).alias(_CLASS_SCORES))
-        setattr(args, "score" if args.predicted else "predicted", _CLASS_SCORES)
+        rows = rows.with_columns(pl.struct(fields).alias(CLASS_SCORES))
+        setattr(args, "score" if args.predicted else "predicted", CLASS_SCORES)
     table = replace(table, rows=rows)
-    size, missing = _sizes(table, found, roles.is_tally, args, terminal)
+    size, missing = _sizes(table, found, roles, args, terminal)
     if not roles.is_tally:
         if not args.where:
             refuse_json_columns(table, args.truth, size)
@@ -266,24 +267,29 @@ def _has_other_numbers(census: pl.DataFrame) -> bool:
 
 
 def _sizes(
-    table: FileTable, found: Censuses, is_tally: bool, args: Namespace, terminal: Terminal
+    table: FileTable, found: Censuses, roles: Roles, args: Namespace, terminal: Terminal
 ) -> tuple[int, int]:
     """The rows, and those with a missing value, which it reports."""
     nulls = {name: rows_where(census, pl.col("missing")) for name, census in found.items()}
     size, missing = int(next(iter(found.values()))["rows"].sum()), max(nulls.values())
-    if is_tally or missing < sum(nulls.values()):
-        amount = pl.col("count").cast(pl.Int64, strict=False) if is_tally else pl.lit(1, pl.Int8)
+    if roles.is_tally or missing < sum(nulls.values()):
+        amount = pl.col("count").cast(pl.Int64, strict=False) if roles.is_tally else pl.lit(1)
         amount = pl.col(REPEATS) if REPEATS in table.rows.collect_schema() else amount
-        flags = [column(name).is_null() for name in found]
-        conditions = [flags[0] | ~flags[0], pl.any_horizontal(flags), *flags]
-        sums = (
-            pl.when(c).then(amount).otherwise(0).sum().alias(str(n))
-            for n, c in enumerate(conditions)
-        )
-        size, missing, *each = _collect(table.rows.select(sums)).row(0)
-        nulls = dict(zip(found, each, strict=True))
+        lacking = {n: pl.when(column(n).is_null()).then(amount).otherwise(0) for n in found}
+        # The rows that a tally's sums left out are in its count, but not in theirs.
+        for name in sorted({f"{stored.input_of(n)}_count" for n in roles.sums(table.names)}):
+            lacking[name] = (amount - pl.col(name).cast(pl.Int64, strict=False)).clip(0)
+        every = pl.when(pl.col(PART).is_not_null()).then(amount)
+        amounts = [every, pl.max_horizontal(lacking.values()), *lacking.values()]
+        sums = (rows.cast(pl.Int64).sum().alias(str(n)) for n, rows in enumerate(amounts))
+        size, missing, *each = collect(table.rows.select(sums)).row(0)
+        nulls = dict(zip(lacking, each, strict=True))
     if missing:
-        listed = ", ".join(f"{count:,} in {name!r}" for name, count in nulls.items() if count)
+        listed = ", ".join(
+            f"{count:,} {'in' if name in found else 'left out of'} {name!r}"
+            for name, count in nulls.items()
+            if count
+        )
         effect = "A metric leaves out the rows that lack one of its inputs."
         if getattr(args, "unanswered", None) == "wrong":
             effect = "Those with a truth and no prediction count as wrong."

@@ -7,21 +7,23 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import polars as pl
 
 from polars_metrics._cli import gates, output
 from polars_metrics._cli.arguments import make_parser, options_of, verb_of
-from polars_metrics._cli.calls import verb_options, with_gated
+from polars_metrics._cli.calls import check_definitions, verb_options, with_metrics
+from polars_metrics._cli.definitions import Definitions
 from polars_metrics._cli.files.paths import find_files
 from polars_metrics._cli.files.scratch import Scratch
-from polars_metrics._cli.inputs import Input, read_input
+from polars_metrics._cli.inputs import CLASS_SCORES, Input, read_input
 from polars_metrics._cli.signals import finally_or_on_stop
 from polars_metrics._cli.tables import matrices_text, table_text
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.errors import DtypeError, FileError, MetricsError, OptionError
 from polars_metrics._core.wording import on_command_line
+from polars_metrics._verbs.evaluate import evaluation
 from polars_metrics._verbs.signature import VERBS
 
 DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -47,16 +49,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except (MetricsError, ImportError) as error:
-        terminal.say("error", str(error))
+        terminal.say("error", str(error).replace(f"column {CLASS_SCORES!r}", CLASS_SCORES))
         return BAD_INPUT
     except (Exception, pl.exceptions.PanicException) as error:
         # Python's own exit code for these is 1, which would read as a failed gate.
-        cause = str(error).partition("\n")[0]
-        terminal.say("error", f"{', '.join(args.inputs[:3])}: {type(error).__name__}: {cause}")
+        cause = str(error).partition("\n")[0] or _unexplained(error)
+        terminal.say("error", f"{', '.join(args.inputs[:3])}: {cause}")
         return BAD_INPUT
     for failure in failures:
         terminal.say("gate failed", failure)
     return GATE_FAILED if failures else DONE
+
+
+def _unexplained(error: BaseException) -> str:
+    return "memory ran out." if isinstance(error, MemoryError) else "it failed for no stated cause."
 
 
 def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes | None, list[str]]:
@@ -68,6 +74,8 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
         )
     if args.on and not args.truth_from and args.command != "compare":
         raise OptionError("--on is the id that joins --truth-from. Add that, or drop --on.")
+    args.defined = Definitions(args.define)
+    check_definitions(args)
     files = find_files(args.inputs, args.input_format, scratch, terminal.note)
     truths = find_files([args.truth_from], None, scratch, terminal.note) if args.truth_from else []
     if args.output is not None:
@@ -86,15 +94,24 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
     doubts = _doubtful_labels(options["labels"], data, terminal) if "labels" in options else []
     terminal.stage = f"counting {data.size:,} rows"
     try:
-        if verb == "evaluate":
-            options, rules = with_gated(options, rules, data, args.average)
+        options, rules = with_metrics(args, options, data)
+        # Beside defined metrics, the defaults that have no interval are still given without.
+        has_defaults = bool(args.define) and not vars(args).get("metrics")
         if kind == "html":
             from polars_metrics._report.contents import Report
 
-            report = Report(data.run, data.rows.collect_schema(), options, args.features or [])
+            report = Report(
+                data.run,
+                data.rows.collect_schema(),
+                options,
+                args.features or [],
+                has_defaults=has_defaults,
+            )
             result = report.by_group
+        elif verb == "evaluate" and has_defaults:
+            result = data.run(lambda rows: evaluation(rows, demands_intervals=False, **options))
         else:
-            result = data.run(lambda rows: cast(pl.LazyFrame, VERBS[verb](rows, **options)))
+            result = data.run(lambda rows: VERBS[verb](rows, **options))
     except DtypeError as error:
         raise FileError(f"{data.name}: {error}") from None
 
@@ -135,7 +152,10 @@ def _about(args: Namespace, data: Input, *, passed: bool) -> list[str]:
     names = [Path(file.name).name for file in data.files]
     files = ", ".join(names[:3]) + f" and {len(names) - 3:,} more files" * (len(names) > 3)
     shown = ("truth", "predicted", "score", "weight", "positive", "threshold", "bins")
-    flags = [f"--{name} {value}" for name in shown if (value := getattr(args, name)) is not None]
+    values = {name: getattr(args, name) for name in shown}
+    flags = [f"--{name} {v}" for name, v in values.items() if v not in (None, CLASS_SCORES)]
+    flags += [f"--class-score {text}" for text in args.class_score or ()]
+    flags += [f"--define {name}={sql}" for name, sql in args.define]
     rules = [rule.text for rule in args.require] + ["no missing values"] * args.fail_if_missing
     if args.allow_missing:
         rules.append(f"at most {args.allow_missing * 100:g}% of each group's rows missing")

@@ -2,13 +2,14 @@
 
 import re
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from polars_metrics._cli.files.header import folded
+from polars_metrics._cli.files.parts import Sought
 from polars_metrics._cli.files.sql import names_in
 from polars_metrics._core.errors import OptionError
 from polars_metrics._families.labels.metric import LabelMetric
-from polars_metrics._metrics.names import metric_named
 from polars_metrics._tally import stored
 
 
@@ -39,8 +40,13 @@ class Roles:
             numbers += given(args, "predicted")
         return cls(given(args, "truth", "predicted"), numbers, keys, False)
 
+    def sums(self, columns: Sequence[str]) -> list[str]:
+        """Those of these columns that are named like the sums of a tally."""
+        others = [name for name in columns if name not in self.keys]
+        return stored.sum_columns(others) if self.is_tally else []
 
-def sought(args: Namespace, roles: Roles) -> set[str]:
+
+def sought(args: Namespace, roles: Roles) -> Sought:
     """Every name that could be a column which the command reads."""
     names = {*roles.labels, *roles.numbers, *roles.keys}
     names |= {*stored.COLUMNS} if roles.is_tally else set()
@@ -48,16 +54,16 @@ def sought(args: Namespace, roles: Roles) -> set[str]:
     names |= {"count", "bins"} if "truth" in roles.labels else set()
     for text in given(args, "class_score"):
         names |= {text, text.rpartition("=")[2]}
-    return names | {
-        name for sql in [*dict(args.column).values(), *args.where] for name in names_in(sql)
-    }
+    for sql in [*dict(args.column).values(), *args.where]:
+        names |= {*names_in(sql)}
+    return Sought(names, roles.sums)
 
 
 def reads_only_labels(args: Namespace) -> bool:
     """Whether the command needs no more of the rows than how often each pair of labels occurs."""
     names = [*(vars(args).get("metrics") or []), *(rule.column for rule in args.require)]
     names += given(args, "metric")
-    metrics = [metric_named(re.sub("_(low|high|max_error)$", "", name)) for name in names]
+    metrics = [args.defined.named(re.sub("_(low|high|max_error)$", "", name)) for name in names]
     others = [vars(args).get(option) for option in ("on", "bins", "label_separator")]
     return not any(others) and all(m is None or isinstance(m, LabelMetric) for m in metrics)
 
@@ -67,7 +73,7 @@ def refuse_a_column_against_itself(args: Namespace) -> None:
     others = [folded(name) for name in given(args, "predicted", "score")]
     if args.truth is None or args.truth_from or folded(args.truth) not in others:
         return
-    metrics = [metric_named(name) for name in getattr(args, "metrics", None) or [""]]
+    metrics = [args.defined.named(name) for name in getattr(args, "metrics", None) or [""]]
     if not all(isinstance(metric, LabelMetric) and metric.reads != "both" for metric in metrics):
         raise OptionError(
             f"the truth and the predictions are both the column {args.truth!r}. If the truth is in "
