@@ -23,11 +23,12 @@ from polars_metrics._metrics.thresholds import *
 from polars_metrics._metrics.two_class import *
 from polars_metrics._verbs import signature as _signature
 from polars_metrics._verbs.compare import compare as compare
+from polars_metrics._verbs.confusion import confusion as confusion
 from polars_metrics._verbs.curves import calibration as calibration
 from polars_metrics._verbs.curves import curve as curve
+from polars_metrics._verbs.disparity import disparity as disparity
 from polars_metrics._verbs.evaluate import evaluate as evaluate
-from polars_metrics._verbs.matrices import confusion as confusion
-from polars_metrics._verbs.matrices import per_class as per_class
+from polars_metrics._verbs.per_class import per_class as per_class
 from polars_metrics._verbs.slices import worst_slices as worst_slices
 from polars_metrics._verbs.tally import tally as tally
 

@@ -29,6 +29,11 @@ class Backend(ABC):
     def rows(self, what: str) -> pl.LazyFrame:
         """The rows themselves, or an error that says why `what` cannot have them."""
 
+    @property
+    def is_lazy(self) -> bool:
+        """Whether the caller, and not the verb, runs the query."""
+        return False
+
     def rereadable(self) -> Self:
         """For work that reads the rows more than once."""
         return self

@@ -30,6 +30,10 @@ class PolarsBackend(Backend):
     def schema(self) -> pl.Schema:
         return self.frame.collect_schema()
 
+    @property
+    def is_lazy(self) -> bool:
+        return self.kind == "lazy"
+
     def _derived(self, frame: pl.LazyFrame) -> Self:
         return replace(self, frame=frame, in_memory=False)
 
@@ -76,6 +80,8 @@ class PolarsBackend(Backend):
         return self._derived(self.frame.filter(condition))
 
     def stacked(self, variants: Sequence[Fields]) -> Self:
+        if len(variants) == 1:
+            return self._derived(self.frame.with_columns(**variants[0]))
         listed = self.frame.with_columns(variant=pl.list(map(record, variants)))
         return self._derived(
             listed.drop(variants[0], strict=False).explode("variant").unnest("variant")

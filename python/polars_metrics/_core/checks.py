@@ -63,10 +63,10 @@ def guarded(value: pl.Expr, checks: Sequence[RowCheck] | Sequence[GroupCheck]) -
     return pl.when(assertion(checks)).then(value) if checks else value
 
 
-def collect(frame: pl.LazyFrame, optimizations: pl.QueryOptFlags | None = None) -> pl.DataFrame:
+def collect(frame: pl.LazyFrame) -> pl.DataFrame:
     """Run a query, and raise a failed check without the text that Polars wraps it in."""
     try:
-        return frame.collect(engine="streaming", optimizations=optimizations or pl.QueryOptFlags())
+        return frame.collect(engine="streaming")
     except pl.exceptions.InvalidOperationError as error:
         if failed := _MESSAGE.search(str(error)):
             raise DataError(failed[1]) from None

@@ -13,6 +13,7 @@ MOST_CELLS = 100_000_000
 MOST_BINS = 2**24
 MOST_FEATURE_SETS = 25_000
 MOST_FEATURE_VALUES = 256
+MOST_TOTALS = 6
 MOST_TALLIED_ROWS = 2**62 - 1
 """Half the range of Int64, because a class table counts a row under two labels."""
 

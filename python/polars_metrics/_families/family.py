@@ -46,6 +46,9 @@ class PairedOutcome(NamedTuple):
     pairs: pl.Expr
     differing: pl.Expr
     """The pairs on which the difference rests."""
+    baseline_rows: pl.Expr
+    candidate_rows: pl.Expr
+    """The pairs in which that model's own row is usable."""
     exact_p: pl.Expr = _NONE
     """The p-value, where the metric has a test of its own."""
 
@@ -67,6 +70,9 @@ class Family(ABC, Generic[M]):
     Its paired results have the keys, `joined` (the pairs, usable or not), and for each metric a
     `PairedOutcome` and the `Estimate` of the difference. They are of the candidate's observations,
     beside which the baseline's have the suffix `BASELINE`.
+
+    Its cluster sums have a row for each group and cluster: the keys, `cluster`, the usable rows
+    `n`, and each metric's `ClusterSums`. The tally for them has `cluster` as its last key.
     """
 
     reads_scores: ClassVar[bool] = False
@@ -108,13 +114,24 @@ class CountedFamily(Family[M]):
     ) -> pl.LazyFrame:
         """The tally has the dimensions and measures of this family's spec."""
 
+    def cluster_sums(
+        self, tally: Tally, metrics: Sequence[M], observations: Observations
+    ) -> pl.LazyFrame:
+        raise _lacks(metrics[0], "cluster")
+
     def paired_spec(self, metrics: Sequence[M], observations: Observations) -> Spec:
-        raise _unpaired(metrics[0])
+        """It checks the rows of both models."""
+        raise _lacks(metrics[0], "on")
 
     def paired_results(
         self, tally: Tally, metrics: Sequence[M], observations: Observations
     ) -> pl.LazyFrame:
-        raise _unpaired(metrics[0])
+        raise _lacks(metrics[0], "on")
+
+    def paired_cluster_sums(
+        self, tally: Tally, metrics: Sequence[M], observations: Observations
+    ) -> pl.LazyFrame:
+        raise _lacks(metrics[0], "cluster")
 
 
 class RowFamily(Family[M]):
@@ -129,11 +146,22 @@ class RowFamily(Family[M]):
         self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
     ) -> pl.LazyFrame: ...
 
+    def cluster_sums(
+        self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
+    ) -> pl.LazyFrame:
+        raise _lacks(metrics[0], "cluster")
+
     def paired_results(
         self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
     ) -> pl.LazyFrame:
-        raise _unpaired(metrics[0])
+        """It checks the rows of both models."""
+        raise _lacks(metrics[0], "on")
+
+    def paired_cluster_sums(
+        self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
+    ) -> pl.LazyFrame:
+        raise _lacks(metrics[0], "cluster")
 
 
-def _unpaired(metric: Metric) -> OptionError:
-    return OptionError(f"{metric.name} has no paired test. Leave {option('on')} out.")
+def _lacks(metric: Metric, name: str) -> OptionError:
+    return OptionError(f"{metric.name} has no interval or test with {option(name)}.")

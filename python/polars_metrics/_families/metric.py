@@ -75,6 +75,8 @@ class Metric(ABC):
                 f"{self.stem} has no {setting('average', average)}."
                 + advised * (len(self.averages) > 1)
             )
+        if average in ("worst", "best") and self.better is None:
+            raise OptionError(f"{self.stem} has no better direction, and so no {average} class.")
         arguments = dict(self.arguments)
         for name, parameter in self.parameters.items():
             if given.get(name) is not None:
@@ -143,11 +145,14 @@ def row_by_row(metric: Metric, value: object) -> pl.Expr:
         raise OptionError(
             f"{metric.stem} must return a Polars expression, not {type(value).__name__}."
         )
-    if value.meta.is_scalar() or not (
-        value.meta.is_row_separable() and value.meta.is_length_preserving()
-    ):
+    try:
+        meta = value.meta
+        is_by_row = meta.is_row_separable() and meta.is_length_preserving() and not meta.is_scalar()
+    except pl.exceptions.PolarsError:  # Polars cannot tell for SQL, or for a selector.
+        is_by_row = False
+    if not is_by_row:
         raise OptionError(
-            f"{metric.stem} must be a formula of its arguments that works value by value. Take "
-            "no mean, sum or rank in it: the library does the aggregating."
+            f"{metric.stem} must be a formula of its arguments that works value by value. Use "
+            "no SQL, and take no mean, sum or rank in it: the library does the aggregating."
         )
     return value.cast(pl.Float64)

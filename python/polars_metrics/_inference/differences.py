@@ -1,9 +1,12 @@
 """The estimate of a difference, candidate minus baseline, from two independent samples."""
 
+import math
+
 import polars as pl
 
 from polars_metrics._inference.distributions import Z_95, satterthwaite
 from polars_metrics._inference.estimate import Estimate, Scale
+from polars_metrics._inference.intervals import Interval
 
 SIDES = ("baseline", "candidate")
 
@@ -57,3 +60,23 @@ def independent_estimate(scale: Scale, base: Estimate, other: Estimate) -> Estim
         unseen_share=pl.min_horizontal(base.unseen_share, other.unseen_share),
         max_error=base.max_error + other.max_error,
     )
+
+
+def ratio_interval(a: pl.Expr, of_a: Interval, b: pl.Expr, of_b: Interval) -> Interval:
+    """The interval of `a / b` from each side's own, by Donner and Zou's (2012) MOVER-R.
+
+    From Wilson's intervals it is close to the score interval. Both sides must not be negative.
+    """
+
+    def recovered(value: pl.Expr, end: pl.Expr) -> pl.Expr:
+        """The value squared, less the variance that this end of its interval implies."""
+        return end * (2 * value - end)
+
+    def root(end_a: pl.Expr, end_b: pl.Expr) -> pl.Expr:
+        return a * b + ((a * b) ** 2 - recovered(a, end_a) * recovered(b, end_b)).clip(0).sqrt()
+
+    low = (recovered(a, of_a.low) / root(of_a.low, of_b.high)).fill_nan(0.0)
+    high = root(of_a.high, of_b.low) / recovered(b, of_b.low)
+    high = pl.when(of_b.low > 0).then(high).otherwise(math.inf)
+    known = pl.when(b > 0, of_a.low >= 0, of_b.low >= 0)
+    return Interval(known.then(low), known.then(high))

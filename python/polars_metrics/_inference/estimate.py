@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_metrics._core.scope import Fields
 
-_ZERO, _UNLIMITED = pl.lit(0.0), pl.lit(math.inf)
+_ZERO, _ONE, _UNLIMITED = pl.lit(0.0), pl.lit(1.0), pl.lit(math.inf)
 LARGE_SAMPLE = pl.lit(1e9)
 """Degrees of freedom with which Student's t is the normal distribution."""
 
@@ -63,6 +63,20 @@ class Estimate(NamedTuple):
     """A bound on the distance from the value to the exact one, where scores were binned."""
     ceiling: pl.Expr = _UNLIMITED
     """The highest possible value, where this input allows less than the metric's range."""
+    design_effect: pl.Expr = _ONE
+    """The factor by which clusters have raised the variance."""
+
+    def scaled(self, factor: pl.Expr) -> "Estimate":
+        """As if each row were this many equal rows, which tell no more than one."""
+        return self._replace(
+            size=self.size / factor,
+            variance=self.variance * factor,
+            third=self.third * factor**2,
+            rise=self.rise * factor,
+            fall=self.fall * factor,
+            bias=self.bias * factor,
+            design_effect=self.design_effect * factor,
+        )
 
     def stored(self, name: str) -> Fields:
         """As columns beside the metric `name`, for `read` to find."""

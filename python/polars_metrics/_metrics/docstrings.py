@@ -11,7 +11,16 @@ F = TypeVar("F", bound=Callable[..., object])
 ARGUMENTS = {
     "frame": "The rows, or a tally. A LazyFrame gives a LazyFrame; anything else a DataFrame.",
     "truth": "The true values: a column name or an expression.",
-    "predicted": "The predictions: a column name or an expression.",
+    "predicted": "The predictions: a column name or an expression. In a verb, a list of names or\n"
+    "a selector gives a column for each model, and the result a first key `model`.",
+    "totals": "Keys of `by` to also leave out, in every combination. In those rows the key is\n"
+    "null, and `<key>_total` is true.",
+    "per": "Compute each metric for each value of this column, such as a query, and average those.",
+    "cluster": "Rows that share this value, such as a user, are not independent. It widens\n"
+    "intervals and tests, and adds `n_clusters`.",
+    "group": "The column or columns whose values are compared.",
+    "reference": "The value of `group` that the others are compared with: by default the one with\n"
+    "the most rows. For several columns, or for null, a tuple.",
     "score": "The positive class's score: a column name or an expression. Where many classes are\n"
     "supported, a struct with a field named after each, or an Array or List with `labels=`.",
     "by": "The keys to group by: names or expressions. A null key is a group like any other.",

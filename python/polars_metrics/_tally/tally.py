@@ -33,7 +33,7 @@ class Spec:
 
     def __or__(self, other: "Spec") -> "Spec":
         """Both in one pass."""
-        checks = {check.message: check for check in (*self.row_checks, *other.row_checks)}
+        checks = {(c.message, str(c.bad)): c for c in (*self.row_checks, *other.row_checks)}
         return Spec(
             {**self.dimensions, **other.dimensions},
             {**self.measures, **other.measures},

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from numbers import Real
+from typing import TypeAlias
 
 import polars as pl
 
 from polars_metrics._core.checks import GroupCheck
-from polars_metrics._core.columns import IntoColumn, is_number, is_text, to_expr
+from polars_metrics._core.columns import IntoColumn, to_expr
 from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import (
@@ -18,20 +18,33 @@ from polars_metrics._core.options import (
     Threshold,
     Unanswered,
 )
-from polars_metrics._core.scope import Fields, record
+from polars_metrics._core.scope import Fields, defined
 from polars_metrics._core.wording import advice, as_given, option
 from polars_metrics._families.family import Outcome, PairedOutcome
+from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric
-from polars_metrics._inference.conclusions import of_pairs, of_samples, with_conclusions
+from polars_metrics._families.units import UnitMean, left_out
+from polars_metrics._inference.clusters import clusters_moved
+from polars_metrics._inference.conclusions import of_pairs, of_samples
 from polars_metrics._inference.differences import SIDES
 from polars_metrics._inference.distributions import normal_quantile
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.tests import with_holm
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._verbs.call import Call, Frame, Source
+from polars_metrics._verbs.contrasts import (
+    Contrast,
+    concluded,
+    every_row,
+    metric_order,
+    missing_share,
+    rows_used,
+)
+from polars_metrics._verbs.model_columns import MODEL, Predictions
 from polars_metrics._verbs.opening import By, as_list, open_call
 from polars_metrics._verbs.planning import (
     family_of,
+    is_clustered,
     metric_table,
     paired_table,
 )
@@ -41,6 +54,8 @@ from polars_metrics._verbs.selection import (
     select,
 )
 from polars_metrics._verbs.signature import verb
+from polars_metrics._verbs.totals import Totals
+from polars_metrics._verbs.units import UNIT, over_units
 
 _COLUMNS = (
     *("metric", "n", "n_unpaired", "baseline_value", "candidate_value", "difference"),
@@ -53,14 +68,17 @@ _COLUMNS = (
 def compare(
     frame: Source,
     truth: IntoColumn | None = None,
-    predicted: IntoColumn | None = None,
+    predicted: Predictions | None = None,
     *,
-    model: IntoColumn,
+    model: IntoColumn | None = None,
     baseline: object,
     on: By = None,
     by: By = None,
+    totals: Totals = None,
+    per: IntoColumn | None = None,
+    cluster: IntoColumn | None = None,
     metrics: Wanted = None,
-    score: IntoColumn | None = None,
+    score: Predictions | None = None,
     bins: Bins | None = None,
     interval: float = 0.95,
     positive: Label | None = None,
@@ -77,6 +95,9 @@ def compare(
     difference, ci_low, ci_high, p_value, p_adjusted, n_baseline, n_candidate, n_missing,
     missing_share`, and with binned scores `max_error, p_if_worst`. `difference` is candidate minus
     baseline. `p_adjusted` is Holm's, over all the rows of the result.
+
+    The models are the values of `model`, or else the columns that `predicted` lists. Those are
+    paired by row.
 
     Examples
     --------
@@ -100,63 +121,161 @@ def compare(
         raise OptionError(
             f"compare needs a {option('baseline')} and an {option('interval')} that are not None."
         )
-    if on is not None:
-        if not (on := as_list(on, "on")):
-            raise OptionError(
-                f"{option('on')} is empty. Name the id, "
-                f"or leave {option('on')} out for independent samples."
-            )
-        if truth is None:
-            raise OptionError(
-                f"{option('on')} pairs rows, which a tally lacks. Pass the rows, or leave "
-                f"{option('on')} out."
-            )
-        if bins is not None:
-            raise OptionError(
-                f"{option('bins')} cannot apply with {option('on')}, which ranks the exact scores. "
-                "Drop it."
-            )
+    ids = _ids(on, options, is_stored=truth is None, has_units=per is not None)
+    sides = [] if model is None else [to_expr(model, "model")]
     call = open_call(
-        frame, truth, predicted, [*as_list(by, "by"), to_expr(model, "model")], options, score, on
+        frame,
+        truth,
+        predicted,
+        by,
+        options,
+        score,
+        extras=ids,
+        sides=sides,
+        totals=totals,
+        cluster=cluster,
+        per=per,
     )
-    observations = call.observations
-    if is_multilabel(observations.reading("predicted")):
+    call = _with_model_key(call, has_units=per is not None)
+    if per is not None:
+        chosen = select(call.observations, metrics, average, demands_intervals=False)
+        call, chosen = over_units(
+            call, [m for m in chosen if metrics or m.name not in Counts._fields]
+        )
+        call = replace(call, extras={UNIT: "the units"})
+    elif is_multilabel(call.observations.reading("predicted")):
         raise DtypeError("compare has no test for lists of labels. Compare one label at a time.")
-    chosen = [m for m in select(observations, metrics, average) if has_interval(observations, m)]
-
-    is_baseline, z = _is_baseline(call, baseline), normal_quantile(options.interval)
-    if call.extras:
-        call = replace(call, backend=call.backend.rereadable())
-        sizes = _sizes(call, chosen)
-        pairs = call.backend.paired(call.groups, list(call.extras), is_baseline, _repeated(call))
-        wide = _side_by_side(call, sizes, is_baseline, baseline)
-        wide = call.groups.join(wide, paired_table(replace(call, backend=pairs), chosen))
-        rows = [_paired_row(metric) for metric in chosen]
     else:
-        by_model = call.backend.once(metric_table(call, chosen))
-        wide = _side_by_side(call, by_model, is_baseline, baseline)
-        rows = [_independent_row(metric) for metric in chosen]
-    binned = any(family_of(metric, observations).is_approximate for metric in chosen)
-    names = [*_COLUMNS, *["max_error", "p_if_worst"] * binned]
-    *keys, model_key = call.groups.keys
-    outer = replace(
-        call,
-        observations=replace(observations, groups=Groups(tuple(keys))),
-        key_names=call.key_names[:-1],
+        chosen = select(call.observations, metrics, average)
+        chosen = [metric for metric in chosen if has_interval(call.observations, metric)]
+
+    compared = _by_id if call.extras else _as_samples if call.models is None else _by_row
+    wide, rows = compared(call, chosen, baseline)
+    further = ["n_clusters"] * (cluster is not None)
+    z = normal_quantile(options.interval)
+    result = concluded(wide, [*call.groups.keys, *further], dict(zip(chosen, rows, strict=True)), z)
+    if any(family_of(metric, call.observations).is_approximate for metric in chosen):
+        result, further = (
+            with_holm(result, "p_worst", "p_if_worst"),
+            [*further, "max_error", "p_if_worst"],
+        )
+    (key,) = call.sides
+    names = {ours: name for ours, name in call.names.items() if ours != key} | {key: "model"}
+    columns = {name: pl.col(name) for name in (*_COLUMNS, *further)}
+    return replace(call, names=names).finish(with_holm(result), columns, [metric_order(chosen)])
+
+
+def _ids(on: By, options: Options, *, is_stored: bool, has_units: bool) -> list[pl.Expr]:
+    if on is None:
+        return []
+    problem = None
+    if not (ids := as_list(on, "on")):
+        problem = "is empty. Name the id, or leave it out for independent samples"
+    elif has_units:
+        problem = f"cannot apply with {option('per')}, which pairs the models by unit. Drop it"
+    elif is_stored:
+        problem = "pairs rows, which a tally lacks. Pass the rows, or leave it out"
+    if problem:
+        raise OptionError(f"{option('on')} {problem}.")
+    return ids
+
+
+def _with_model_key(call: Call, *, has_units: bool) -> Call:
+    """The call, with the one key that names the model as its side."""
+    if len(call.sides) + (call.models is not None) != 1 or (call.models and call.extras):
+        raise OptionError(
+            f"compare needs either {option('model')}, one column that names each row's model, or "
+            f"a column for each model in {option('predicted')}. Those are paired by row, and so "
+            f"take no {option('on')}."
+        )
+    if call.options.bins is not None and (call.extras or call.models) and not has_units:
+        raise OptionError(
+            f"{option('bins')} cannot apply to paired rows, as with {option('on')}, whose exact "
+            "scores are ranked. Drop it."
+        )
+    return replace(call, sides=(MODEL,)) if call.models else call
+
+
+Compared: TypeAlias = tuple[pl.LazyFrame, list[Fields]]
+"""A row for each group and candidate, and for each metric the fields of its own result."""
+
+
+def _as_samples(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
+    measured = metric_table(call, metrics)
+    measured = measured._replace(table=call.backend.once(measured.table))
+    wide = _contrast(call, measured.table, baseline).of_estimates(measured, metrics)
+    rows = []
+    for metric in metrics:
+        base, other = (Estimate.read(metric.name, f" {side}") for side in SIDES)
+        used, every = rows_used(metric), every_row()
+        values = {f"{side}_value": Outcome.read(metric.name, f" {side}").shown for side in SIDES}
+        sizes = {
+            "n": used[0] + used[1],
+            "n_unpaired": pl.lit(0, pl.Int64),
+            "n_baseline": used[0],
+            "n_candidate": used[1],
+            "n_missing": every[0] + every[1] - used[0] - used[1],
+            "missing_share": missing_share(metric),
+        }
+        rows.append(of_samples(metric.scale, base, other) | values | sizes)
+    return wide, rows
+
+
+def _by_row(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
+    """Each row has every model's prediction, so one pass gives the pairs and each model's rows."""
+    assert call.models is not None
+    pairs = replace(call, backend=call.models.paired(baseline, call.observations.columns))
+    rows = []
+    for metric in metrics:
+        outcome = PairedOutcome.read(metric.name)
+        used = [outcome.baseline_rows, outcome.candidate_rows]
+        rows.append(_paired_row(call, metric, used, pl.col("joined")))
+    return paired_table(pairs, metrics).table, rows
+
+
+def _by_id(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
+    (key,) = call.sides
+    call = replace(call, backend=call.backend.rereadable())
+    # This also checks the rows that have no partner.
+    sizes = metric_table(replace(call, observations=call.observations.without_estimates()), metrics)
+    own = [Outcome.read(metric.name).used for metric in metrics]
+    own += [left_out(metric) for metric in metrics if isinstance(metric, UnitMean)]
+    by_model = call.backend.once(sizes.table.select(*call.groups.keys, "n", "n_missing", *own))
+    model_last = Groups((*(other for other in call.row_groups.keys if other != key), key))
+    is_baseline = call.is_value(key, "baseline", baseline)
+    pairs = call.backend.paired(model_last, list(call.extras), is_baseline, _repeated(call))
+    wide = call.groups.join(
+        _contrast(call, by_model, baseline).side_by_side(by_model),
+        paired_table(replace(call, backend=pairs), metrics).table,
     )
-    place = pl.col("metric").cast(pl.Enum([metric.name for metric in chosen]))
-    columns = {"model": pl.col(model_key)} | {name: pl.col(name) for name in names}
-    result = _concluded(call, wide, dict(zip(chosen, rows, strict=True)), z)
-    if binned:
-        result = with_holm(result, "p_worst", "p_if_worst")
-    return outer.finish(with_holm(result), columns, [pl.col(model_key), place])
+    examples = pl.sum_horizontal(every_row()) - pl.col("joined").fill_null(0)
+    return wide, [_paired_row(call, metric, rows_used(metric), examples) for metric in metrics]
 
 
-def _sizes(call: Call, metrics: Sequence[Metric]) -> pl.LazyFrame:
-    """How many rows each model has, and how many each metric can use. It checks every row."""
-    table = metric_table(replace(call, observations=call.observations.without_estimates()), metrics)
-    used = (Outcome.read(metric.name).used for metric in metrics)
-    return call.backend.once(table.select(*call.groups.keys, "n", "n_missing", *used))
+def _paired_row(call: Call, metric: Metric, used: list[pl.Expr], examples: pl.Expr) -> Fields:
+    outcome = PairedOutcome.read(metric.name)
+    differing, exact_p = outcome.differing, outcome.exact_p
+    if is_clustered(call.observations):
+        # McNemar's test takes pairs to be independent.
+        differing = pl.min_horizontal(differing, clusters_moved(metric.name).replace(0, None))
+        exact_p = pl.lit(None, pl.Float64)
+    n = outcome.pairs.fill_null(0)
+    unpaired = used[0] + used[1] - 2 * n
+    missing, share = examples - n - unpaired, defined((examples - n) / examples)
+    if isinstance(metric, UnitMean):
+        # A unit that is undefined for both models is skipped, as in `evaluate`. Rows are not.
+        missing = pl.sum_horizontal(f"n_missing {side}" for side in SIDES)
+        share = pl.max_horizontal(defined(unpaired / (n + unpaired)), missing_share(metric))
+    return of_pairs(metric.scale, Estimate.read(metric.name), differing, exact_p) | {
+        "baseline_value": outcome.baseline,
+        "candidate_value": outcome.candidate,
+        "n": n,
+        "n_unpaired": unpaired,
+        "n_baseline": used[0],
+        "n_candidate": used[1],
+        "n_missing": missing,
+        "missing_share": share,
+    }
 
 
 def _repeated(call: Call) -> str:
@@ -170,102 +289,26 @@ def _repeated(call: Call) -> str:
     )
 
 
-def _rows_of_sides(metric: Metric) -> tuple[list[pl.Expr], list[pl.Expr]]:
-    """For the baseline and the candidate: the rows that the metric can use, and all rows."""
-    used = [Outcome.read(metric.name, f" {side}").used.fill_null(0) for side in SIDES]
-    every = [(pl.col(f"n {side}") + pl.col(f"n_missing {side}")).fill_null(0) for side in SIDES]
-    return used, every
-
-
-def _paired_row(metric: Metric) -> Fields:
-    outcome = PairedOutcome.read(metric.name)
-    found = of_pairs(metric.scale, Estimate.read(metric.name), outcome.differing, outcome.exact_p)
-    (base, other), every = _rows_of_sides(metric)
-    n = outcome.pairs.fill_null(0)
-    examples, unpaired = every[0] + every[1] - pl.col("joined").fill_null(0), base + other - 2 * n
-    return found | {
-        "baseline_value": outcome.baseline,
-        "candidate_value": outcome.candidate,
-        "n": n,
-        "n_unpaired": unpaired,
-        "n_baseline": base,
-        "n_candidate": other,
-        "n_missing": examples - n - unpaired,
-        "missing_share": ((examples - n) / examples).fill_nan(None),
-    }
-
-
-def _independent_row(metric: Metric) -> Fields:
-    used, every = _rows_of_sides(metric)
-    missing = (((a - b) / a).fill_nan(None) for a, b in zip(every, used, strict=True))
-    base, other = (Estimate.read(metric.name, f" {side}") for side in SIDES)
-    return of_samples(metric.scale, base, other) | {
-        **{f"{side}_value": Outcome.read(metric.name, f" {side}").shown for side in SIDES},
-        "n": used[0] + used[1],
-        "n_unpaired": pl.lit(0, pl.Int64),
-        "n_baseline": used[0],
-        "n_candidate": used[1],
-        "n_missing": every[0] + every[1] - used[0] - used[1],
-        "missing_share": pl.max_horizontal(missing),
-    }
-
-
-def _is_baseline(call: Call, baseline: object) -> pl.Expr:
-    key = call.groups.keys[-1]
-    dtype = call.backend.schema[key]
-    if is_text(dtype) != isinstance(baseline, str) or (
-        is_number(dtype) and not isinstance(baseline, Real)
-    ):
-        raise DtypeError(
-            f"column {call.key_names[-1]!r} is {dtype}, so {as_given('baseline', baseline)} "
-            "cannot be one of its values. Write it as the column does."
-        )
-    return pl.col(key) == pl.lit(baseline)
-
-
-def _side_by_side(
-    call: Call, by_model: pl.LazyFrame, is_baseline: pl.Expr, baseline: object
-) -> pl.LazyFrame:
-    """One row for each group and candidate. Each column of `by_model` is there for both sides."""
-    *keys, model = call.groups.keys
-    outer, name = Groups(tuple(keys)), call.key_names[-1]
-    found = pl.col(model).cast(pl.String).unique().sort().head(10).str.join(", ")
+def _contrast(call: Call, by_model: pl.LazyFrame, baseline: object) -> Contrast:
+    """Every candidate against the baseline in every group, also where one of them has no rows."""
+    (key,) = call.sides
+    model, name = pl.col(key), call.names[key]
+    is_baseline = call.is_value(key, "baseline", baseline)
+    text = model.cast(pl.String) if call.models is None else call.models.name_of(model)
     checks = [
-        GroupCheck(
-            pl.col(model).is_null().any(), f"column {name!r} holds a null. Name each row's model."
-        ),
+        GroupCheck(model.is_null().any(), f"column {name!r} holds a null. Name each row's model."),
         GroupCheck(
             ~is_baseline.any(),
             f"{as_given('baseline', baseline)} is not a value of column {name!r}.",
-            found,
+            text.unique().sort().head(10).str.join(", "),
         ),
         GroupCheck(
             is_baseline.all(), f"column {name!r} has no model to compare with the baseline."
         ),
     ]
-    candidates = {model: pl.col(model).filter(~is_baseline).unique().implode()}
-    grid = Groups(()).aggregate(by_model, candidates, checks).explode(model)
-    if keys:
-        grid = grid.join(by_model.select(keys).unique(), how="cross")
-    values = pl.exclude(call.groups.keys)
-    grid = call.groups.join(
-        grid, by_model.select(*call.groups.keys, values.name.suffix(" candidate"))
-    )
-    return outer.join(
-        grid, by_model.filter(is_baseline).select(*keys, values.name.suffix(" baseline"))
-    )
-
-
-def _concluded(
-    call: Call, wide: pl.LazyFrame, rows: dict[Metric, Fields], z: float
-) -> pl.LazyFrame:
-    """One row for each metric, from columns for each, with its bounds and p-values."""
-    records = (
-        record(
-            row | {"metric": pl.lit(metric.name), "is higher": pl.lit(metric.better == "higher")}
-        )
-        for metric, row in rows.items()
-    )
-    long = wide.select(*call.groups.keys, row=pl.list(records)).explode("row").unnest("row")
-    long = long.with_columns(difference=pl.col("candidate_value") - pl.col("baseline_value"))
-    return with_conclusions(long, [metric.scale for metric in rows], z, pl.col("is higher"))
+    models = {key: model.filter(~is_baseline).unique().implode()}
+    models[f"{key} baseline"] = model.filter(is_baseline).first()
+    grid = Groups(()).aggregate(by_model, models, checks).explode(key)
+    if outer := [other for other in call.groups.keys if other != key]:
+        grid = grid.join(by_model.select(outer).unique(), how="cross")
+    return Contrast(call.groups, call.sides, grid)

@@ -16,6 +16,7 @@ from polars_metrics._inputs.numbers import threshold_of
 from polars_metrics._inputs.scores import read_scored
 from polars_metrics._metrics.catalogue import METRICS
 from polars_metrics._verbs.call import Frame, Source
+from polars_metrics._verbs.model_columns import Predictions
 from polars_metrics._verbs.opening import By, open_call
 from polars_metrics._verbs.signature import verb
 
@@ -24,7 +25,7 @@ from polars_metrics._verbs.signature import verb
 def curve(
     frame: Source,
     truth: IntoColumn | None = None,
-    score: IntoColumn | None = None,
+    score: Predictions | None = None,
     *,
     by: By = None,
     bins: Bins | None = None,
@@ -68,7 +69,7 @@ def curve(
 def calibration(
     frame: Source,
     truth: IntoColumn | None = None,
-    score: IntoColumn | None = None,
+    score: Predictions | None = None,
     *,
     by: By = None,
     bins: int | None = None,

@@ -18,12 +18,15 @@ from polars_metrics._core.scope import Fields
 from polars_metrics._families.family import Outcome
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
+from polars_metrics._families.units import UnitMean, left_out
 from polars_metrics._inference.distributions import normal_quantile
 from polars_metrics._inference.intervals import Interval, with_intervals
 from polars_metrics._verbs.call import Call, Frame, Source
+from polars_metrics._verbs.model_columns import Predictions
 from polars_metrics._verbs.opening import By, open_call
 from polars_metrics._verbs.planning import (
     family_of,
+    is_clustered,
     metric_table,
 )
 from polars_metrics._verbs.selection import (
@@ -32,17 +35,22 @@ from polars_metrics._verbs.selection import (
     select,
 )
 from polars_metrics._verbs.signature import verb
+from polars_metrics._verbs.totals import Totals
+from polars_metrics._verbs.units import over_units
 
 
 @verb
 def evaluate(
     frame: Source,
     truth: IntoColumn | None = None,
-    predicted: IntoColumn | None = None,
+    predicted: Predictions | None = None,
     *,
     by: By = None,
+    totals: Totals = None,
+    per: IntoColumn | None = None,
+    cluster: IntoColumn | None = None,
     metrics: Wanted = None,
-    score: IntoColumn | None = None,
+    score: Predictions | None = None,
     bins: Bins | None = None,
     interval: float | None = None,
     positive: Label | None = None,
@@ -68,7 +76,8 @@ def evaluate(
     and `<metric>_high`.
 
     `n` counts the rows that have both a truth and a prediction, or one side alone if no metric
-    reads the other, as with `selection_rate` or `prevalence`.
+    reads the other, as with `selection_rate` or `prevalence`. With `per=` it counts the units,
+    and `missing_share` is the share of the rows that were left out.
 
     Examples
     --------
@@ -81,6 +90,9 @@ def evaluate(
         truth,
         predicted,
         by=by,
+        totals=totals,
+        per=per,
+        cluster=cluster,
         metrics=metrics,
         score=score,
         average=average,
@@ -101,22 +113,31 @@ def evaluate(
 def evaluation(
     frame: Source,
     truth: IntoColumn | None = None,
-    predicted: IntoColumn | None = None,
+    predicted: Predictions | None = None,
     *,
     by: By = None,
+    totals: Totals = None,
+    per: IntoColumn | None = None,
+    cluster: IntoColumn | None = None,
     metrics: Wanted = None,
-    score: IntoColumn | None = None,
+    score: Predictions | None = None,
     average: Average | None = None,
     demands_intervals: bool = True,
     **others: Any,
 ) -> Frame:
     """`evaluate`. Unless it `demands_intervals`, a metric that has none is given without."""
     keywords = {name: others.pop(name, None) for name in ("fp_cost", "fn_cost", "n_features")}
-    call = open_call(frame, truth, predicted, by, Options.of(**others), score)
+    options = Options.of(**others)
+    call = open_call(
+        frame, truth, predicted, by, options, score, totals=totals, cluster=cluster, per=per
+    )
+    demands_intervals &= per is None  # Any mean over units has one.
     chosen = select(
         call.observations, metrics, average, keywords, demands_intervals=demands_intervals
     )
-    table = metric_table(call, chosen)
+    if per is not None:
+        call, chosen = over_units(call, chosen)
+    table = metric_table(call, chosen).table
     if (level := call.options.interval) is not None:
         scales = {m.name: m.scale for m in chosen if has_interval(call.observations, m)}
         table = with_intervals(table, scales, normal_quantile(level))
@@ -136,6 +157,8 @@ def _columns(call: Call, metrics: Sequence[Metric]) -> Fields:
         or ("score" in observations.columns and not observations.is_stored)
     )
     columns = {"n": n, "n_missing": missing}
+    if is_clustered(observations) and any(has_interval(observations, m) for m in metrics):
+        columns["n_clusters"] = pl.col("n_clusters")
     for metric in metrics:
         name, outcome, family = (
             metric.name,
@@ -149,4 +172,6 @@ def _columns(call: Call, metrics: Sequence[Metric]) -> Fields:
             columns[f"{name}_low"], columns[f"{name}_high"] = Interval.read(name)
         if family.is_approximate:
             columns[f"{name}_max_error"] = outcome.binning_error
+    if isinstance(metrics[0], UnitMean):
+        columns["missing_share"] = pl.max_horizontal(map(left_out, metrics))
     return columns

@@ -15,12 +15,16 @@ from polars_metrics._core.errors import OptionError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice, option
+from polars_metrics._inference.clusters import CLUSTER
 from polars_metrics._inputs.aligning import as_in_agg
 from polars_metrics._inputs.bins import recorded_bins
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._tally import stored
 from polars_metrics._tally.measures import Setting
 from polars_metrics._verbs.call import Call, Source, refuse_repeats
+from polars_metrics._verbs.model_columns import MODEL, ModelColumns, Predictions, model_lists
+from polars_metrics._verbs.totals import Totals, flag_of, keys_named
+from polars_metrics._verbs.units import UNIT
 
 By: TypeAlias = IntoColumn | Iterable[IntoColumn] | None
 
@@ -35,11 +39,16 @@ def as_list(names: By, role: str) -> list[pl.Expr]:
 def open_call(
     frame: Source,
     truth: IntoColumn | None,
-    predicted: IntoColumn | None,
+    predicted: Predictions | None,
     by: By,
     options: Options,
-    score: IntoColumn | None = None,
+    score: Predictions | None = None,
+    *,
     extras: By = None,
+    sides: Sequence[pl.Expr] = (),
+    totals: Totals = None,
+    cluster: IntoColumn | None = None,
+    per: IntoColumn | None = None,
 ) -> Call:
     """Without the truth and the predictions, the frame is a stored tally."""
     kind, is_stored = kind_of(frame), truth is None
@@ -50,31 +59,77 @@ def open_call(
                 "name both --truth and --predicted, or neither to read a tally.",
             )
         )
+    if cluster is not None and options.interval is None:
+        raise OptionError(
+            f"{option('cluster')} changes only intervals and tests. Pass {option('interval')} too."
+        )
     keys = as_list(by, "by")
     more = as_list(extras, f"each of {option('features')} or {option('on')}")
-    inputs = {} if is_stored else options.inputs(truth=truth, predicted=predicted, score=score)
-    exprs = [*keys, *more, *inputs.values()]
-    used = [name for expr in exprs for name in expr.meta.root_names()]
+    others = {
+        role: to_expr(c, name)
+        for role, name, c in ((CLUSTER, "cluster", cluster), (UNIT, "per", per))
+        if c is not None
+    }
+    inputs = others | ({} if is_stored else options.inputs(truth=truth))
+    given = {role: c for role, c in (("predicted", predicted), ("score", score)) if c is not None}
+    exprs = [*keys, *sides, *more, *inputs.values()]
+    taken = _names_read(exprs)
+    exprs += [expr for role, columns in given.items() for expr in as_list(columns, role)]
+    used = _names_read(exprs)
     source: Any = frame
     if kind not in ENGINES:
         selects = any(expr.meta.has_multiple_outputs() for expr in exprs)
         wanted = arrow.Wanted(used, None if selects else stored.may_be_stored)
         source = _as_polars(frame, kind, wanted, is_stored=is_stored).lazy()
     present = list(source.columns if kind in ENGINES else source.collect_schema())
+
+    def selected(selector: pl.Expr) -> list[str]:
+        return [] if kind in ENGINES else source.select(selector).collect_schema().names()
+
+    lists = model_lists(given, selected, taken)
+    for role, columns in given.items():
+        inputs[role] = to_expr(lists[role][0] if lists else columns, role)
+        inputs |= {f"{role} {n}": pl.col(name) for n, name in enumerate(lists.get(role, ()))}
     if is_stored:
-        inputs = {name: pl.col(name) for name in stored.tally_columns(present, used, options)}
+        inputs |= {name: pl.col(name) for name in stored.tally_columns(present, used, options)}
     else:
         stored.refuse_tally_as_rows(present, inputs, used)
-    backend, names = (_in_engine if kind in ENGINES else _in_polars)(
-        source, kind, keys, more, inputs
-    )
-    schema = backend.schema
-    columns = {
-        role: Column(pl.col(role), schema[role], describe(e, role)) for role, e in inputs.items()
+    opened = _in_engine if kind in ENGINES else _in_polars
+    backend, key_names, extra_names = opened(source, kind, [*keys, *sides], more, inputs)
+
+    schema, names = backend.schema, _numbered("key", key_names)
+    roles = {
+        r: Column(pl.col(r), schema[r], describe(e, r)) for r, e in inputs.items() if " " not in r
     }
-    observations = Observations(Groups(tuple(_numbered("key", names[0]))), columns, options)
-    call = Call(backend, observations, tuple(names[0]), _numbered("extra", names[1]))
-    return _as_stored(call) if is_stored else call
+    n_sides = sum(1 if kind in ENGINES else len(selected(side)) for side in sides)
+    outer = dict(list(names.items())[: len(names) - n_sides])
+    pooled = keys_named(totals, outer)
+    names = outer | {flag_of(key): f"{names[key]}_total" for key in pooled} | names
+    call = Call(
+        backend,
+        Observations(Groups(tuple(names)), roles, options),
+        names,
+        _numbered("extra", extra_names),
+        sides=tuple(list(names)[len(names) - n_sides :]),
+        totals=pooled,
+    )
+    return _as_stored(call) if is_stored else _with_models(call, lists) if lists else call
+
+
+def _names_read(exprs: Iterable[pl.Expr]) -> list[str]:
+    return [name for expr in exprs for name in expr.meta.root_names()]
+
+
+def _with_models(call: Call, lists: dict[str, list[str]]) -> Call:
+    models = ModelColumns.of(call.backend, lists, call.options)
+    names, columns = (
+        {MODEL: "model"} | call.names,
+        call.observations.columns | models.columns(lists),
+    )
+    observations = Observations(Groups(tuple(names)), columns, call.options)
+    return replace(
+        call, backend=models.stacked(), observations=observations, names=names, models=models
+    )
 
 
 def _as_polars(
@@ -105,9 +160,13 @@ def _in_polars(
     by: Sequence[pl.Expr],
     extras: Sequence[pl.Expr],
     inputs: dict[str, pl.Expr],
-) -> tuple[Backend, list[list[str]]]:
+) -> tuple[Backend, list[str], list[str]]:
     """The backend, and the user's names for the keys and for the extras."""
-    if all(expr.meta.is_literal(allow_aliasing=True) for expr in inputs.values()):
+    if all(
+        expr.meta.is_literal(allow_aliasing=True)
+        for role, expr in inputs.items()
+        if role not in (CLUSTER, UNIT)
+    ):
         raise OptionError("truth and predicted are both literals. Name a column.")
     names = [[n for e in exprs for n in frame.select(e).collect_schema()] for exprs in (by, extras)]
     refuse_repeats(names[0] + names[1])
@@ -122,7 +181,7 @@ def _in_polars(
     if backend.in_memory and not all(map(_is_column, [*by, *extras, *inputs.values()])):
         # Shortcuts read the rows more than once, so the user's expressions are evaluated first.
         backend = replace(backend, frame=backend.once(rows))
-    return backend, names
+    return backend, names[0], names[1]
 
 
 def _in_engine(
@@ -131,7 +190,7 @@ def _in_engine(
     by: Sequence[pl.Expr],
     extras: Sequence[pl.Expr],
     inputs: dict[str, pl.Expr],
-) -> tuple[Backend, list[list[str]]]:
+) -> tuple[Backend, list[str], list[str]]:
     from polars_metrics._backends.sql.backend import SqlBackend
 
     exprs = _numbered("key", by) | _numbered("extra", extras) | inputs
@@ -144,7 +203,7 @@ def _in_engine(
     names = [[expr.meta.output_name() for expr in each] for each in (by, extras)]
     refuse_repeats(names[0] + names[1])
     theirs = {ours: expr.meta.root_names()[0] for ours, expr in exprs.items()}
-    return SqlBackend.open(frame, kind, theirs), names
+    return SqlBackend.open(frame, kind, theirs), names[0], names[1]
 
 
 def _as_stored(call: Call) -> Call:

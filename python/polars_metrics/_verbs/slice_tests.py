@@ -44,9 +44,11 @@ def _z(scale: Scale, a: _Rows, b: _Rows) -> pl.Expr:
 def _summarized(results: pl.LazyFrame, metric: Metric, level: float) -> pl.LazyFrame:
     """Add the interval, and the fields of `_Rows`."""
     scale, e, z = metric.scale, Estimate.read(metric.name), normal_quantile(level)
-    rows = _Rows(e.value, e.size, e.variance * e.size)
+    # Few clusters leave few degrees of freedom, however many rows they have.
+    size = pl.min_horizontal(e.size, e.freedom + 1)
+    rows = _Rows(e.value, size, e.variance * size)
     if _is_like_a_proportion(scale):
-        rows = rows._replace(mean=scale.to_unit(e.value))
+        rows = rows._replace(mean=scale.to_unit(e.value), size=e.size)
     if scale.method == "jackknife" and scale.is_bounded:
         # It gets the size of a proportion whose interval is as wide.
         low, high = map(scale.to_unit, Interval.read(metric.name))
@@ -73,7 +75,7 @@ def tested(
     noise = 1e-12 * (1 if metric.scale.is_bounded else value.abs())
     return (
         by_slice.join(_summarized(inside, metric, level), outside)
-        .filter(gap.is_not_null(), own.size > 0, rest.size > 0)
+        .filter(gap.is_not_null(), own.mean.is_not_null(), own.size > 0, rest.size > 0)
         .with_columns(z=_z(metric.scale, own, rest), gap=gap, worse=gap > noise)
         .with_columns(p_value=normal_p(pl.col("z")))
         .with_row_index("row")

@@ -14,6 +14,8 @@ from polars_metrics._core.wording import advice, as_given, option
 from polars_metrics._families.family import CountedFamily, Outcome
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
+from polars_metrics._inference.clusters import CLUSTER
+from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.intervals import Interval
 from polars_metrics._inference.tests import with_holm
 from polars_metrics._inputs.aligning import in_group
@@ -21,8 +23,9 @@ from polars_metrics._metrics.names import metric_named, resolve
 from polars_metrics._metrics.signatures import IntoMetric
 from polars_metrics._tally.tally import Spec, Tally
 from polars_metrics._verbs.call import Call, Frame, Source
+from polars_metrics._verbs.model_columns import Predictions
 from polars_metrics._verbs.opening import By, as_list, open_call
-from polars_metrics._verbs.planning import family_of
+from polars_metrics._verbs.planning import derive, family_of
 from polars_metrics._verbs.selection import has_interval, select
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.slice_cells import rest_of_group, slice_keys, sliced
@@ -33,7 +36,7 @@ from polars_metrics._verbs.slice_tests import explained, tested
 def worst_slices(
     frame: Source,
     truth: IntoColumn | None = None,
-    predicted: IntoColumn | None = None,
+    predicted: Predictions | None = None,
     *,
     features: By,
     metric: IntoMetric = "recall",
@@ -42,6 +45,7 @@ def worst_slices(
     top: int = 10,
     by: By = None,
     interval: float = 0.95,
+    cluster: IntoColumn | None = None,
     positive: Label | None = None,
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
@@ -72,7 +76,7 @@ def worst_slices(
     features = [
         in_group(feature, keys) for feature in as_list(features, f"each of {option('features')}")
     ]
-    call = open_call(frame, truth, predicted, keys, options, extras=features)
+    call = open_call(frame, truth, predicted, keys, options, extras=features, cluster=cluster)
     if not call.extras or options.interval is None:
         raise OptionError(
             advice(
@@ -87,9 +91,19 @@ def worst_slices(
     tally = _count(call, family.spec([chosen], call.observations), chosen)
     cells = sliced(tally, call.extras, depth).reused()
     by_slice = replace(call.observations, groups=cells.groups)
-    inside = family.results(cells, [chosen], by_slice).filter(pl.col("n") >= min_rows)
-    inside = tally.once(inside)
+    inside = derive(family, _cluster_as_key(cells), [chosen], by_slice, tally.once).table
+    inside = tally.once(inside.filter(pl.col("n") >= min_rows))
+    cells = cells.keeping(*(name for name in cells.dimensions if name != CLUSTER))
     outside = family.results(rest_of_group(cells, inside, depth), [chosen], by_slice)
+    if cluster is not None:
+        # The rest of a group is taken to be as clustered as the whole of it.
+        unsliced = _cluster_as_key(tally.keeping(CLUSTER, *cells.dimensions))
+        of_group = derive(family, unsliced, [chosen], call.observations, tally.once).table
+        e = Estimate.read(chosen.name)
+        outside = call.groups.join(
+            outside, of_group.select(*call.groups.keys, effect=e.design_effect)
+        )
+        outside = outside.with_columns(**e.scaled(pl.col("effect")).stored(chosen.name))
     slices = tested(chosen, inside, outside, cells.groups, options.interval)
     slices = tally.once(with_holm(slices).filter("worse"))
     kept = slices.join(explained(chosen, slices, call.groups, depth), on="row", how="anti")
@@ -99,7 +113,16 @@ def worst_slices(
     columns = _described(call, depth) | {"n": pl.col("n"), "value": Outcome.read(chosen.name).shown}
     columns["ci_low"], columns["ci_high"] = Interval.read(chosen.name)
     columns |= {name: pl.col(name) for name in ("rest_value", "p_value", "p_adjusted")}
+    if cluster is not None:
+        columns["n_clusters"] = pl.col("n_clusters")
     return call.finish(ranked, columns, order)
+
+
+def _cluster_as_key(tally: Tally) -> Tally:
+    if CLUSTER not in tally.dimensions:
+        return tally
+    dimensions = {name: column for name, column in tally.dimensions.items() if name != CLUSTER}
+    return replace(tally, groups=tally.groups.also(CLUSTER), dimensions=dimensions)
 
 
 def _metric(call: Call, wanted: IntoMetric) -> Metric:
@@ -142,6 +165,8 @@ def _count(call: Call, spec: Spec, metric: Metric) -> Tally:
                 )
             )
     features = {key: Column(pl.col(key), schema[key], name) for key, name in call.extras.items()}
+    if CLUSTER in call.observations.columns:
+        features[CLUSTER] = call.observations.columns[CLUSTER]
     return call.count(Spec(features) | spec, metric.name).reused()
 
 

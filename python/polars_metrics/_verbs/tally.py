@@ -28,6 +28,7 @@ from polars_metrics._metrics.names import metric_named, resolve
 from polars_metrics._tally.stored import AMOUNTS, input_of, refuse_reserved_keys, spec_of_sums
 from polars_metrics._tally.tally import Spec, row_measures
 from polars_metrics._verbs.call import Call, Frame, Source
+from polars_metrics._verbs.model_columns import Predictions
 from polars_metrics._verbs.opening import By, open_call
 from polars_metrics._verbs.planning import by_family, specs_of
 from polars_metrics._verbs.selection import Wanted, listed, refuse_unused
@@ -38,11 +39,11 @@ from polars_metrics._verbs.signature import verb
 def tally(
     frame: Source,
     truth: IntoColumn | None = None,
-    predicted: IntoColumn | None = None,
+    predicted: Predictions | None = None,
     *,
     by: By = None,
     metrics: Wanted = None,
-    score: IntoColumn | None = None,
+    score: Predictions | None = None,
     bins: Bins | None = None,
     positive: Label | None = None,
     threshold: Threshold | None = None,
@@ -86,7 +87,7 @@ def tally(
     has_labels = _has_labels(call, chosen, is_binned=is_binned)
     if positive is not None and not (has_labels or is_binned or "scores_count" in sums.measures):
         refuse_unused(observations, chosen, {})
-    refuse_reserved_keys(call.key_names, has_sums=bool(sums.measures))
+    refuse_reserved_keys(list(call.names.values()), has_sums=bool(sums.measures))
 
     weights, weight_checks = read_optional_weight(present)
     specs = [Spec({}, row_measures(weights, squares=observations.wants_estimates), weight_checks)]

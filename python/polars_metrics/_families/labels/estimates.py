@@ -70,6 +70,7 @@ def with_estimates(
                 freedom=(rows - 1).fill_nan(None).clip(lower_bound=_FEWEST_DEGREES),
                 max_error=estimate.max_error,
                 ceiling=estimate.ceiling,
+                design_effect=estimate.design_effect,
             )
         estimates |= estimate.stored(name)
     return values.with_columns(**estimates).drop("rows", strict=False)

@@ -10,7 +10,7 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
 from polars_metrics._families.family import CountedFamily, Family
-from polars_metrics._families.labels import expressions, paired, values
+from polars_metrics._families.labels import clusters, expressions, paired, values
 from polars_metrics._families.labels.cells import LabelTally, label_spec
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.multilabel.family import MULTILABEL
@@ -60,6 +60,16 @@ class Labels(CountedFamily[LabelMetric]):
         if "label" in tally.dimensions:
             return values.of_margins(tally, metrics, observations.options)
         return values.of_cells(LabelTally(tally, observations.options), metrics)
+
+    def cluster_sums(
+        self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        return clusters.of_clusters(tally, metrics, observations.groups, observations.options)
+
+    def paired_cluster_sums(
+        self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        return paired.of_clusters(tally, metrics, observations.groups, observations.options)
 
     def paired_spec(self, metrics: Sequence[LabelMetric], observations: Observations) -> Spec:
         return paired.spec(observations)

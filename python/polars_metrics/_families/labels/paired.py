@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
 
 import polars as pl
 
 from polars_metrics._core.columns import Column
+from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Options
 from polars_metrics._core.scope import Fields, total
 from polars_metrics._families.family import Outcome, PairedOutcome
@@ -14,6 +17,7 @@ from polars_metrics._families.labels.estimates import defined_name, hit, over_cl
 from polars_metrics._families.labels.influence import class_effects, cumulants, with_influence
 from polars_metrics._families.labels.metric import LabelMetric, Side
 from polars_metrics._families.labels.values import by_route, of_cells
+from polars_metrics._inference.clusters import ClusterSums
 from polars_metrics._inference.differences import SIDES
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.tests import mcnemar_p
@@ -23,7 +27,7 @@ from polars_metrics._tally.tally import Spec, Tally
 
 
 def spec(observations: Observations) -> Spec:
-    """The cells of the truth and both predictions. Each model's own rows are checked elsewhere."""
+    """The cells of the truth and both predictions."""
     base, other = label_spec(observations.suffixed(BASELINE)), label_spec(observations)
     truth = other.dimensions["truth"]
     both_know = pl.when(base.dimensions["truth"].expr.is_not_null()).then(truth.expr)
@@ -32,18 +36,52 @@ def spec(observations: Observations) -> Spec:
         "baseline": base.dimensions["predicted"],
         "candidate": other.dimensions["predicted"],
     }
-    return Spec(dimensions, other.measures)
+    return Spec(dimensions, other.measures, [*base.row_checks, *other.row_checks])
 
 
 def results(tally: Tally, metrics: Sequence[LabelMetric], options: Options) -> pl.LazyFrame:
-    tally = tally.reused()
-    result = tally.groups.aggregate(tally.frame, {"joined": pl.col("count").sum()})
-    for side in sorted({metric.reads for metric in metrics}):
-        joint = _usable_pairs(tally, side, options).reused()
-        chosen = [metric for metric in metrics if metric.reads == side]
+    tally, groups = tally.reused(), tally.groups
+    parts = [groups.aggregate(tally.frame, {"joined": pl.col("count").sum()})]
+    for side in SIDES:
+        # This also checks the labels of the rows whose partner is missing.
+        own = of_cells(_own(tally, side, options), metrics)
+        used = {f"{m.name} {side} rows": Outcome.read(m.name).used for m in metrics}
+        parts.append(own.select(*groups.keys, **used))
+    fields: Fields = {}
+    for reads in sorted({metric.reads for metric in metrics}):
+        joint = _usable_pairs(tally, reads, options).reused()
+        chosen = [metric for metric in metrics if metric.reads == reads]
         for two_class, routed in by_route(_own(joint, "candidate", options), chosen):
-            result = tally.groups.join(result, _gaps(joint, routed, options, two_class=two_class))
-    return result
+            parts.append(_gaps(joint, routed, options, two_class=two_class))
+    for metric in metrics:
+        base, other = (pl.col(f"{metric.name} {side} rows") for side in SIDES)
+        outcome = PairedOutcome.read(metric.name)._replace(baseline_rows=base, candidate_rows=other)
+        fields |= outcome.stored(metric.name)
+    return reduce(groups.join, parts).with_columns(**fields)
+
+
+def of_clusters(
+    tally: Tally, metrics: Sequence[LabelMetric], groups: Groups, options: Options
+) -> pl.LazyFrame:
+    """How far each cluster moves the difference. The tally has the cluster as its last key."""
+    parts: list[pl.LazyFrame] = []
+    for reads in sorted({metric.reads for metric in metrics}):
+        fine = replace(_usable_pairs(tally, reads, options).reused(), groups=groups)
+        joint = fine.regroup(groups, fine.dimensions)
+        chosen = [metric for metric in metrics if metric.reads == reads]
+        for two_class, routed in by_route(_own(joint, "candidate", options), chosen):
+            models = _models(joint, routed, options, two_class=two_class)
+            cells = _influenced(fine, models, routed, options, two_class=two_class)
+            sums = {"n": pl.col("count").sum(), "mass": cells.mass.sum()}
+            sums |= {m.name + " gap": (cells.mass * _influence_gap(m)).sum() for m in routed}
+            fields, mass = {} if parts else {"n": pl.col("n")}, pl.col("mass")
+            for metric in routed:
+                moved = pl.col(metric.name + " gap") * groups.window(mass.sum())
+                fields |= ClusterSums(moved, mass).stored(metric.name)
+            by_cluster = tally.groups.aggregate(cells.frame, sums)
+            parts.append(by_cluster.select(*tally.groups.keys, **fields))
+    every = tally.frame.select(tally.groups.keys).unique()
+    return reduce(tally.groups.join, parts, every) if len(parts) > 1 else parts[0]
 
 
 def _usable_pairs(tally: Tally, reads: Side, options: Options) -> Tally:
@@ -75,38 +113,68 @@ def _own(joint: Tally, side: str, options: Options) -> LabelTally:
     return LabelTally(joint.regroup(joint.groups, labels), replace(options, interval=None))
 
 
-def _gaps(
+class _Model(NamedTuple):
+    labels: LabelTally
+    cells: Cells
+    effects: pl.LazyFrame
+
+
+def _models(
     joint: Tally, metrics: Sequence[LabelMetric], options: Options, *, two_class: bool
-) -> pl.LazyFrame:
-    groups, names = joint.groups, [metric.name for metric in metrics]
-    # The joint cells, with the labels as each model's own cells have them.
-    compared = {}
-    for side in SIDES:
-        pair = _side_by_truth(joint, side, options)
-        compared["truth"], compared[side] = pair.compared(flagged=two_class)[0]
-    frame, parts = joint.frame.with_columns(**compared), []
-    paired = TRUTH.is_not_null()
-    differ = pl.col("baseline").ne_missing(pl.col("candidate"))
-    counts = {"n": total(paired, pl.col("count")), "differing": total(differ, pl.col("count"))}
-    result = groups.aggregate(joint.frame, counts)
+) -> dict[str, _Model]:
+    found = {}
     for side in SIDES:
         own = _own(joint, side, options)
         own = replace(own, tally=own.tally.reused())
         cells = own.unchecked_cells(flagged=two_class)
-        effects = joint.once(class_effects(cells, metrics))
-        steps = {k: v for metric in metrics for k, v in over_classes(metric).items()}
-        parts += [(side, of_cells(own, metrics)), (side, groups.aggregate(effects, steps))]
+        found[side] = _Model(own, cells, joint.once(class_effects(cells, metrics)))
+    return found
+
+
+def _influenced(
+    joint: Tally,
+    models: dict[str, _Model],
+    metrics: Sequence[LabelMetric],
+    options: Options,
+    *,
+    two_class: bool,
+) -> Cells:
+    """The joint cells that count, with their influence on each model's metrics."""
+    compared = {}
+    for side in SIDES:
+        pair = _side_by_truth(joint, side, options)
+        compared["truth"], compared[side] = pair.compared(flagged=two_class)[0]
+    frame, names = joint.frame.with_columns(**compared), [metric.name for metric in metrics]
+    for side, (_, cells, effects) in models.items():
         frame = with_influence(replace(cells, frame=frame), effects, names, side)
-    for side, part in parts:
-        own_columns = pl.exclude(*groups.keys, "n", "n_missing").name.suffix(f" {side}")
-        result = groups.join(result, part.select(*groups.keys, own_columns))
-    cells, sums = replace(cells, frame=frame), dict[str, pl.Expr]()
+    return replace(cells, frame=frame)
+
+
+def _influence_gap(metric: LabelMetric) -> pl.Expr:
+    return pl.col(f"{metric.name} candidate") - pl.col(f"{metric.name} baseline")
+
+
+def _gaps(
+    joint: Tally, metrics: Sequence[LabelMetric], options: Options, *, two_class: bool
+) -> pl.LazyFrame:
+    groups, models = joint.groups, _models(joint, metrics, options, two_class=two_class)
+    differ, count = pl.col("baseline").ne_missing(pl.col("candidate")), pl.col("count")
+    counts = {"n": total(TRUTH.is_not_null(), count), "differing": total(differ, count)}
+    result = groups.aggregate(joint.frame, counts)
+    steps = {k: v for metric in metrics for k, v in over_classes(metric).items()}
+    for side, model in models.items():
+        own = pl.exclude(*groups.keys, "n", "n_missing").name.suffix(f" {side}")
+        for part in (of_cells(model.labels, metrics), groups.aggregate(model.effects, steps)):
+            result = groups.join(result, part.select(*groups.keys, own))
+    cells, sums = (
+        _influenced(joint, models, metrics, options, two_class=two_class),
+        dict[str, pl.Expr](),
+    )
     for metric in metrics:
-        gap = pl.col(f"{metric.name} candidate") - pl.col(f"{metric.name} baseline")
-        sums |= cumulants(cells, gap, metric.name)
+        sums |= cumulants(cells, _influence_gap(metric), metric.name)
         if metric.by_mcnemar:
             sums |= _discordant(metric, cells)
-    result = groups.join(result, groups.aggregate(frame, sums))
+    result = groups.join(result, groups.aggregate(cells.frame, sums))
     return result.select(*groups.keys, **{k: v for m in metrics for k, v in _gap(m).items()})
 
 
@@ -127,7 +195,8 @@ def _gap(metric: LabelMetric) -> Fields:
         unseen_share=pl.max_horizontal(side.unseen_share for side in sides),
     )
     shown_base, shown_other = (Outcome.read(name, f" {side}").shown for side in SIDES)
-    outcome = PairedOutcome(shown_base, shown_other, pl.col("n"), pl.col("differing"))
+    n = pl.col("n")
+    outcome = PairedOutcome(shown_base, shown_other, n, pl.col("differing"), n, n)
     if metric.by_mcnemar:
         wins, losses = pl.col(f"{name} wins"), pl.col(f"{name} losses")
         outcome = outcome._replace(

@@ -1,14 +1,16 @@
 """Estimates of a mean loss, and of the difference between two models' mean losses."""
 
 import math
+from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._core.scope import defined
+from polars_metrics._core.scope import Window, defined
 from polars_metrics._families.family import PairedOutcome
 from polars_metrics._families.losses.metric import Loss
 from polars_metrics._families.losses.samples import Sample
 from polars_metrics._families.losses.statistics import Sums
+from polars_metrics._inference.clusters import ClusterSums
 from polars_metrics._inference.differences import SIDES, root_slope
 from polars_metrics._inference.estimate import Estimate, Scale
 from polars_metrics._tally.measures import Count, Extreme, Measure
@@ -52,10 +54,19 @@ def _pair_sums(loss: Loss, *, weighted: bool) -> Sums:
 
 
 def paired_measures(loss: Loss, base: Sample, other: Sample) -> dict[str, Measure]:
-    """Both samples must keep the same rows."""
     sums = _pair_sums(loss, weighted=other.weight is not None)
+    own = {
+        sums.name(side, "rows"): Count(s.complete)
+        for side, s in zip(SIDES, (base, other), strict=True)
+    }
+    both = base.complete & other.complete
+    base, other = replace(base, complete=both), replace(other, complete=both)
     old, new = loss.apply(*base.inputs), loss.apply(*other.inputs)
-    found = sums.of_rows(other, squares=True) | sums.of_value("gap", other, new - old, moments=True)
+    found = (
+        sums.of_rows(other, squares=True)
+        | own
+        | sums.of_value("gap", other, new - old, moments=True)
+    )
     found[sums.name("differing")] = Count(other.kept(new - old) != 0)
     for side, each in zip(SIDES, (old, new), strict=True):
         found |= sums.of_value(side, other, each, moments=loss.method == "root mean")
@@ -79,9 +90,22 @@ def with_paired(frame: pl.LazyFrame, loss: Loss, *, weighted: bool) -> pl.LazyFr
     else:
         # Models that agree on every row could still differ on one unseen, by a typical loss.
         step = pl.when(sums.col("differing") == 0).then(old.abs() / gap.size).otherwise(0.0)
-    outcome = PairedOutcome(old, new, sums.col("count"), sums.col("differing"))
+    own = (sums.col(side, "rows") for side in SIDES)
+    outcome = PairedOutcome(old, new, sums.col("count"), sums.col("differing"), *own)
     gap = gap._replace(rise=step, fall=step)
     return frame.with_columns(**outcome.stored(loss.name), **gap.stored(loss.name))
+
+
+def paired_cluster_sums(
+    loss: Loss, window: Window, *, weighted: bool
+) -> tuple[pl.Expr, ClusterSums]:
+    """A cluster's usable pairs, and its sums for the difference."""
+    sums = _pair_sums(loss, weighted=weighted)
+    old, new = (sums.col(side, "sum") for side in SIDES)
+    if loss.method == "root mean":
+        slopes = (root_slope(loss.scale, window(x.sum() / sums.mass.sum())) for x in (old, new))
+        old, new = (x * slope for x, slope in zip((old, new), slopes, strict=True))
+    return sums.col("count"), ClusterSums(new - old, sums.mass)
 
 
 def _of_roots(scale: Scale, gap: Estimate, base: Estimate, other: Estimate) -> Estimate:

@@ -1,7 +1,6 @@
 """The families of losses and regression metrics. Their tally has sums, and no dimension."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 from operator import or_
 from typing import ClassVar
@@ -17,9 +16,10 @@ from polars_metrics._families.losses import estimates
 from polars_metrics._families.losses.metric import Loss, StatisticMetric
 from polars_metrics._families.losses.samples import Sample, stored_sample
 from polars_metrics._families.losses.statistics import Sums
+from polars_metrics._inference.clusters import ClusterSums
 from polars_metrics._inputs.observations import BASELINE, Observations
 from polars_metrics._inputs.scores import refuse_labels_of_one_score, score_options
-from polars_metrics._tally.measures import Count, Measure, Setting
+from polars_metrics._tally.measures import Count, Setting
 from polars_metrics._tally.tally import Spec, Tally
 
 
@@ -73,16 +73,33 @@ class AmountMetrics(CountedFamily[StatisticMetric]):
                 fields |= estimates.estimate(metric, sums).stored(metric.name)
         return tally.keeping().frame.select(*tally.groups.keys, **fields)
 
+    def cluster_sums(
+        self, tally: Tally, metrics: Sequence[StatisticMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        sums = Sums(self.prefix, observations.weighted)
+        fields = {"n": sums.col("count")}
+        for loss in (metric for metric in metrics if isinstance(metric, Loss)):
+            fields |= ClusterSums(sums.col(loss.sum_name, "sum"), sums.mass).stored(loss.name)
+        return tally.keeping().frame.select(*tally.groups.keys, **fields)
+
     def paired_spec(self, metrics: Sequence[StatisticMetric], observations: Observations) -> Spec:
-        measures: dict[str, Measure] = {"count": Count()}
-        for metric in metrics:
-            assert isinstance(metric, Loss)
+        spec = Spec({}, {"count": Count()})
+        for loss in (metric for metric in metrics if isinstance(metric, Loss)):
             sides = observations.suffixed(BASELINE), observations
-            base, other = (self.sample(metric, side) for side in sides)
-            both = base.complete & other.complete
-            base, other = replace(base, complete=both), replace(other, complete=both)
-            measures |= estimates.paired_measures(metric, base, other)
-        return Spec({}, measures)
+            base, other = (self.sample(loss, side) for side in sides)
+            measures = estimates.paired_measures(loss, base, other)
+            spec |= Spec({}, measures, base.checks.of_rows) | other.checks.spec()
+        return spec
+
+    def paired_cluster_sums(
+        self, tally: Tally, metrics: Sequence[StatisticMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        fields: Fields = {}
+        for loss in (metric for metric in metrics if isinstance(metric, Loss)):
+            window, weighted = observations.groups.window, observations.weighted
+            fields["n"], sums = estimates.paired_cluster_sums(loss, window, weighted=weighted)
+            fields |= sums.stored(loss.name)
+        return tally.keeping().frame.select(*tally.groups.keys, **fields)
 
     def paired_results(
         self, tally: Tally, metrics: Sequence[StatisticMetric], observations: Observations

@@ -26,6 +26,7 @@ from polars_metrics._families.multilabel.entries import (
     of_each_row,
     true_negatives,
 )
+from polars_metrics._inference.clusters import ClusterSums
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.intervals import proportion_size
 from polars_metrics._inputs.label_sets import LabelSets, read_label_sets
@@ -111,6 +112,14 @@ class Multilabel(CountedFamily[LabelMetric]):
                 fields[f"{name} size"] = size
                 estimates |= Estimate(Outcome.read(name).shown, pl.col(f"{name} size")).stored(name)
         return tally.groups.aggregate(classes, fields).with_columns(**estimates)
+
+    def cluster_sums(
+        self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        fields = {"n": pl.col("n").sum()}
+        for name in (metric.name for metric in metrics):
+            fields |= ClusterSums(pl.sum(f"{name} sum"), pl.sum(f"{name} mass")).stored(name)
+        return tally.groups.aggregate(tally.frame, fields)
 
     def classes(self, tally: Tally, observations: Observations) -> tuple[pl.LazyFrame, LabelSpace]:
         """The four counts of each label, and where the tally has them those of squared weights."""

@@ -99,15 +99,18 @@ class ExactRanking(RowFamily[RankingMetric]):
             read_scored(self.inputs(side), side.options, probability=False)
             for side in (observations.suffixed(BASELINE), observations)
         )
-        both = base.complete & other.complete
+        both, own_rows = base.complete & other.complete, [total(s.complete) for s in (base, other)]
+        checks = [*base.checks.for_group(), *other.checks.for_group()]
         base, other = (
             replace(s, positive=pl.when(both).then(other.positive)) for s in (base, other)
         )
         fields: Fields = {"joined": pl.len().cast(pl.Int64), **paired_moments(base, other)}
         for metric in metrics:
             old, new = (ranking_values([metric], side).struct[0] for side in (base, other))
-            fields |= PairedOutcome(old, new, total(both), total(both)).stored(metric.name)
-        result = observations.groups.aggregate(rows, fields)
+            fields |= PairedOutcome(old, new, total(both), total(both), *own_rows).stored(
+                metric.name
+            )
+        result = observations.groups.aggregate(rows, fields, checks)
         for metric in metrics:
             outcome = PairedOutcome.read(metric.name)
             result = with_paired_estimate(result, metric.name, outcome.candidate - outcome.baseline)

@@ -1,91 +1,50 @@
-"""The verbs `confusion` and `per_class`."""
+"""The verb `per_class`."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._core.columns import IntoColumn
-from polars_metrics._core.options import Label, Normalize, Options, Threshold, Unanswered
-from polars_metrics._core.scope import defined
-from polars_metrics._core.workarounds import filter_counted
-from polars_metrics._families.labels.cells import PREDICTED, TRUTH, Cells, LabelTally, label_spec
+from polars_metrics._core.columns import Column, IntoColumn
+from polars_metrics._core.options import Label, Options, Threshold, Unanswered
+from polars_metrics._core.scope import Fields, defined
+from polars_metrics._families.labels.cells import Cells, LabelTally, label_spec
 from polars_metrics._families.labels.counts import ClassRows, Counts
 from polars_metrics._families.labels.estimates import defined_name, with_estimates
 from polars_metrics._families.labels.lists import zero_cells
 from polars_metrics._families.multilabel.family import MULTILABEL
+from polars_metrics._inference.clusters import (
+    CLUSTER,
+    ClusterSums,
+    with_clustering,
+    with_influences,
+)
 from polars_metrics._inference.distributions import normal_quantile
 from polars_metrics._inference.intervals import Interval, with_intervals
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.labels import LabelSpace
-from polars_metrics._inputs.unanswered import is_judged
 from polars_metrics._metrics.catalogue import label_metric
 from polars_metrics._metrics.reports import (
     CLASS_REPORT,
     class_report_fields,
-    matrix_fields,
-    matrix_order,
 )
+from polars_metrics._tally.tally import Tally
 from polars_metrics._verbs.call import Call, Frame, Source
+from polars_metrics._verbs.model_columns import Predictions
 from polars_metrics._verbs.opening import By, open_call
+from polars_metrics._verbs.planning import counting
 from polars_metrics._verbs.signature import verb
-
-
-@verb
-def confusion(
-    frame: Source,
-    truth: IntoColumn | None = None,
-    predicted: IntoColumn | None = None,
-    *,
-    by: By = None,
-    positive: Label | None = None,
-    threshold: Threshold | None = None,
-    labels: Iterable[Label] | None = None,
-    weight: IntoColumn | None = None,
-    unanswered: Unanswered = "drop",
-    normalize: Normalize | None = None,
-) -> Frame:
-    """One row for each group and cell: the keys, then the fields of `confusion_matrix`.
-
-    Examples
-    --------
-    >>> df = pl.DataFrame({"y": ["cat", "cat", "dog"], "p": ["cat", "dog", "dog"]})
-    >>> pm.confusion(df, "y", "p", normalize="truth").rows()
-    [('cat', 'cat', 1, 0.5), ('cat', 'dog', 1, 0.5), ('dog', 'dog', 1, 1.0)]
-    """
-    options = Options.of(
-        positive=positive,
-        threshold=threshold,
-        labels=labels,
-        weight=weight,
-        unanswered=unanswered,
-        normalize=normalize,
-    )
-    call = open_call(frame, truth, predicted, by, options)
-    cells = _label_tally(call).cells(closed=True)
-    counts = cells.frame
-    if options.labels is not None or cells.space.dtype == pl.Boolean:
-        cells = cells.reused().with_zeros(zero_cells(cells.space, cells.weighted))
-        sums = {name: pl.col(name).sum() for name in cells.amounts}
-        counts = call.groups.also("truth", "predicted").aggregate(cells.frame, sums)
-    return call.finish(
-        filter_counted(counts, is_judged(TRUTH, PREDICTED, cells.misses)),
-        matrix_fields(pl.col, call.groups.window, cells.weighted, normalize),
-        matrix_order(pl.col, cells.space),
-    )
-
-
-def _label_tally(call: Call) -> LabelTally:
-    return LabelTally(call.count(label_spec(call.observations), "labels"), call.options)
+from polars_metrics._verbs.totals import Totals
 
 
 @verb
 def per_class(
     frame: Source,
     truth: IntoColumn | None = None,
-    predicted: IntoColumn | None = None,
+    predicted: Predictions | None = None,
     *,
     by: By = None,
+    totals: Totals = None,
     positive: Label | None = None,
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
@@ -93,6 +52,7 @@ def per_class(
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
     interval: float | None = None,
+    cluster: IntoColumn | None = None,
 ) -> Frame:
     """One row for each group and class: the keys, then the fields of `class_report`.
 
@@ -112,22 +72,33 @@ def per_class(
         interval=interval,
     )
     options.refuse_lone_positive("per_class")
-    call = open_call(frame, truth, predicted, by, options)
-    read = _of_lists if is_multilabel(call.observations.reading("predicted")) else _of_labels
-    classes, space = read(call)
+    call = open_call(frame, truth, predicted, by, options, totals=totals, cluster=cluster)
+    has_lists = is_multilabel(call.observations.reading("predicted"))
+    of_rows = replace(call.observations, groups=counting(call).row_groups)
+    spec = MULTILABEL.spec([], of_rows) if has_lists else label_spec(of_rows)
+    tally, by_cluster = counting(call).count(spec, "labels"), None
+    if cluster is not None:
+        tally = tally.reused()
+        by_cluster = (
+            MULTILABEL.classes(tally, of_rows)[0] if has_lists else _of_clusters(call, tally)
+        )
+        tally = tally.regroup(call.groups, tally.dimensions)
+    classes, space = (_of_lists if has_lists else _of_labels)(call, tally)
     classes = classes.filter(ClassRows.of(pl.col, space).covered)
     columns = class_report_fields(pl.col, options.zero_division)
     if options.interval is not None:
-        classes = _with_intervals(call, classes, normal_quantile(options.interval))
+        classes = _with_intervals(call, classes, by_cluster, normal_quantile(options.interval))
         for name in CLASS_REPORT:
             columns[name] = columns.pop(name)
             columns[f"{name}_low"], columns[f"{name}_high"] = Interval.read(name)
+    if cluster is not None:
+        columns["n_clusters"] = pl.col("n_clusters")
     return call.finish(classes, columns, space.sort_keys(pl.col("label")))
 
 
-def _of_labels(call: Call) -> tuple[pl.LazyFrame, LabelSpace]:
+def _of_labels(call: Call, tally: Tally) -> tuple[pl.LazyFrame, LabelSpace]:
     """Each class's counts. For weighted intervals also `tp_sq` and so on, of squared weights."""
-    cells = _label_tally(call).cells()
+    cells = LabelTally(tally, call.options).cells()
     wants_squares = call.observations.wants_estimates and cells.weighted
     if wants_squares or call.options.labels is not None:
         cells = cells.reused()
@@ -144,8 +115,7 @@ def _of_labels(call: Call) -> tuple[pl.LazyFrame, LabelSpace]:
     return classes, cells.space
 
 
-def _of_lists(call: Call) -> tuple[pl.LazyFrame, LabelSpace]:
-    tally = call.count(MULTILABEL.spec([], call.observations), "lists of labels")
+def _of_lists(call: Call, tally: Tally) -> tuple[pl.LazyFrame, LabelSpace]:
     _, space = MULTILABEL.classes(tally, call.observations)
     if space.listed is not None:
         tally = tally.reused()
@@ -155,7 +125,9 @@ def _of_lists(call: Call) -> tuple[pl.LazyFrame, LabelSpace]:
     return MULTILABEL.classes(tally, call.observations)
 
 
-def _with_intervals(call: Call, classes: pl.LazyFrame, z: float) -> pl.LazyFrame:
+def _with_intervals(
+    call: Call, classes: pl.LazyFrame, by_cluster: pl.LazyFrame | None, z: float
+) -> pl.LazyFrame:
     """Each class is a two-class problem of its own."""
     # The label moves aside, because the estimates make class tables of their own.
     classes = call.backend.once(classes.rename({"label": "class"}))
@@ -177,6 +149,50 @@ def _with_intervals(call: Call, classes: pl.LazyFrame, z: float) -> pl.LazyFrame
     metrics = [label_metric(name) for name in CLASS_REPORT]
     values = {defined_name(m): defined(m.apply(Counts.read(pl.col))) for m in metrics}
     estimated = with_estimates(classes.with_columns(**values), cells.reused(), metrics)
-    return with_intervals(estimated, {m.name: m.scale for m in metrics}, z).rename(
-        {"class": "label"}
+    scales = {metric.name: metric.scale for metric in metrics}
+    if by_cluster is not None:
+        by_cluster = call.backend.once(by_cluster)
+        influences = with_influences(_cluster_sums(call, by_cluster), by_class, scales)
+        estimated = with_clustering(estimated, influences, by_class, scales).drop("n_clusters")
+        used = {"n_clusters": pl.col(CLUSTER).filter(pl.col("n") > 0).n_unique().cast(pl.Int64)}
+        estimated = call.groups.join(estimated, call.groups.aggregate(by_cluster, used))
+    return with_intervals(estimated, scales, z).rename({"class": "label"})
+
+
+def _of_clusters(call: Call, tally: Tally) -> pl.LazyFrame:
+    """The counts of each class within each cluster that has it."""
+    dimensions = {CLUSTER: Column(pl.col(CLUSTER), pl.Null(), CLUSTER), **tally.dimensions}
+    labels = LabelTally(replace(tally, groups=call.groups, dimensions=dimensions), call.options)
+    return replace(labels.unchecked_cells(flagged=False), groups=tally.groups).classes()
+
+
+def _cluster_sums(call: Call, by_cluster: pl.LazyFrame) -> pl.LazyFrame:
+    """For each class: a row for each cluster that has it, and one that stands for all the others.
+
+    Those have only true negatives, so they matter to specificity alone.
+    """
+    groups, c = call.groups, Counts.read(pl.col)
+    by_class = groups.also("class")
+    seen = by_cluster.filter(pl.col("label").is_not_null()).rename({"label": "class"})
+    ratios = {
+        "precision": (c.tp, c.tp + c.fp),
+        "recall": (c.tp, c.support),
+        "specificity": (c.tn, c.tn + c.fp),
+        "f1": (2 * c.tp, 2 * c.tp + c.fp + c.fn),
+    }
+    own: Fields = {
+        k: v for name, sums in ratios.items() for k, v in ClusterSums(*sums).stored(name).items()
+    }
+    sizes = groups.also(CLUSTER).aggregate(by_cluster, {"mass": c.total.max()})
+    every = groups.aggregate(
+        sizes, {"all": pl.col("mass").sum(), "all squares": (pl.col("mass") ** 2).sum()}
     )
+    touched = by_class.aggregate(seen, {"own": c.total.sum(), "own squares": (c.total**2).sum()})
+    mass, squares = pl.col("all") - pl.col("own"), pl.col("all squares") - pl.col("own squares")
+    others = groups.join(touched, every).filter(mass > 1e-9 * pl.col("all"), squares > 0)
+    typical = ClusterSums(squares / mass, squares / mass, mass**2 / squares)
+    parts = (
+        seen.select(*by_class.keys, "n", **own),
+        others.select(*by_class.keys, **typical.stored("specificity")),
+    )
+    return pl.concat(parts, how="diagonal")

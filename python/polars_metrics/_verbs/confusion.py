@@ -1,0 +1,67 @@
+"""The verb `confusion`."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.options import Label, Normalize, Options, Threshold, Unanswered
+from polars_metrics._core.workarounds import filter_counted
+from polars_metrics._families.labels.cells import PREDICTED, TRUTH, LabelTally, label_spec
+from polars_metrics._families.labels.lists import zero_cells
+from polars_metrics._inputs.unanswered import is_judged
+from polars_metrics._metrics.reports import (
+    matrix_fields,
+    matrix_order,
+)
+from polars_metrics._verbs.call import Frame, Source
+from polars_metrics._verbs.model_columns import Predictions
+from polars_metrics._verbs.opening import By, open_call
+from polars_metrics._verbs.signature import verb
+from polars_metrics._verbs.totals import Totals
+
+
+@verb
+def confusion(
+    frame: Source,
+    truth: IntoColumn | None = None,
+    predicted: Predictions | None = None,
+    *,
+    by: By = None,
+    totals: Totals = None,
+    positive: Label | None = None,
+    threshold: Threshold | None = None,
+    labels: Iterable[Label] | None = None,
+    weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
+    normalize: Normalize | None = None,
+) -> Frame:
+    """One row for each group and cell: the keys, then the fields of `confusion_matrix`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": ["cat", "cat", "dog"], "p": ["cat", "dog", "dog"]})
+    >>> pm.confusion(df, "y", "p", normalize="truth").rows()
+    [('cat', 'cat', 1, 0.5), ('cat', 'dog', 1, 0.5), ('dog', 'dog', 1, 1.0)]
+    """
+    options = Options.of(
+        positive=positive,
+        threshold=threshold,
+        labels=labels,
+        weight=weight,
+        unanswered=unanswered,
+        normalize=normalize,
+    )
+    call = open_call(frame, truth, predicted, by, options, totals=totals)
+    tally = call.count(label_spec(call.observations), "labels")
+    cells = LabelTally(tally, call.options).cells(closed=True)
+    counts = cells.frame
+    if options.labels is not None or cells.space.dtype == pl.Boolean:
+        cells = cells.reused().with_zeros(zero_cells(cells.space, cells.weighted))
+        sums = {name: pl.col(name).sum() for name in cells.amounts}
+        counts = call.groups.also("truth", "predicted").aggregate(cells.frame, sums)
+    return call.finish(
+        filter_counted(counts, is_judged(TRUTH, PREDICTED, cells.misses)),
+        matrix_fields(pl.col, call.groups.window, cells.weighted, normalize),
+        matrix_order(pl.col, cells.space),
+    )
