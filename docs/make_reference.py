@@ -32,7 +32,7 @@ SECTIONS = {
 
 
 def section(metric: Metric) -> str:
-    return "scores" if metric.family.reads_scores else metric.of
+    return "scores" if metric.family.reads_scores else getattr(metric, "of", "amounts")
 
 
 def row(metric: Metric) -> str:

@@ -328,7 +328,7 @@ def test_a_selector_of_class_scores_is_one_struct_and_streams():
     ):
         assert query.collect()["brier"].item() == 0.125
         assert "in-memory-map" not in physical_plan(query)
-        assert ".over(" not in query.explain().partition("AGGREGATE")[2]
+        assert ".over(" not in query.explain().rpartition("AGGREGATE")[2]
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,48 @@ def test_a_tally_knows_that_a_loss_has_changed():
         pm.evaluate(stored, metrics=[declared(2)])
 
 
+def test_a_small_change_to_a_loss_is_seen_too():
+    def late(limit):
+        @pm.loss
+        def late(truth, predicted):
+            return (truth - predicted).abs() > limit
+
+        return late
+
+    stored = pm.tally(ROWS, "amount", "estimate", metrics=[late(30)])
+    with pytest.raises(pm.DataError, match="another formula"):
+        pm.evaluate(stored, metrics=[late(31)])
+
+
+def test_a_total_is_not_compared_between_sizes():
+    @pm.metric(better="lower")
+    def alarms(c):
+        return c.fp
+
+    for call in (
+        lambda: pm.compare(ROWS, "y", "p", model="m", baseline="old", metrics=[alarms]),
+        lambda: pm.disparity(ROWS, "y", "p", group="m", metrics=[alarms]),
+        lambda: pm.worst_slices(ROWS, "y", "p", features=["m"], metric=alarms),
+    ):
+        with pytest.raises(pm.OptionError, match="grows with the number of rows"):
+            call()
+
+
+def test_a_value_outside_the_range_is_an_error():
+    @pm.loss(range=(0, 1))
+    def gap(truth, predicted):
+        return (truth - predicted).abs()
+
+    @pm.metric(range=(0, 1))
+    def odds(c):
+        return c.tp / c.fp
+
+    with pytest.raises(pm.DataError, match="outside its range"):
+        pm.evaluate(ROWS, "amount", "estimate", metrics=[gap])
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="outside its range"):
+        ROWS.select(odds("topic", "guess", average="macro"))
+
+
 def test_a_null_loss_makes_the_mean_undefined():
     @pm.loss
     def partial(truth, predicted):
@@ -166,6 +208,8 @@ def test_bad_declarations():
         pm.evaluate(ROWS, "y", "p", metrics=[number])
     with pytest.raises(pm.OptionError, match=r"pm\.metric or pm\.loss"):
         pm.evaluate(ROWS, "y", "p", metrics=[lambda c: c.tp])
+    with pytest.raises(pm.OptionError, match="no parameter 'dleta'"):
+        huber.using(dleta=2)
     for facts in ({"better": "more"}, {"range": (1, 0)}):
         with pytest.raises(pm.OptionError):
             pm.metric(**facts)

@@ -148,6 +148,15 @@ def test_tallies_of_other_sums_do_not_merge(first, second, message):
             verb()
 
 
+def test_impossible_sums_and_cells_without_labels_are_refused():
+    made = pl.DataFrame({"count": [4], "amounts_count": [4], "amounts_mae_sum": [-8.0]})
+    with pytest.raises(pm.DataError, match="outside its range"):
+        pm.evaluate(made, metrics=["mae"])
+    parts = [pm.tally(ROWS, "y", "s", **o) for o in ({"threshold": 0.5}, {"metrics": "brier"})]
+    with pytest.raises(pm.DataError, match="lack a sum or labels"):
+        pm.evaluate(pl.concat(parts, how="diagonal"), metrics=["recall"])
+
+
 def test_calibration_keeps_its_bins():
     stored = pm.tally(ROWS, "y", "s", metrics=["calibration_error"])
     with pytest.raises(pm.DataError, match="Leave bins= out"):

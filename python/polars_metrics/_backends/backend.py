@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from polars_metrics._core.checks import RowCheck, guarded
+from polars_metrics._core.checks import RowCheck, guarded_rows
 from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields
@@ -93,5 +93,5 @@ def without_faults(cells: pl.LazyFrame, checks: Sequence[RowCheck]) -> pl.LazyFr
     failed = [RowCheck(pl.col("fault") == n, check.message) for n, check in enumerate(checks)]
     # The filter runs the checks whichever columns are selected, and no later filter that names
     # the count can be moved ahead of them.
-    checked = cells.with_columns(count=guarded(pl.col("count"), failed))
+    checked = cells.with_columns(count=guarded_rows(pl.col("count"), failed))
     return checked.filter(pl.col("count").is_not_null()).drop("fault")

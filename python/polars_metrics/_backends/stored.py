@@ -15,7 +15,7 @@ from polars_metrics._core.wording import advice, option
 from polars_metrics._inputs.numbers import read_weight
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._tally.measures import Count, Extreme, Setting
-from polars_metrics._tally.stored import AMOUNTS, SETTINGS, input_of
+from polars_metrics._tally.stored import AMOUNTS, INPUTS, SETTINGS, input_of
 from polars_metrics._tally.tally import Spec, Tally
 
 
@@ -105,9 +105,15 @@ def _sum_checks(columns: Mapping[str, Column], spec: Spec) -> list[RowCheck]:
             checks.append(_count_check(name, columns[name]))
             message = f"the tally's {name} column exceeds its count column, which has every row."
             checks.append(RowCheck(count > pl.col("count"), message))
+    if "truth" in spec.dimensions:
+        # A row that has an amount or a score in full has a truth.
+        counts = (
+            columns[f"{prefix}_count"].expr for prefix in INPUTS if f"{prefix}_count" in columns
+        )
+        gaps += [pl.col("truth").is_null() & (count > 0) for count in counts]
     message = (
-        "some cells of the tally lack a sum that is needed, as when tallies of different metrics "
-        f"are mixed. Make them all with the same {option('metrics')}."
+        "some cells of the tally lack a sum or labels that are needed, as when tallies of "
+        f"other metrics are mixed. Make them all with the same {option('metrics')}."
     )
     return [RowCheck(pl.any_horizontal(gaps), message), *checks] if gaps else []
 

@@ -58,9 +58,14 @@ def assertion(checks: Sequence[RowCheck] | Sequence[GroupCheck]) -> pl.Expr:
     return pl.coalesce(_message(check) for check in checks).cast(pl.Int8).is_null()
 
 
-def guarded(value: pl.Expr, checks: Sequence[RowCheck] | Sequence[GroupCheck]) -> pl.Expr:
-    """Tie the checks to the value, so that they are not optimized away."""
+def guarded(value: pl.Expr, checks: Sequence[GroupCheck]) -> pl.Expr:
+    """Tie the checks to a group's value, so that they are not optimized away."""
     return pl.when(assertion(checks)).then(value) if checks else value
+
+
+def guarded_rows(values: pl.Expr, checks: Sequence[RowCheck]) -> pl.Expr:
+    """The same for a value in each row."""
+    return pl.when(assertion(checks)).then(values) if checks else values
 
 
 def collect(frame: pl.LazyFrame) -> pl.DataFrame:

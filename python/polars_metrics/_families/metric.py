@@ -3,12 +3,13 @@
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import polars as pl
 
+from polars_metrics._core.checks import RowCheck, guarded_rows
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import AVERAGES, Options, one_of
 from polars_metrics._core.wording import advice, option, setting
@@ -77,6 +78,8 @@ class Metric(ABC):
             )
         if average in ("worst", "best") and self.better is None:
             raise OptionError(f"{self.stem} has no better direction, and so no {average} class.")
+        if unknown := [name for name in given if name not in self.parameters]:
+            raise OptionError(f"{self.stem} has no parameter {unknown[0]!r}.")
         arguments = dict(self.arguments)
         for name, parameter in self.parameters.items():
             if given.get(name) is not None:
@@ -97,6 +100,10 @@ class Metric(ABC):
         values = [str(v).removesuffix(".0") for v in self.arguments.values() if v is not None]
         name = self.stem
         if not self.is_built_in:
+            if len(self.parameters) > 1:
+                values = [
+                    f"{key}_{value}" for key, value in zip(self.arguments, values, strict=False)
+                ]
             name = "_".join([name, *values])
         elif self.pattern is not None and values:
             name = self.pattern.format(values[0])
@@ -119,6 +126,31 @@ class Metric(ABC):
     def apply(self, *inputs: object) -> pl.Expr:
         return self.formula(*inputs, **self.arguments)
 
+    def within_range(self, value: pl.Expr) -> pl.Expr:
+        """Intervals are held to the range, so a value outside it must be an error."""
+        if self.range == UNBOUNDED:
+            return value
+        low, high = self.range
+        message = f"{self.name} has a value outside its range, {low:g} to {high:g}. " + (
+            "Check how the tally's sums were made." if self.is_built_in else "Widen the range."
+        )
+        slack = 1e-9 * (1 + value.abs())
+        outside = (value < low - slack) | (value > high + slack)
+        return guarded_rows(value, [RowCheck(outside, message, value)])
+
+    def require_rate(self) -> None:
+        """For a test between samples of different sizes."""
+        if self.is_total:
+            raise OptionError(
+                f"{self.name} grows with the number of rows, so groups of different sizes cannot "
+                "be compared by it. Divide it by a count, such as tp + fp + fn + tn."
+            )
+
+    @property
+    def is_total(self) -> bool:
+        """Whether its value changes when every row is repeated."""
+        return False
+
     def why_no_wrong_answer(self) -> str | None:
         """Why a null prediction cannot be counted as a wrong one, if it cannot."""
         return "it reads scores or amounts, and would leave the unanswered rows out"
@@ -136,7 +168,7 @@ class Metric(ABC):
             )
 
 
-def row_by_row(metric: Metric, value: object) -> pl.Expr:
+def row_by_row(metric: Metric, value: object, inputs: Collection[str]) -> None:
     """A user's formula must give an expression in which each value depends on its own row alone.
 
     A mean or a rank in it would see a group in an expression, but a whole frame in a verb.
@@ -153,6 +185,9 @@ def row_by_row(metric: Metric, value: object) -> pl.Expr:
     if not is_by_row:
         raise OptionError(
             f"{metric.stem} must be a formula of its arguments that works value by value. Use "
-            "no SQL, and take no mean, sum or rank in it: the library does the aggregating."
+            "no NumPy or SQL in it, and no mean, sum or rank: the library does the aggregating."
         )
-    return value.cast(pl.Float64)
+    if others := [name for name in value.meta.root_names() if name not in inputs]:
+        raise OptionError(
+            f"{metric.stem} reads the column {others[0]!r}, but may use only its own arguments."
+        )

@@ -64,13 +64,15 @@ def resolve(
     if suffix and not takes_average:
         raise OptionError(f"{stem} takes no average. Ask for {stem!r} instead of {wanted!r}.")
     chosen = suffix or (average if takes_average else None) or "binary"
-    return metric.using(chosen, **(keywords or {}), **named)
+    taken = {name: value for name, value in (keywords or {}).items() if name in metric.parameters}
+    return metric.using(chosen, **taken, **named)
 
 
 def metric_named(name: str) -> Metric | None:
-    """The built-in metric behind an output name, without its average and parameters."""
+    """The built-in metric behind an output name, without its average."""
     try:
-        return None if name in _CELLS else _find(_split_average(name)[0], name)[0]
+        metric, named = _find(_split_average(name)[0], name)
+        return None if name in _CELLS else metric if not named else metric.using("binary", **named)
     except OptionError:
         return None
 

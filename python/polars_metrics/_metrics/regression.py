@@ -367,6 +367,9 @@ def gamma_deviance(truth: pl.Expr, predicted: pl.Expr) -> pl.Expr:
 def tweedie_deviance(truth: pl.Expr, predicted: pl.Expr, *, power: float) -> pl.Expr:
     """`mse` at a power of 0, Poisson's deviance at 1, and the gamma deviance at 2.
 
+    The power is 0 or less, or 1 or more. Predictions must be above 0 unless it is 0. The truth must
+    be 0 or more from a power of 1, and above 0 from a power of 2.
+
     Examples
     --------
     >>> df = pl.DataFrame({"y": [1, 2, 4, 5], "p": [2, 2, 2, 5]})

@@ -55,7 +55,7 @@ class Criterion:
             few = _value("fpr") <= number("max_fpr", given["max_fpr"], 0, 1)
             return cls(pl.when(few).then(_value("recall")))
         if named == ["fp_cost", "fn_cost"]:
-            cost = METRICS["cost"].using("binary", **given)
+            cost = METRICS["cost"].using(fp_cost=given["fp_cost"], fn_cost=given["fn_cost"])
             return cls(-_value(cost), may_flag_nothing=True)
         if named == ["maximize"]:
             return cls(_value(_to_maximize(given["maximize"])), may_flag_nothing=True)

@@ -40,13 +40,35 @@ def sum_columns(names: Collection[str]) -> list[str]:
     return [name for name in found if sum(input_of(n) == input_of(name) for n in found) > 1]
 
 
+def without_false_sums(columns: dict[str, Column]) -> dict[str, Column]:
+    """Beside labels, columns of which none is a float are no sums, but keys of format 1."""
+    summed = {
+        None,
+        *(input_of(name) for name, column in columns.items() if column.dtype.is_float()),
+    }
+    return {n: c for n, c in columns.items() if "truth" not in columns or input_of(n) in summed}
+
+
+def require_storable(spec: Spec) -> None:
+    """A stored tally is merged again by its columns' names, so each name must say what it is."""
+    columns = [c for name, measure in spec.measures.items() for c in measure.columns(name)]
+    read = spec_of_sums(
+        {name: Column(pl.col(name), pl.Null(), name) for name in (*columns, *spec.dimensions)}
+    )
+    wrong = [name for name in spec.dimensions if name != "truth" and name not in read.dimensions]
+    wrong += [
+        n
+        for n, m in spec.measures.items()
+        if n not in AMOUNTS and type(read.measures.get(n)) is not type(m)
+    ]
+    if wrong:
+        raise OptionError(f"the tally format has no name such as {wrong[0]!r} for what it holds.")
+
+
 def spec_of_sums(columns: Mapping[str, Column]) -> Spec:
     """Every sum that a stored tally has. The end of a column's name says how it merges."""
     dimensions, measures = {}, dict[str, Measure]()
-    # Beside labels, columns of which none is a float are no sums, but keys of format 1.
-    summed = {input_of(name) for name, column in columns.items() if column.dtype.is_float()}
-    has_labels = "truth" in columns
-    for name in (n for n in columns if input_of(n) and (input_of(n) in summed or not has_labels)):
+    for name in filter(input_of, columns):
         stem, _, ending = name.rpartition("_")
         if ending == "bin":
             dimensions[name] = columns[name]

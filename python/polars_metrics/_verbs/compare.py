@@ -201,6 +201,8 @@ Compared: TypeAlias = tuple[pl.LazyFrame, list[Fields]]
 
 
 def _as_samples(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
+    for metric in metrics:
+        metric.require_rate()
     measured = metric_table(call, metrics)
     measured = measured._replace(table=call.backend.once(measured.table))
     wide = _contrast(call, measured.table, baseline).of_estimates(measured, metrics)

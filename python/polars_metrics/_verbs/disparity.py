@@ -89,6 +89,8 @@ def disparity(
     call = open_call(frame, truth, predicted, keys, options, score, sides=compared, cluster=cluster)
     chosen = select(call.observations, _defaults(average) if metrics is None else metrics, average)
     chosen = [metric for metric in chosen if has_interval(call.observations, metric)]
+    for metric in chosen:
+        metric.require_rate()
     measured = metric_table(call, chosen)
     measured = measured._replace(table=call.backend.once(measured.table))
     contrast = Contrast(call.groups, call.sides, _grid(call, measured.table, reference))

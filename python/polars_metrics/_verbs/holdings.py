@@ -44,6 +44,10 @@ def holdings(observations: Observations) -> str:
 def require_held(observations: Observations, spec: Spec, what: str) -> None:
     if not (absent := lacking(observations, spec)):
         return
+    if absent[0].endswith(
+        ("_sum2", "_sum3", "_wsum", "_wsum2", "_if_wrong_sum", "_sq", "classes_max")
+    ):
+        what = f"an interval for {what}"
     if input_of(absent[0]):
         mend = f"Name the metric in {option('metrics')} when you make it"
     elif "bins" in absent:

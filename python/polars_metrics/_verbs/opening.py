@@ -208,7 +208,7 @@ def _in_engine(
 
 def _as_stored(call: Call) -> Call:
     """What a stored tally has recorded is applied already, so such an option only has to match."""
-    options, columns = call.options, call.observations.columns
+    options, columns = call.options, stored.without_false_sums(call.observations.columns)
     given = {
         "positive": Setting(None if options.positive is None else str(options.positive)),
         "bins": Setting(None if options.bins is None else recorded_bins(options.bins)),

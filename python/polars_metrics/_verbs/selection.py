@@ -70,6 +70,8 @@ def resolved(
     chosen = [resolve(each, average, keywords) for each in wanted]
     names = ["n", "n_missing", "n_scored"]
     for metric in chosen:
+        if metric.name in names[:3]:
+            raise OptionError(f"{metric.name!r} is a column of the result. Rename that metric.")
         if metric.name in names:
             raise OptionError(f"{option('metrics')} asks for {metric.name!r} twice. List it once.")
         names += [metric.name + end for end in ("", "_low", "_high", "_max_error")]

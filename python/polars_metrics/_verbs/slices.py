@@ -149,6 +149,7 @@ def _metric(call: Call, wanted: IntoMetric) -> Metric:
             f"{option('positive')}. For many classes, search by a metric such as "
             + advice('"accuracy" or "recall_macro".', "accuracy or recall_macro.")
         )
+    metric.require_rate()
     return select(observations, [metric])[0]
 
 

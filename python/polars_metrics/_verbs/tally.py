@@ -25,7 +25,13 @@ from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._inputs.bins import stored_edge
 from polars_metrics._inputs.rows import read_optional_weight
 from polars_metrics._metrics.names import metric_named, resolve
-from polars_metrics._tally.stored import AMOUNTS, input_of, refuse_reserved_keys, spec_of_sums
+from polars_metrics._tally.stored import (
+    AMOUNTS,
+    input_of,
+    refuse_reserved_keys,
+    require_storable,
+    spec_of_sums,
+)
 from polars_metrics._tally.tally import Spec, row_measures
 from polars_metrics._verbs.call import Call, Frame, Source
 from polars_metrics._verbs.model_columns import Predictions
@@ -134,7 +140,9 @@ def _sums(call: Call, metrics: Sequence[Metric]) -> Spec:
             raise OptionError(
                 f"{chosen[0].name} needs each row's own value, so no tally can store it."
             )
-    return reduce(or_, specs_of(call, families).values(), Spec())
+    spec = reduce(or_, specs_of(call, families).values(), Spec())
+    require_storable(spec)
+    return spec
 
 
 def _has_labels(call: Call, metrics: Sequence[Metric], *, is_binned: bool) -> bool:

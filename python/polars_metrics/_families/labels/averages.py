@@ -29,6 +29,8 @@ def label_value(metric: LabelMetric, group: Agreement, zero_division: float | No
         assert isinstance(group, Classes)
         value = averaged(metric, group, zero_division)
     value = defined(value, zero_division)
+    if not metric.is_built_in:
+        value = metric.within_range(value)
     if metric.average != "binary" or metric.of == "matrix":
         value = value.clip(*metric.range)  # Sums of weights can round past a bound.
     if zero_division is None and metric.average == "binary":

@@ -84,8 +84,21 @@ class LabelMetric(Metric):
     def apply(self, *inputs: object) -> pl.Expr:
         if self.is_built_in:
             return super().apply(*inputs)
-        row_by_row(self, super().apply(Counts.read(pl.col)))
+        row_by_row(self, super().apply(Counts.read(pl.col)), Counts._fields)
         return super().apply(*inputs).cast(pl.Float64)
+
+    @property
+    def is_total(self) -> bool:
+        if self.is_built_in:
+            return False
+        counts = pl.DataFrame([[7, 3, 5, 11], [2, 90, 1, 400]], Counts._fields, orient="row")
+        small, large = (
+            self.apply(Counts.read(pl.col)),
+            self.apply(Counts.read(lambda n: pl.col(n) * 1024)),
+        )
+        return bool(
+            counts.select((small - large).abs().fill_nan(0).gt(1e-9 * small.abs()).any()).item()
+        )
 
     def why_no_wrong_answer(self) -> str | None:
         return "a null prediction has no distance from the truth" if self.distance_powers else None

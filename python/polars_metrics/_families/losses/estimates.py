@@ -81,6 +81,8 @@ def with_paired(frame: pl.LazyFrame, loss: Loss, *, weighted: bool) -> pl.LazyFr
     for part in ("gap", *SIDES) if loss.method == "root mean" else ("gap",):
         frame = frame.with_columns(**sums.moments(part).estimate().stored(sums.name(part)))
     old, new = (defined(loss.combine(sums.mean(side))) for side in SIDES)
+    if not loss.is_built_in:
+        old, new = loss.within_range(old), loss.within_range(new)
     gap = Estimate.read(sums.name("gap"))._replace(value=new - old)
     if loss.method == "root mean":
         gap = _of_roots(loss.scale, gap, *(Estimate.read(sums.name(side)) for side in SIDES))

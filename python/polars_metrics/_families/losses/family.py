@@ -68,6 +68,8 @@ class AmountMetrics(CountedFamily[StatisticMetric]):
         fields = {"n": sums.col("count"), "n_missing": pl.col("count") - sums.col("count")}
         for metric in metrics:
             value = metric.value(lambda statistic: statistic.of_tally(sums))
+            if observations.is_stored and isinstance(metric, Loss):
+                value = metric.within_range(value)
             fields |= Outcome(value, fields["n"]).stored(metric.name)
             if isinstance(metric, Loss) and self.estimated([metric], observations):
                 fields |= estimates.estimate(metric, sums).stored(metric.name)

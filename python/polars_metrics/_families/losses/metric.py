@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from polars_metrics._families.family import Family
 
 Floors: TypeAlias = tuple[Floor | None, Floor | None]
-_PROBES = (0.0, 0.01, 0.3, 0.5, 0.9, 1.0, 2.0, 7.0, 150.0, 4e4, 3e6, -1.0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,7 +38,8 @@ class StatisticMetric(Metric):
     def combine(self, *statistics: pl.Expr) -> pl.Expr: ...
 
     def value(self, of: Callable[[Statistic], pl.Expr]) -> pl.Expr:
-        return defined(self.combine(*map(of, self.statistics())))
+        value = defined(self.combine(*map(of, self.statistics())))
+        return value if self.is_built_in else self.within_range(value)
 
     @property
     def family(self) -> "Family[Any]":
@@ -100,7 +100,9 @@ class Loss(StatisticMetric):
     def apply(self, *inputs: object) -> pl.Expr:
         if self.is_built_in:
             return super().apply(*inputs)
-        row_by_row(self, super().apply(pl.col("truth"), pl.col("predicted")))
+        row_by_row(
+            self, super().apply(pl.col("truth"), pl.col("predicted")), ("truth", "predicted")
+        )
         # A null would drop the row from the sum. As NaN it makes the mean undefined.
         return super().apply(*inputs).cast(pl.Float64).fill_null(math.nan)
 
@@ -112,8 +114,11 @@ class Loss(StatisticMetric):
 
     def probe(self) -> float:
         """A number that changes with the formula, by which a tally knows a user's loss again."""
-        probes = pl.DataFrame({"x": _PROBES})
-        pairs = probes.join(probes, how="cross", maintain_order="left_right")
-        loss = self.apply(pl.col("x"), pl.col("x_right"))
-        marks = defined(loss).abs().log1p() * loss.sign() * (pl.row_index() + 1)
-        return float(pairs.select(marks.sum()).item())
+        # From a millionth to a billion, in steps of 0.3%, as either side and as their distance.
+        x = (pl.int_range(-4600, 6900) * 0.003 + 0.001).exp()
+        zero, one = x * 0, x * 0 + 1
+        pairs = (zero, x), (one, x), (one, 1 + x), (x, 2 * x), (x, -x), (x * 0 + 100, 100 + x)
+        both_ways = (pl.select(truth=a, p=b) for pair in pairs for a, b in (pair, pair[::-1]))
+        loss = self.apply(pl.col("truth"), pl.col("p"))
+        marks = defined(loss).arcsinh() * (pl.row_index() + 1)
+        return float(pl.concat(both_ways).select(marks.sum()).item())

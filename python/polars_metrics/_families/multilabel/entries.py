@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._core.checks import guarded
+from polars_metrics._core.checks import guarded, guarded_rows
 from polars_metrics._core.scope import (
     Fields,
     Get,
@@ -65,7 +65,7 @@ def entries(sets: LabelSets) -> pl.Expr:
     ]
     part = pl.when(sets.complete).then(WHOLE_ROW).otherwise(NOTHING).cast(pl.UInt8)
     row = pl.struct(label=pl.lit(None, sets.space.dtype), part=part)
-    return guarded(pl.concat_list(*tagged, row), sets.checks)
+    return guarded_rows(pl.concat_list(*tagged, row), sets.checks)
 
 
 def zero_entries(space: LabelSpace) -> pl.DataFrame:
