@@ -46,14 +46,15 @@ STREAMING_EXPRESSIONS = [
     lambda **o: pm.mape("s", "s2", **o),
     lambda **o: pm.max_error("s", "s2", **o),
     lambda **o: pm.f1(pl.list("t"), pl.list("t2"), average="samples", **o),
+    # These keep each group's scores in a list, but they do not leave the streaming engine.
+    lambda **o: pm.roc_auc("i", "s", **o),
+    lambda **o: pm.best_threshold("i", "s", maximize="f1", **o),
 ]
 HOLDING_EXPRESSIONS = [
     lambda **o: pm.f1("t", "t2", average="macro", **o),
     lambda **o: pm.kappa("i", "i2", weighting="linear", labels=[0, 1], **o),
     lambda **o: pm.confusion_matrix("t", "t2", **o),
     lambda **o: pm.class_report("i", "i2", **o),
-    lambda **o: pm.roc_auc("i", "s", **o),
-    lambda **o: pm.best_threshold("i", "s", maximize="f1", **o),
     lambda **_: pm.r2("s", "s2", weight="w"),
     lambda **o: pm.median_absolute_error("s", "s2", **o),
     lambda **o: pm.f1(pl.list("t"), pl.list("t2"), average="macro", **o),

@@ -57,6 +57,21 @@ def counts_at(get: Get, whole: Callable[[pl.Expr], pl.Expr]) -> Fields:
     return Counts(tp, fp, whole(tp.max()) - tp, whole(fp.max()) - fp)._asdict()
 
 
+def _any_order(values: pl.Expr) -> pl.Expr:
+    """A group's values as one list. Unlike an ordered list, it is built by the streaming engine."""
+    return values.implode(maintain_order=False)
+
+
+def _sort_key(score: Column) -> pl.Expr:
+    """Integers with the order and the ties of the scores. They sort faster than floats."""
+    if score.dtype not in (pl.Float32, pl.Float64):
+        return score.expr
+    dtype, width = (pl.Int32, 32) if score.dtype == pl.Float32 else (pl.Int64, 64)
+    bits = score.expr.cast(score.dtype).reinterpret(dtype=dtype)
+    # A float is a sign and a magnitude, so negative ones are mirrored. That makes -0.0 equal 0.0.
+    return pl.when(bits < 0).then(pl.lit(-(2 ** (width - 1)), dtype) - bits).otherwise(bits)
+
+
 def step_list(rows: Scored, more: Mapping[str, pl.Expr] | None = None) -> pl.Expr:
     """A list of `{threshold, tp, fp, tp_above, fp_above}`, from the highest score down.
 
@@ -76,7 +91,7 @@ def step_list(rows: Scored, more: Mapping[str, pl.Expr] | None = None) -> pl.Exp
     last_of_ties = score.ne_missing(score.shift(-1))
     above = {f"{name}_above": field(name).shift(fill_value=0) for name in running}
     return (
-        ranked.implode()
+        _any_order(ranked)
         .list.eval(pl.element().sort_by(score, descending=True))
         .list.eval(record({"threshold": score, **running}).filter(last_of_ties))
         .list.eval(pl.element().struct.with_fields(**above))
@@ -89,10 +104,11 @@ def over_steps(rows: Scored, formula: Callable[[Steps], pl.Expr]) -> pl.Expr:
         return step_list(rows).list.agg(formula(Steps.read(field)))
     # Sorting bare numbers is much faster than sorting rows. So each class is sorted by itself,
     # and every positive row is a step whose counts are found by binary search.
-    score = rows.score.expr
+    score = _sort_key(rows.score)
     sides = {"positive": rows.positive, "negative": ~rows.positive}
     lists = {
-        n: score.filter(rows.complete & side).implode().list.sort() for n, side in sides.items()
+        name: _any_order(score.filter(rows.complete & side)).list.sort()
+        for name, side in sides.items()
     }
     positive, negative = (field(name).explode(empty_as_null=False) for name in sides)
     positives, negatives = positive.len().cast(pl.Float64), negative.len().cast(pl.Float64)
