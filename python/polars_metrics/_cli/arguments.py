@@ -91,6 +91,12 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "predicted": ("the predicted labels, scores or amounts", _COLUMN),
     "score": ("the positive class's score, beside the predicted labels", _COLUMN),
     "by": ("a key to group by (repeatable)", _COLUMNS),
+    "totals": (
+        "a key of --by to add totals over (repeatable)",
+        {"metavar": "KEY", "action": "append"},
+    ),
+    "per": ("compute each metric for each value of this, such as a query, then average", _COLUMN),
+    "cluster": ("rows that share this value, such as a user, are not independent", _COLUMN),
     "metrics": (
         "such as recall, f1_macro, roc_auc or rmse (repeatable)",
         {"metavar": "NAME", "action": "extend", "type": _listed},
