@@ -160,3 +160,47 @@ def test_compare_does_not_approve_a_model_that_only_bins_favour(run):
     line = "compare a.parquet --model m --baseline old --metric roc_auc"
     assert "too coarse to rule out a loss" in run(f"{line} --fail-if-worse").err
     assert "in bins, but may be" in run(f"{line} --require difference>=0").err
+
+
+DISPARITY = {"metric": "roc_auc", "value": 0.6, "reference_value": 0.8, "difference": -0.2}
+DISPARITY |= {"ratio": 0.75, "ratio_low": 0.5, "max_error": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("passing", "failing"),
+    [
+        ("value>=0.5", "value>=0.51"),
+        ("reference_value<=0.9", "reference_value<=0.89"),
+        ("difference>=-0.3", "difference>=-0.29"),
+        ("ratio>=0.625", "ratio>=0.63"),
+        ("ratio<=0.875", "ratio<=0.87"),
+        ("ratio_low>=0.5", "ratio_low>0.5"),
+    ],
+)
+def test_the_error_of_bins_reaches_a_disparity(passing, failing):
+    assert (len(broken(DISPARITY, passing)), len(broken(DISPARITY, failing))) == (0, 1)
+
+
+def test_a_ratio_is_unbounded_if_its_reference_may_be_zero():
+    row = DISPARITY | {"metric": "ks", "reference_value": 0.1, "ratio": 6.0}
+    assert "may be inf" in broken(row, "ratio<=1000")[0]
+    assert (len(broken(row, "ratio>=3")), len(broken(row, "ratio>=3.1"))) == (0, 1)
+    assert "unknown error" in broken(row | {"max_error": None}, "ratio>=0")[0]
+    assert broken(row | {"metric": "recall", "max_error": None}, "ratio==6") == []
+
+
+def test_bins_never_pass_a_disparity_that_exact_scores_fail():
+    random = np.random.default_rng(1)
+    rows = pl.DataFrame({"g": random.integers(0, 6, 600), "y": random.integers(0, 2, 600)})
+    rows = rows.with_columns(s=(pl.Series(random.random(600)) + pl.col("y") * 0.3) / 1.3)
+    options = {"group": "g", "metrics": ["roc_auc"]}
+    exact, binned = (pm.disparity(rows, "y", "s", bins=b, **options) for b in (None, 8))
+    for truth, row in zip(exact.to_dicts(), binned.to_dicts(), strict=True):
+        for name in ("value", "reference_value", "difference", "ratio"):
+            assert broken(row, f"{name}>={truth[name] + 1e-9}")
+            assert broken(row, f"{name}<={truth[name] - 1e-9}")
+
+
+@pytest.mark.parametrize("name", ["ndcg_10", "recall_at_fpr_0.01", "recall_at_fpr_1e-05_low"])
+def test_a_rule_names_a_metric_with_a_number(name):
+    assert parse_rule(f"{name}>=-1e-3")[:3] == (name, ">=", -0.001)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 import polars as pl
 
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.text import group_text
+from polars_metrics._core.text import group_text, label_text
 from polars_metrics._core.wording import setting
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.ranking.metric import RankingMetric
@@ -30,8 +30,11 @@ _OPERATORS = {
     "<": operator.lt,
 }
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_RULE = re.compile(rf"\s*([\w.]+)\s*({'|'.join(_OPERATORS)})\s*({_NUMBER})\s*")
+_COLUMN = r"[\w.]+(?:(?<=\d[eE])-\w+)?"  # A metric's name may hold a number such as 1e-05.
+_RULE = re.compile(rf"\s*({_COLUMN})\s*({'|'.join(_OPERATORS)})\s*({_NUMBER})\s*")
 _ROUNDING = 1e-12
+_TOTAL = "(all)"
+_SIDES = ("baseline_value", "candidate_value", "value", "reference_value")
 
 
 class Rule(NamedTuple):
@@ -59,7 +62,9 @@ def broken_rules(
     result: pl.DataFrame, rules: Sequence[Rule], keys: Sequence[str], used: Sequence[Metric] = ()
 ) -> Iterator[str]:
     """The rows that do not meet a rule, or that may not if their value is approximate."""
-    columns = [n for n, dtype in result.schema.items() if dtype.is_numeric() and n not in keys]
+    result, keys = readable_keys(result, keys)
+    numbers = [name for name, dtype in result.schema.items() if dtype.is_numeric()]
+    columns = [name for name in numbers if name not in (*keys, "reference")]
     for rule in rules:
         if rule.column not in columns:
             raise OptionError(
@@ -74,7 +79,7 @@ def broken_rules(
 def _why_broken(rule: Rule, row: Row, columns: Sequence[str], used: Sequence[Metric]) -> str | None:
     value = row[rule.column]
     # With no rows to count, that there are no errors shows nothing.
-    if not _is_known(value) or ("n" in columns and row["n"] == 0):
+    if not _is_known(value) or any(row[n] == 0 for n in ("n", "n_reference") if n in columns):
         return f"undefined, which fails {rule.text}"
     if not rule.holds(value):
         return f"{value:.12g}, which fails {rule.text}"
@@ -98,7 +103,9 @@ def _exact_range(
         error, metric = row[f"{column}_max_error"], _metric(column, used)
     elif "max_error" not in columns or "metric" not in row or not _is_binned(row, used):
         return value, value
-    elif column in ("baseline_value", "candidate_value"):
+    elif column == "ratio":
+        return _ratio_range(row, _metric(row["metric"], used))
+    elif column in _SIDES:
         error, metric = row["max_error"], _metric(row["metric"], used)
     elif column == "difference":
         error, metric = row["max_error"], None
@@ -112,8 +119,22 @@ def _exact_range(
     return max(value - error, least), min(value + error, most)
 
 
+def _ratio_range(row: Row, metric: Metric | None) -> tuple[float, float] | None:
+    """`max_error` bounds the two sides' errors together. The worst is for one to have it all."""
+    value, reference, error = row.get("value"), row.get("reference_value"), row["max_error"]
+    if value is None or reference is None or not _is_known(error):
+        return None
+    least = 0.0 if metric and metric.range[0] >= 0 else -math.inf
+    ends = [(value - error) / reference, (value + error) / reference]
+    if abs(reference) > error:
+        ends += [value / (reference - error), value / (reference + error)]
+    else:  # The exact reference may be 0.
+        ends += [value / (reference + error) if least == 0 else -math.inf, math.inf]
+    return max(min(ends), least), max(ends)
+
+
 def _is_binned(row: Row, used: Sequence[Metric]) -> bool:
-    """Whether a row of `compare` is approximate. Metrics of labels are exact even beside bins."""
+    """Whether a row of `compare` or `disparity` is approximate. Metrics of labels never are."""
     if (error := row.get("max_error", 0)) is not None:
         return bool(error != 0)
     metric = _metric(row["metric"], used)
@@ -121,7 +142,11 @@ def _is_binned(row: Row, used: Sequence[Metric]) -> bool:
 
 
 def unjudged_rows(result: pl.DataFrame, allow_missing: float, keys: Sequence[str]) -> Iterator[str]:
-    """The groups of `evaluate` or `compare` that left out more than this share of their rows."""
+    """The groups that left out more than this share of their rows.
+
+    It reads `missing_share` where there is one, because `n` may count pairs or units.
+    """
+    result, keys = readable_keys(result, keys)
     columns = set(result.columns) - set(keys)
     if "missing_share" not in columns and not {"n", "n_missing"} <= columns:
         raise OptionError(
@@ -130,7 +155,11 @@ def unjudged_rows(result: pl.DataFrame, allow_missing: float, keys: Sequence[str
         )
     for row in result.iter_rows(named=True):
         if "missing_share" in columns:
-            share, what = row["missing_share"], "rows are missing or unpaired"
+            share, what = row["missing_share"], "rows are missing"
+            if "n_reference" in columns:
+                what = "rows of the group or its reference are missing"
+            elif "n_unpaired" in columns:
+                what += " or unpaired"
         else:
             rows = row["n"] + row["n_missing"]
             judged = min(row["n"], row["n_scored"] or 0) if "n_scored" in columns else row["n"]
@@ -150,6 +179,7 @@ def worse_candidates(
     result: pl.DataFrame, level: float, keys: Sequence[str], used: Sequence[Metric] = ()
 ) -> Iterator[str]:
     """The rows of `compare` that show a significant loss, or whose bins could hide one."""
+    result, keys = readable_keys(result, keys)
     columns = set(result.columns) - set(keys)
     for row in result.iter_rows(named=True):
         metric = _metric(row["metric"], used)
@@ -182,6 +212,35 @@ def _metric(name: str, used: Sequence[Metric]) -> Metric | None:
 
 def _is_known(value: float | None) -> bool:
     return value is not None and not math.isnan(value)
+
+
+def readable_keys(result: pl.DataFrame, keys: Sequence[str]) -> tuple[pl.DataFrame, list[str]]:
+    """The result `with_totals_named` wherever it has the flags of totals, and its other keys."""
+    totals = [
+        key
+        for key in keys
+        if result.schema.get(f"{key}_total") == pl.Boolean
+        and not result[f"{key}_total"].has_nulls()
+        and result[key].filter(result[f"{key}_total"]).is_null().all()
+    ]
+    result = with_totals_named(result, totals)
+    return result, [key for key in keys if key in result.columns]
+
+
+def with_totals_named(result: pl.DataFrame, totals: Sequence[str]) -> pl.DataFrame:
+    """For people to read: these keys as text, which is `(all)` in a total, without their flags."""
+
+    def text(value: object, is_total: bool) -> str | None:
+        if is_total:
+            return _TOTAL
+        if value is None or isinstance(value, str):
+            return f'"{value}"' if value == _TOTAL else value
+        return label_text(value)
+
+    for key in totals:
+        texts = list(map(text, result[key].to_list(), result[f"{key}_total"].to_list()))
+        result = result.with_columns(pl.Series(key, texts, pl.String)).drop(f"{key}_total")
+    return result
 
 
 def _who(row: Row, keys: Sequence[str]) -> str:
