@@ -20,9 +20,13 @@ COMMANDS = {
     "per-class": "metrics for each group and class",
     "tally": "counts and sums to store, merge and evaluate later",
     "compare": "test each model against a baseline",
+    "disparity": "each group's difference from a reference group, and its ratio to it",
     "worst-slices": "find where a model is worst",
     "report": "write one HTML page that opens offline",
 }
+CONTRASTS = ("compare", "disparity")
+"""They give a row for each metric, so their rules name columns such as `difference`."""
+_NOT_IN_REPORT = ("totals", "per", "cluster")
 
 
 def _listed(text: str) -> list[str]:
@@ -96,7 +100,15 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         {"metavar": "KEY", "action": "append"},
     ),
     "per": ("compute each metric for each value of this, such as a query, then average", _COLUMN),
-    "cluster": ("rows that share this value, such as a user, are not independent", _COLUMN),
+    "cluster": (
+        "rows that share this value, such as a user, are not independent; it turns on intervals",
+        _COLUMN,
+    ),
+    "group": ("the column whose values are compared, such as sex (repeatable)", _COLUMNS),
+    "reference": (
+        "the group to compare the others with, once for each --group (default: the largest)",
+        {"metavar": "VALUE", "action": "append"},
+    ),
     "metrics": (
         "such as recall, f1_macro, roc_auc or rmse (repeatable)",
         {"metavar": "NAME", "action": "extend", "type": _listed},
@@ -126,7 +138,10 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "interval": ("the level of confidence intervals, such as 0.95", _REAL),
     "model": ("the name of each row's model", _COLUMN),
-    "baseline": ("the model to compare the others with", {"metavar": "NAME"}),
+    "baseline": (
+        "the model to compare the others with: a value of --model, or one of the models' columns",
+        {"metavar": "NAME"},
+    ),
     "on": ("the id that pairs rows; without it, samples are independent (repeatable)", _COLUMNS),
     "features": ("a column to slice by (repeatable)", _COLUMNS),
     "depth": ("the most features that a slice combines", _WHOLE),
@@ -146,8 +161,11 @@ def options_of(verb: str) -> dict[str, inspect.Parameter]:
     return {n: p for n, p in inspect.signature(VERBS[verb]).parameters.items() if n != "frame"}
 
 
-def _add_option(parser: Any, option: str, default: object = None) -> None:
+def _add_option(parser: Any, command: str, option: str, default: object = None) -> None:
     text, settings = _OPTIONS[option]
+    if option in ("predicted", "score") and command != "report":
+        text += " (repeatable: a column for each model)"
+        settings = settings | {"action": _OneOrSeveral}
     required = default is inspect.Parameter.empty
     if not required and default is not None:
         text += f" (default: {default})"
@@ -163,7 +181,10 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
         help="a file, glob or folder, an address such as s3://bucket/logs, or - for a pipe",
     )
     for option, parameter in options_of(verb_of(command)).items():
-        _add_option(parser, option, parameter.default)
+        if command == "report" and option in _NOT_IN_REPORT:
+            parser.set_defaults(**{option: None})
+        else:
+            _add_option(parser, command, option, parameter.default)
     if "score" in options_of(verb_of(command)):
         parser.add_argument(
             "--class-score",
@@ -172,7 +193,7 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             help="a score column for each class, named after it or as CLASS=COLUMN (repeatable)",
         )
     parser.set_defaults(define=[])
-    if command in ("evaluate", "compare", "worst-slices", "report"):
+    if command in ("evaluate", *CONTRASTS, "worst-slices", "report"):
         parser.add_argument(
             "--define",
             action="append",
@@ -181,7 +202,7 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             help="a metric of tp, fp, fn and tn in SQL, such as 'profit=5*tp-fp' (repeatable)",
         )
     if command == "report":
-        _add_option(parser, "features")
+        _add_option(parser, command, "features")
         parser.add_argument("--title", default="Model evaluation", help="the page's heading")
 
     reading = parser.add_argument_group("reading")
@@ -244,14 +265,16 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
 
     parser.set_defaults(require=[], fail_if_worse=False, allow_missing=None)
     gates = parser.add_argument_group("gates, which exit with 1 if they fail")
-    if command in ("evaluate", "per-class", "compare", "report"):
+    if command in ("evaluate", "per-class", *CONTRASTS, "report"):
+        examples = {"compare": "ci_low>=-0.01", "disparity": "ratio_low>=0.8"}
         gates.add_argument(
             "--require",
             action="append",
             default=[],
             type=_rule,
             metavar="RULE",
-            help="what every row of the result must meet, such as 'recall>=0.9' (repeatable)",
+            help="what every row of the result must meet, such as "
+            f"'{examples.get(command, 'recall>=0.9')}' (repeatable)",
         )
         gates.add_argument(
             "--allow-missing",
@@ -277,6 +300,15 @@ class _Once(argparse.Action):
         if self.dest in (given := vars(args).setdefault("given", set())):
             parser.error(f"{flag} takes one value, but was given twice.")
         given.add(self.dest)
+        setattr(args, self.dest, value)
+
+
+class _OneOrSeveral(argparse.Action):
+    """A name, or a list of names if the flag is repeated, as the verbs take them."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
+        if (earlier := getattr(args, self.dest)) is not None:
+            value = [*earlier, value] if isinstance(earlier, list) else [earlier, value]
         setattr(args, self.dest, value)
 
 

@@ -6,18 +6,21 @@ from typing import Any
 
 import polars as pl
 
-from polars_metrics._cli.arguments import options_of, verb_of
+from polars_metrics._cli.arguments import CONTRASTS, options_of, verb_of
 from polars_metrics._cli.definitions import Definitions, require_direction
 from polars_metrics._cli.inputs import Input
-from polars_metrics._cli.roles import given
+from polars_metrics._cli.roles import given, has_model_columns
 from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.wording import flag_of
+from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric
 from polars_metrics._gates import Rule
+from polars_metrics._metrics.names import resolve
+from polars_metrics._verbs.disparity import _defaults as disparity_defaults
 from polars_metrics._verbs.evaluate import evaluate
 
-_ROW_COUNTS = ("n", "n_missing", "n_scored")
+_ROW_COUNTS = ("n", "n_missing", "n_scored", "n_clusters", "missing_share")
 _BOUNDS = ("_low", "_high", "_max_error")
 
 
@@ -39,6 +42,20 @@ def _typed(text: str, dtype: pl.DataType, option: str) -> object:
         ) from None
 
 
+def _reference(args: Namespace, schema: pl.Schema) -> object:
+    """A value for each `--group`. An empty one is the null group, as an empty key is."""
+    if len(args.reference) != len(args.group):
+        raise OptionError(
+            f"give one --reference for each --group, in the same order: {', '.join(args.group)}."
+        )
+    values = [
+        _typed(text, schema[name], "reference") if text else None
+        for text, name in zip(args.reference, args.group, strict=True)
+    ]
+    # To the verb, a bare None means the largest group.
+    return values if len(values) > 1 or values[0] is None else values[0]
+
+
 def verb_options(args: Namespace, verb: str, data: Input) -> dict[str, Any]:
     options = {n: v for n in options_of(verb) if (v := getattr(args, n)) is not None}
     schema = data.rows.collect_schema()
@@ -51,8 +68,15 @@ def verb_options(args: Namespace, verb: str, data: Input) -> dict[str, Any]:
         )
     if "labels" in options:
         options["labels"] = [_typed(label, dtype, "labels") for label in options["labels"]]
-    if "baseline" in options:
+    if "model" in options:
         options["baseline"] = _typed(options["baseline"], schema[args.model], "baseline")
+    if "reference" in options:
+        options["reference"] = _reference(args, schema)
+    if args.truth_from and (has_model_columns(args) or "per" in options):
+        options.pop("on", None)  # It has joined the truth. Rows or units pair these models.
+    has_bounds = any(rule.column.endswith(("_low", "_high")) for rule in args.require)
+    if has_bounds or "cluster" in options:
+        options.setdefault("interval", 0.95)
     is_decided = {"metrics", "average", "positive", "labels", "score", "bins"} & options.keys()
     if data.many_integers and "average" in options_of(verb) and not is_decided:
         options["average"] = "macro"
@@ -67,7 +91,7 @@ def check_definitions(args: Namespace) -> None:
     names = given(args, "metrics", "metric")
     if args.command == "worst-slices" and len(defined.metrics) > 1:
         raise OptionError("worst-slices searches by one metric. Give it one --define.")
-    ruled = [_split(rule.column)[0] for rule in args.require if args.command != "compare"]
+    ruled = [_split(rule.column)[0] for rule in args.require if args.command not in CONTRASTS]
     used = [defined.own(name) for name in (*names, *ruled)]
     for name, metric in defined.metrics.items():
         if names and metric not in used:
@@ -97,7 +121,7 @@ def with_metrics(
         return [defined.resolve(name, average, keywords) for name in names]
 
     rules, needed = list(args.require), {}
-    for place, rule in enumerate(rules if args.command != "compare" else ()):
+    for place, rule in enumerate(rules if args.command not in CONTRASTS else ()):
         name, end = _split(rule.column)
         for metric in found([name]) if name not in _ROW_COUNTS else ():
             needed[metric.name] = metric
@@ -132,12 +156,17 @@ def _split(column: str) -> tuple[str, str]:
 
 def _default_metrics(command: str, options: dict[str, Any], data: Input) -> list[str]:
     """What the command gives without `--metric`. A lazy frame shows that, and runs no query."""
-    names = [name for name in options_of("evaluate") if name != "by"]
+    if command == "disparity":
+        average = options.get("average")
+        return [resolve(name, average).name for name in disparity_defaults(average)]
+    names = [name for name in options_of("evaluate") if name not in ("by", "totals")]
     taken = {name: value for name, value in options.items() if name in names}
     taken |= {"interval": 0.95} if command == "compare" else {}
     try:
         columns = evaluate(data.rows, **taken).collect_schema().names()
     except (OptionError, DtypeError):  # The options suit only the metrics that are named.
         return []
-    names = [name for name in columns if name not in _ROW_COUNTS and not name.endswith(_BOUNDS)]
-    return [name for name in names if command != "compare" or f"{name}_low" in columns]
+    names = [n for n in columns if n not in ("model", *_ROW_COUNTS) and not n.endswith(_BOUNDS)]
+    if command == "compare":
+        return [name for name in names if f"{name}_low" in columns and name not in Counts._fields]
+    return names

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from polars_metrics._cli.inputs import Input
+from polars_metrics._cli.roles import has_model_columns
 from polars_metrics._families.metric import Metric
 from polars_metrics._gates import Rule, broken_rules, unjudged_rows, worse_candidates
 from polars_metrics._verbs.evaluate import evaluate
@@ -28,7 +29,8 @@ def failures(
     if rules or args.fail_if_worse:
         if result.is_empty():
             found.append("no row has the values that the gate needs")
-        sizes, names = _sizes(data, options) if args.command == "per-class" else (result, keys)
+        is_per_class = args.command == "per-class"
+        sizes, names = _sizes(args, data, options) if is_per_class else (result, keys)
         found += unjudged_rows(sizes, args.allow_missing or 0, names)
     if args.fail_if_missing and data.missing:
         found.append(f"{data.missing:,} of {data.size:,} rows have a missing value")
@@ -37,11 +39,13 @@ def failures(
     return found
 
 
-def _sizes(data: Input, options: dict[str, Any]) -> tuple[pl.DataFrame, list[str]]:
+def _sizes(args: Namespace, data: Input, options: dict[str, Any]) -> tuple[pl.DataFrame, list[str]]:
     """Each group's counts of rows, and its keys. A table of classes shows no missing rows."""
-    unused = ("by", "labels", "interval", "zero_division")
+    unused = ("by", "totals", "cluster", "labels", "interval", "zero_division")
     reading = {name: value for name, value in options.items() if name not in unused}
     taken = ("n", "n_missing", "accuracy")
-    keys = {key + "_key" * (key in taken): key for key in options.get("by", [])}
-    by = [pl.col(key).alias(name) for name, key in keys.items()]
-    return data.run(lambda rows: evaluate(rows, by=by, metrics=["accuracy"], **reading)), list(keys)
+    names = {key: key + "_key" * (key in taken) for key in options.get("by", [])}
+    reading["by"] = [pl.col(key).alias(name) for key, name in names.items()]
+    reading["totals"] = [names[key] for key in options.get("totals", [])] or None
+    sizes = data.run(lambda rows: evaluate(rows, metrics=["accuracy"], **reading))
+    return sizes, [*["model"] * has_model_columns(args), *names.values()]

@@ -21,12 +21,14 @@ from polars_metrics._cli.files.table import FileTable, column, read_table
 from polars_metrics._cli.roles import (
     Roles,
     given,
+    has_model_columns,
     reads_only_labels,
     refuse_a_column_against_itself,
     sought,
 )
 from polars_metrics._cli.suspicions import (
     note_a_header_among_rows,
+    note_pooled_models,
     refuse_confidence,
     refuse_json_columns,
     refuse_other_labels,
@@ -112,6 +114,8 @@ def read_input(
     refuse_a_column_against_itself(args)
     if args.header and not any(file.format in ("csv", "xlsx") for file in files):
         raise OptionError("--header names the columns of CSV files, but no input is one. Drop it.")
+    if given(args, "class_score") and has_model_columns(args):
+        raise OptionError("--class-score gives the scores of one model. Name one --predicted.")
     roles = Roles.of(args)
     reading = Reading(
         args.encoding,
@@ -224,15 +228,19 @@ def _typed(
             stored.require_tally(table.names)
         except OptionError as error:
             raise FileError(f"{files[0].name}: {error}") from None
+        note_pooled_models(args, table, terminal.note)
     labels = [name for name in roles.labels if name in table.names]
     numbers = [name for name in (*roles.numbers, *classes.values()) if name in table.names]
     if not roles.is_tally and not numbers and reads_only_labels(args):
-        table = table.condensed([*roles.keys, *labels, *{"count", "bins"} & {*table.names}])
+        read = [*roles.keys, *labels, *{"count", "bins"} & {*table.names}]
+        table = table.condensed(read, has_ids=bool(given(args, "cluster", "per")))
     table, found = typed(table, labels, numbers, reading, terminal.note)
     schema = table.rows.collect_schema()
     # An empty key is null in every format, as it must be in CSV.
     texts = [key for key in roles.keys if key not in found and schema[key] == pl.String]
     rows = table.rows.with_columns(pl.when(column(key) != "").then(column(key)) for key in texts)
+    for option in ("predicted", "score"):
+        rows = _with_floats_alike(rows, given(args, option))
     if classes:
         if args.score is not None or len(classes) < len(args.class_score):
             raise OptionError("give each class one --class-score, and leave out --score.")
@@ -260,6 +268,14 @@ def _typed(
     return Input(files, table, labels, size, missing, many, [])
 
 
+def _with_floats_alike(rows: pl.LazyFrame, models: Sequence[str]) -> pl.LazyFrame:
+    """A model whose numbers happen to be whole is read as integers. The verbs need one dtype."""
+    schema = rows.collect_schema()
+    if not any(schema[name] == pl.Float64 for name in models):
+        return rows
+    return rows.with_columns(column(n).cast(pl.Float64) for n in models if schema[n].is_integer())
+
+
 def _has_other_numbers(census: pl.DataFrame) -> bool:
     value = pl.col("value").str.strip_chars()
     is_flag = pl.col("boolean") | value.str.contains(r"^[-+]?0*[01]([.,]0*)?$")
@@ -272,10 +288,12 @@ def _sizes(
     """The rows, and those with a missing value, which it reports."""
     nulls = {name: rows_where(census, pl.col("missing")) for name, census in found.items()}
     size, missing = int(next(iter(found.values()))["rows"].sum()), max(nulls.values())
-    if roles.is_tally or missing < sum(nulls.values()):
+    units = given(args, "per")  # A row without a unit is missing too.
+    read = [*found, *units]
+    if roles.is_tally or units or missing < sum(nulls.values()):
         amount = pl.col("count").cast(pl.Int64, strict=False) if roles.is_tally else pl.lit(1)
         amount = pl.col(REPEATS) if REPEATS in table.rows.collect_schema() else amount
-        lacking = {n: pl.when(column(n).is_null()).then(amount).otherwise(0) for n in found}
+        lacking = {n: pl.when(column(n).is_null()).then(amount).otherwise(0) for n in read}
         # The rows that a tally's sums left out are in its count, but not in theirs.
         for name in sorted({f"{stored.input_of(n)}_count" for n in roles.sums(table.names)}):
             lacking[name] = (amount - pl.col(name).cast(pl.Int64, strict=False)).clip(0)
@@ -286,7 +304,7 @@ def _sizes(
         nulls = dict(zip(lacking, each, strict=True))
     if missing:
         listed = ", ".join(
-            f"{count:,} {'in' if name in found else 'left out of'} {name!r}"
+            f"{count:,} {'in' if name in read else 'left out of'} {name!r}"
             for name, count in nulls.items()
             if count
         )

@@ -18,11 +18,13 @@ from polars_metrics._cli.definitions import Definitions
 from polars_metrics._cli.files.paths import find_files
 from polars_metrics._cli.files.scratch import Scratch
 from polars_metrics._cli.inputs import CLASS_SCORES, Input, read_input
+from polars_metrics._cli.roles import given, result_keys
 from polars_metrics._cli.signals import finally_or_on_stop
 from polars_metrics._cli.tables import matrices_text, table_text
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.errors import DtypeError, FileError, MetricsError, OptionError
 from polars_metrics._core.wording import on_command_line
+from polars_metrics._gates import with_totals_named
 from polars_metrics._verbs.evaluate import evaluation
 from polars_metrics._verbs.signature import VERBS
 
@@ -30,6 +32,7 @@ DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _ROW_NAMES = {
     "per-class": ["label"],
     "compare": ["model", "metric"],
+    "disparity": ["metric"],
     "tally": ["truth", "predicted"],
     "worst-slices": ["slice"],
 }
@@ -89,8 +92,6 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
 
     verb, rules = verb_of(args.command), args.require
     options = verb_options(args, verb, data)
-    if verb != "compare" and any(rule.column.endswith(("_low", "_high")) for rule in rules):
-        options.setdefault("interval", 0.95)
     doubts = _doubtful_labels(options["labels"], data, terminal) if "labels" in options else []
     terminal.stage = f"counting {data.size:,} rows"
     try:
@@ -115,11 +116,9 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
     except DtypeError as error:
         raise FileError(f"{data.name}: {error}") from None
 
-    result = _in_natural_order(result, args.by or [])
-    names = [
-        *(args.by or []),
-        *(n for n in _ROW_NAMES.get(args.command, []) if n in result.columns),
-    ]
+    names = result_keys(args)
+    result = _in_natural_order(result, names, given(args, "totals"))
+    names += [name for name in _ROW_NAMES.get(args.command, []) if name in result.columns]
     failures = gates.failures(args, rules, data, options, result, names)
     failures += doubts if rules or args.fail_if_worse else []
 
@@ -176,10 +175,14 @@ def _format(args: Namespace) -> str:
     return kind or "table"
 
 
-def _in_natural_order(result: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
-    """Keys from text files are text, but 2 should still come before 10."""
+def _in_natural_order(
+    result: pl.DataFrame, keys: Sequence[str], totals: Sequence[str]
+) -> pl.DataFrame:
+    """Keys from text files are text, but 2 should still come before 10. Totals stay last."""
     order = []
-    for key in by:
+    for key in keys:
+        if key in totals:
+            order.append(pl.col(f"{key}_total"))
         if result[key].dtype == pl.String:
             order.append(pl.col(key).cast(pl.Float64, strict=False))
         order.append(pl.col(key))
@@ -189,6 +192,7 @@ def _in_natural_order(result: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
 def _table(args: Namespace, result: pl.DataFrame, names: list[str], options: dict[str, Any]) -> str:
     on_screen = args.output is None and sys.stdout.isatty()
     width = shutil.get_terminal_size().columns if on_screen else math.inf
+    result = with_totals_named(result, given(args, "totals"))
     if args.command == "confusion":
         return matrices_text(result, names, options.get("labels"), width)
     if args.command == "worst-slices":

@@ -29,11 +29,13 @@ def _plain(value: object) -> object:
     """JSON has no infinity or NaN, and null already means undefined."""
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(value)
+    if isinstance(value, dict):
+        return {name: _plain(field) for name, field in value.items()}
     return value
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return json.dumps(_plain(value), ensure_ascii=False, default=str)
 
 
 def encoded(result: pl.DataFrame, kind: str) -> bytes:
@@ -41,9 +43,7 @@ def encoded(result: pl.DataFrame, kind: str) -> bytes:
         result.write_parquet(buffer := io.BytesIO())
         return buffer.getvalue()
     if kind == "json":
-        records = (
-            _json({k: _plain(v) for k, v in r.items()}) for r in result.iter_rows(named=True)
-        )
+        records = map(_json, result.iter_rows(named=True))
         return ("[" + ",".join(f"\n{record}" for record in records) + "\n]\n").encode()
     names = pl.DataFrame({"name": result.columns}).select(_as_text(pl.col("name"))).to_series()
     columns = []

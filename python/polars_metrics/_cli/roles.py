@@ -20,6 +20,17 @@ def given(args: Namespace, *options: str) -> list[str]:
     return list(dict.fromkeys(name for names in listed for name in names if isinstance(name, str)))
 
 
+def has_model_columns(args: Namespace) -> bool:
+    """Whether `--predicted` or `--score` is repeated, to give a column for each model."""
+    return any(isinstance(vars(args).get(option), list) for option in ("predicted", "score"))
+
+
+def result_keys(args: Namespace) -> list[str]:
+    """The keys that lead the result, without the flags of totals."""
+    has_model_key = has_model_columns(args) and args.command != "compare"
+    return [*["model"] * has_model_key, *given(args, "by", "group")]
+
+
 @dataclass(frozen=True)
 class Roles:
     labels: list[str]

@@ -18,8 +18,15 @@ _FEWEST_TO_LOOK_REVERSED = 10
 
 
 def refuse_other_labels(args: Namespace, table: FileTable, found: Censuses) -> None:
-    """The truth and the predictions must have a label in common."""
-    pair, schema = [args.truth, args.predicted], table.rows.collect_schema()
+    """The truth and each model's predictions must have a label in common."""
+    for predicted in given(args, "predicted"):
+        _refuse_other_labels(args, table, found, [args.truth, predicted])
+
+
+def _refuse_other_labels(
+    args: Namespace, table: FileTable, found: Censuses, pair: Sequence[str]
+) -> None:
+    schema = table.rows.collect_schema()
     if args.text_labels or args.threshold is not None or not set(pair) <= found.keys():
         return
     censuses = {name: found[name] for name in pair}
@@ -43,7 +50,15 @@ def refuse_other_labels(args: Namespace, table: FileTable, found: Censuses) -> N
 
 def refuse_confidence(args: Namespace, table: FileTable, found: Censuses) -> None:
     """A score must be that of the positive class, not of whichever class was predicted."""
-    names: list[str] = [args.predicted, vars(args).get("score", "")]
+    labels, scores = given(args, "predicted"), given(args, "score")
+    if len(labels) == len(scores):  # Otherwise there is no pair, or the verb refuses the lists.
+        for names in zip(labels, scores, strict=True):
+            _refuse_confidence(args, table, found, names)
+
+
+def _refuse_confidence(
+    args: Namespace, table: FileTable, found: Censuses, names: tuple[str, str]
+) -> None:
     schema = table.rows.collect_schema()
     if (
         not set(names) <= found.keys()
@@ -51,7 +66,7 @@ def refuse_confidence(args: Namespace, table: FileTable, found: Censuses) -> Non
         or args.threshold is not None
     ):
         return
-    classes = found[args.predicted].filter(~pl.col("missing"))["value"].n_unique()
+    classes = found[names[0]].filter(~pl.col("missing"))["value"].n_unique()
     label, score = map(column, names)
     if classes < 2 or not is_number(schema[names[1]]) or schema[names[0]].is_nested():
         return
@@ -99,6 +114,13 @@ def refuse_json_columns(table: FileTable, truth: str, size: int) -> None:
             f"{file.name}: it is one object, whose {truth!r} looks like a whole column. Save an "
             "object for each row, or pass --input-format jsonl if it is one row."
         )
+
+
+def note_pooled_models(args: Namespace, table: FileTable, note: Callable[[str], None]) -> None:
+    """A tally of a column for each model has every row once for each model."""
+    is_read = "model" in table.names or vars(args).get("model") is not None
+    if not is_read and any("model" in part.columns for part in table.parts):
+        note("the tally has a key 'model', whose values are pooled. To part them, pass --by model.")
 
 
 def note_a_header_among_rows(

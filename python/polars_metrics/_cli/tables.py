@@ -48,10 +48,17 @@ def _laid_out(keys: list[_Column], others: list[_Column], width: float) -> str:
     return "\n".join("".join("  ".join(row).rstrip() + "\n" for row in rows) for rows in lines)
 
 
+def _cell_text(value: object) -> str:
+    """A struct, such as the reference of several group columns, is shown as its values."""
+    if isinstance(value, dict):
+        return " / ".join(map(label_text, value.values()))
+    return label_text(value)
+
+
 def table_text(result: pl.DataFrame, keys: Sequence[str], width: float) -> str:
     def column(series: pl.Series) -> _Column:
-        is_number = series.dtype.is_numeric() and series.name not in keys
-        cells = map(number_text if is_number else label_text, series.to_list())
+        is_number = series.dtype.is_numeric() and series.name not in (*keys, "reference")
+        cells = map(number_text if is_number else _cell_text, series.to_list())
         return _Column([printable(series.name), *cells], is_number)
 
     others = [column(series) for series in result if series.name not in keys]

@@ -61,15 +61,18 @@ class FileTable:
                     + hint * (len(lacking) > 1 and bool(part.separator))
                 ) from None
 
-    def condensed(self, names: Sequence[str]) -> "FileTable":
+    def condensed(self, names: Sequence[str], *, has_ids: bool) -> "FileTable":
         """These columns' distinct rows, with `REPEATS`, so that the files are parsed only once.
 
-        It is the table as it is, unless the first rows show that most rows are repeats.
+        It is the table as it is, unless the first rows show that most rows are repeats. Where a
+        column `has_ids`, such as clusters, the distinct rows grow with the input and are all held
+        in memory, so nearly all rows must be repeats.
         """
         schema, by = self.rows.collect_schema(), [column(name) for name in dict.fromkeys(names)]
         if any(schema[name].is_nested() for name in names):
             return self
-        if self.rows.head(_SAMPLE).select(by).collect().n_unique() > _SAMPLE / 2:
+        most = _SAMPLE / (20 if has_ids else 2)
+        if self.rows.head(_SAMPLE).select(by).collect().n_unique() > most:
             return self
         only = {PART: pl.lit(0, pl.Int32), FILE: pl.lit(self.files[0].location)}
         sums = {REPEATS: pl.lit(1, pl.Int8)}
