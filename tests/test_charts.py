@@ -218,3 +218,68 @@ def test_worst_and_worse_follow_the_direction(name):
 def test_the_wrong_result_is_refused():
     with pytest.raises(pm.OptionError, match="a result of curve"):
         pm.plot.roc(pm.evaluate(LOG, "malignant", "flagged"))
+
+
+def test_charts_name_totals_and_models():
+    rows = LOG.with_columns(segment=pl.when(pl.col("segment") == "small").then("segment"))
+    rows = rows.with_columns(sure=pl.col("score") > 0.9)
+    call, keys = (rows, "malignant", ["flagged", "sure"]), {"by": "segment", "totals": "segment"}
+    tested = keys | {"cluster": "example_id", "interval": 0.95}
+    result = pm.evaluate(*call, metrics=["recall"], **tested)
+    compared = pm.compare(*call, baseline="sure", metrics=["recall"], **tested)
+    charts = {
+        "sure / {}": pm.plot.metric(result, "recall"),
+        "sure / {} / true": pm.plot.metric(pm.per_class(*call, **tested), "recall"),
+        "flagged / {}": pm.plot.confusion(pm.confusion(*call, **keys)),
+        "{} / flagged / recall": pm.plot.comparison(compared),
+    }
+    for name, chart in charts.items():
+        texts, _ = drawn(chart)
+        assert {name.format(key) for key in ("(null)", "small", "(all)")} <= set(texts)
+        assert not any("_total" in text for text in texts)
+
+
+@pytest.mark.parametrize(("measure", "parity"), [("ratio", 1), ("difference", 0)])
+def test_a_disparity_chart_draws_the_numbers_and_takes_no_side(measure, parity):
+    result = pm.disparity(LOG, "malignant", "flagged", group=["segment", "model_version"])
+    chart = pm.plot.disparity(result.lazy(), measure=measure)
+    spec, (texts, _) = chart.to_dict(), drawn(chart)
+    for panel, (key, rows) in zip(
+        spec["vconcat"], result.group_by("metric", maintain_order=True), strict=True
+    ):
+        line, bars = (spec["datasets"][layer["data"]["name"]] for layer in panel["layer"][:2])
+        assert (panel["title"]["text"], line) == (key[0], [{"parity": parity}])
+        expected = rows.select(measure, f"{measure}_low", f"{measure}_high").rows()
+        assert_same([(r["solid"], r["start"], r["end"]) for r in bars], expected)
+        assert not any("color" in layer["encoding"] for layer in panel["layer"])
+    assert {"The reference is large / v1.", "small / v2"} <= set(texts)
+    assert not any(word in str(spec) for word in ("better", "worse", "best", "worst"))
+
+
+def test_a_disparity_chart_shows_what_is_unbounded_or_undefined():
+    rows = pl.DataFrame({"g": [*TRICKY, "r", "r"], "y": 1, "p": 1})
+    result = pm.disparity(rows, "y", "p", group="g", metrics=["recall"]).head(4)
+    result = result.with_columns(
+        ratio=pl.Series([2.0, 1.5, None, 1.0]),
+        ratio_low=pl.Series([0.5, None, None, -np.inf]),
+        ratio_high=pl.Series([np.inf, None, None, 3.0]),
+    )
+    chart = pm.plot.disparity(result)
+    unbounded, bare, _, open_below = records(chart)
+    assert unbounded["end"] == unbounded["open_end"] > 3
+    assert open_below["start"] == open_below["open_start"] < 0.5
+    assert (bare["hollow"], bare["solid"], bare["start"]) == (1.5, None, None)
+    texts, _ = drawn(chart)
+    assert {"(null)", "undefined", "1 with no interval, drawn hollow."} <= set(texts)
+    assert "</script" not in chart.to_json()
+    few = drawn(pm.plot.disparity(result, max_groups=1))[0]
+    assert "The 1 clearest of 4 groups; 3 left out." in few
+    assert "Ratio to the reference" in drawn(pm.plot.disparity(result.clear()))[0]
+    with pytest.raises(pm.OptionError, match='"ratio" or "difference"'):
+        pm.plot.disparity(result, measure="odds")
+
+
+def test_a_disparity_chart_names_each_reference_where_they_differ():
+    rows = pl.DataFrame({"k": [1, 1, 1, 2, 2, 2], "g": [*"aababb"], "y": 1, "p": 1})
+    result = pm.disparity(rows, "y", "p", by="k", group="g", metrics=["recall"])
+    assert {"1 / b vs a", "2 / a vs b"} <= set(drawn(pm.plot.disparity(result))[0])

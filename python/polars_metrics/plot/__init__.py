@@ -5,7 +5,16 @@ its keys. Where all would not be readable, a chart shows part, and says what is 
 """
 
 from polars_metrics.plot._curves import calibration, precision_recall, roc
+from polars_metrics.plot._disparity import disparity
 from polars_metrics.plot._intervals import comparison, metric
 from polars_metrics.plot._matrix import confusion
 
-__all__ = ["calibration", "comparison", "confusion", "metric", "precision_recall", "roc"]
+__all__ = [
+    "calibration",
+    "comparison",
+    "confusion",
+    "disparity",
+    "metric",
+    "precision_recall",
+    "roc",
+]

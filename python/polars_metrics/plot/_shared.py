@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.text import label_text
+from polars_metrics._gates import readable_keys
 
 try:
     import altair as alt
@@ -32,14 +33,17 @@ def collected(result: Result) -> pl.DataFrame:
 
 
 def opened(result: Result, verb: str, columns: Sequence[str]) -> tuple[pl.DataFrame, list[str]]:
-    """The result and its keys, which are the columns before the first of `columns`."""
+    """The result and its keys, which are the columns before the first of `columns`.
+
+    A total's key reads `(all)`.
+    """
     frame = collected(result)
     if lacking := [name for name in columns if name not in frame.columns]:
         raise OptionError(
             f"this chart draws a result of {verb} with the column {lacking[0]!r}, "
             f"but the columns are {', '.join(frame.columns)}."
         )
-    return frame, frame.columns[: frame.columns.index(columns[0])]
+    return readable_keys(frame, frame.columns[: frame.columns.index(columns[0])])
 
 
 def name_of(values: Iterable[object]) -> str:
