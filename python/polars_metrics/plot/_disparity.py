@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import whole
+from polars_metrics._core.wording import as_given
 from polars_metrics.plot._shared import (
     COLOURS,
     GREY,
@@ -34,7 +35,7 @@ def disparity(
     It keeps the groups with the strongest evidence of a difference.
     """
     if measure not in _PARITY:
-        raise OptionError(f'measure={measure!r} must be "ratio" or "difference".')
+        raise OptionError(f'{as_given("measure", measure)} must be "ratio" or "difference".')
     drawn = [measure, f"{measure}_low", f"{measure}_high"]
     frame, keys = opened(result, "disparity", ["metric", "n", *drawn, "p_value", "reference"])
     groups = frame.group_by(*keys, "reference", maintain_order=True).agg(pl.col("p_value").min())
