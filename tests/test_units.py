@@ -1,0 +1,89 @@
+"""`per=`: each metric for each unit, and then the mean over the units."""
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import stats
+from sklearn import metrics as sk
+
+import polars_metrics as pm
+
+
+def searches(queries=300, seed=0):
+    random = np.random.default_rng(seed)
+    query = np.repeat(np.arange(queries), random.integers(2, 30, queries))
+    y = random.random(len(query)) < 0.2
+    old, new = (gain * y + random.normal(size=len(y)) for gain in (1, 1.4))
+    return pl.DataFrame({"query": query, "user": query // 3, "y": y, "old": old, "new": new})
+
+
+ROWS = searches()
+
+
+def of_each_query(score):
+    parts = (part for _, part in ROWS.group_by("query", maintain_order=True) if part["y"].any())
+    return np.array([sk.average_precision_score(part["y"], part[score]) for part in parts])
+
+
+def test_the_mean_is_over_the_units_where_it_is_defined():
+    result = pm.evaluate(
+        ROWS, "y", "old", per="query", metrics=["average_precision"], interval=0.95
+    )
+    each = of_each_query("old")
+    assert len(each) < 300
+    n, missing, mean, low, high, share = result.row(0)
+    assert (n, missing, mean, share) == (300, 0, pytest.approx(each.mean()), 0)
+    expected = stats.t.interval(0.95, len(each) - 1, each.mean(), stats.sem(each))
+    assert (low, high) == pytest.approx(expected, abs=0.002)
+
+
+def test_compare_pairs_by_unit():
+    options = {"per": "query", "metrics": ["average_precision"], "baseline": "old"}
+    wide = pm.compare(ROWS, "y", ["old", "new"], **options)
+    long = ROWS.unpivot(["old", "new"], index=["query", "y"], variable_name="model")
+    assert_frame_equal(
+        pm.compare(long.lazy(), "y", "value", model="model", **options).collect(), wide
+    )
+    old, new = of_each_query("old"), of_each_query("new")
+    found, expected = wide.row(0, named=True), stats.ttest_rel(new, old)
+    assert (found["n"], found["n_unpaired"], found["missing_share"]) == (len(old), 0, 0)
+    assert found["difference"] == pytest.approx((new - old).mean())
+    assert (found["ci_low"], found["ci_high"]) == pytest.approx(
+        expected.confidence_interval(), abs=2e-3
+    )
+
+
+def test_rows_without_a_unit_or_a_prediction_are_missing():
+    rows = pl.DataFrame({"q": [1, 1, 2, 2, None, 3], "y": 1, "p": [1, 0, 1, None, 0, None]})
+    result = pm.evaluate(rows, "y", "p", per="q", metrics=["recall"])
+    assert result.row(0) == (2, 3, 0.75, 0.5)
+    both = pm.compare(
+        rows.with_columns(all=1), "y", ["all", "p"], baseline="all", per="q", metrics="recall"
+    )
+    assert both.select("n", "n_unpaired", "missing_share").row(0) == (2, 1, 0.5)
+
+
+def test_from_tallies_and_engines():
+    rows = ROWS.with_columns(p=pl.col("old") > 0.5)
+    options = {"per": "query", "cluster": "user", "metrics": ["recall", "f1"], "interval": 0.9}
+    expected = pm.evaluate(rows, "y", "p", **options)
+    assert expected["n_clusters"].item() == 100
+    stored = pm.tally(rows, "y", "p", by=["query", "user"])
+    assert_frame_equal(pm.evaluate(stored, **options), expected)
+    assert_frame_equal(
+        pm.evaluate(duckdb.from_arrow(rows.to_arrow()), "y", "p", **options), expected
+    )
+
+
+def test_no_rows():
+    result = pm.evaluate(ROWS.clear(), "y", "old", per="query", metrics=["mae"], interval=0.95)
+    assert result.row(0) == (0, 0, None, None, None, None)
+
+
+def test_errors():
+    with pytest.raises(pm.DataError, match="within one cluster"):
+        pm.evaluate(ROWS, "y", "old", per="user", cluster="query", metrics=["mae"], interval=0.95)
+    with pytest.raises(pm.OptionError, match="pairs the models by unit"):
+        pm.compare(ROWS, "y", "old", model="user", baseline=0, on="query", per="query")
