@@ -8,17 +8,20 @@ from importlib.metadata import version
 
 import growth
 import labels
+import matrix
 import scores
 import uncertainty
 from harness import HEADER, TARGET_GROUPS, Data, report
 
 SUITES = {
+    "parquet": matrix.parquet_races,
+    "matrix": matrix.memory_races,
     "labels": labels.races,
     "scores": scores.races,
     "uncertainty": uncertainty.races,
     "growth": growth.races,
 }
-ONE_SIZE = {"uncertainty", "growth"}
+ONE_SIZE = {"parquet", "uncertainty", "growth"}
 PACKAGES = ("polars", "duckdb", "scikit-learn", "pandas", "polarbearings", "polars-ds")
 
 

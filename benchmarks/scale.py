@@ -53,6 +53,22 @@ def binned(folder: Path) -> pl.DataFrame:
     return verb(folder, "y_bool", "p_bool", score="score", bins=1024)
 
 
+def the_query(folder: Path, y: str, p: str, **options: object) -> pl.DataFrame:
+    listed = {"labels": options.pop("labels")} if "labels" in options else {}
+    ratios = (metric(y, p, **options) for metric in (pm.precision, pm.recall, pm.f1))
+    result = pl.scan_parquet(folder).group_by("g").agg(pm.confusion_matrix(y, p, **listed), *ratios)
+    counted = pl.col("confusion_matrix").list.agg(pl.element().struct["count"].sum())
+    return result.with_columns(n=counted).drop("confusion_matrix").sort("g").collect()
+
+
+def every_family(folder: Path) -> pl.DataFrame:
+    """On a join, and with the lazy result filtered."""
+    rows = pl.scan_parquet(folder).join(pl.LazyFrame({"g": range(1000)}), on="g")
+    names = ["f1", "roc_auc", "brier", "mae", "calibration_error"]
+    result = pm.evaluate(rows, "y_int", "score", threshold=0.5, bins="logit", by="g", metrics=names)
+    return result.filter(pl.col("n") > 0).collect()
+
+
 def reader(folder: Path) -> pl.DataFrame:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -93,6 +109,18 @@ CASES: list[tuple[str, Case, int]] = [
     ("DuckDB's bare count, two classes", duckdb_count, 100),
     ("`evaluate`, two classes", two_classes, 100),
     ("six expressions, two classes", expressions, 100),
+    ("the query, 0/1 integers", partial(the_query, y="y_int", p="p_int"), 10),
+    (
+        "the query, with `labels=[0, 1]`",
+        partial(the_query, y="y_int", p="p_int", labels=[0, 1]),
+        10,
+    ),
+    (
+        "the query, 10 text classes",
+        partial(the_query, y="topic_text", p="guess_text", average="macro"),
+        10,
+    ),
+    ("`evaluate` of labels, bins and losses, on a join", every_family, 10),
     ("`evaluate`, 10 text classes", ten_classes, 10),
     ("`evaluate`, 10 text classes", ten_classes, 100),
     ("`evaluate`, labels and 1,024 bins", binned, 10),

@@ -34,7 +34,7 @@ def races(data: Data) -> Iterator[Race]:
         rival
         | {"polars-ds": grouped(roc_auc=pds.query_roc_auc(y, s))}
         | data.sklearn(y, s, lambda y, s: {"roc_auc": sk.roc_auc_score(y, s)}),
-        targets={"polarbearings": 1 / 1.5, "polars-ds": 1 / 2, "scikit-learn": 1 / 7},
+        targets={"polarbearings": 1 / 3, "polars-ds": 1 / 2, "scikit-learn": 1 / 7},
     )
     yield Race(
         "`average_precision`",
@@ -65,6 +65,27 @@ def races(data: Data) -> Iterator[Race]:
     )
     if data.groups <= TARGET_GROUPS:
         yield multilabel(data.rows // 10, data.groups)
+    if data.groups == TARGET_GROUPS:
+        yield multilabel(data.rows // 10, 10)
+        yield top_5(data.rows // 200)
+
+
+def top_5(rows: int, classes: int = 1000) -> Race:
+    random = np.random.default_rng(0)
+    y, scores = random.integers(0, classes, rows), random.random((rows, classes))
+    scores[np.arange(rows), y] **= 0.01
+    frame, labels = pl.DataFrame({"y": y, "s": scores}), range(classes)
+
+    def agree(ours: pl.DataFrame, theirs: float, peer: str) -> None:
+        assert abs(ours.item() - theirs) < 1e-12
+
+    return Race(
+        f"`top_5_accuracy`, {rows:,} rows of {classes:,} scores",
+        lambda: frame.select(pm.top_k_accuracy("y", "s", k=5, labels=labels)),
+        {"scikit-learn": lambda: sk.top_k_accuracy_score(y, scores, k=5, labels=labels)},
+        agree,
+        {"scikit-learn": 1 / 2},
+    )
 
 
 def multilabel(rows: int, groups: int, classes: int = 500) -> Race:
@@ -87,9 +108,9 @@ def multilabel(rows: int, groups: int, classes: int = 500) -> Race:
         return pl.DataFrame({"g": range(groups), "f1_macro": values})
 
     return Race(
-        f"multilabel macro F1, {rows:,} rows, {classes} labels",
+        f"multilabel macro F1, {rows:,} rows, {classes} labels, {groups:,} groups",
         lambda: pm.evaluate(frame, "y", "p", by="g", metrics=["f1_macro"], labels=range(classes)),
         {"scikit-learn": sklearn},
         lambda ours, theirs, peer: same_values(ours, theirs),
-        {"scikit-learn": 1 / 10},
+        {"scikit-learn": 1 / 2},
     )

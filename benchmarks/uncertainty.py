@@ -62,6 +62,65 @@ def slices(data: Data, by: str | None) -> Race:
     )
 
 
+def wide_search(features: int, rows: int = 5000) -> Race:
+    """Twice the features make four times the pairs."""
+    random = np.random.default_rng(2)
+    names = [f"f{n}" for n in range(features)]
+    frame = pl.DataFrame({name: random.integers(0, 5, rows) for name in names})
+    frame = frame.with_columns(y=1, p=(pl.col("f0") != 1) | (pl.col("f1") != 2))
+
+    def agree(ours: pl.DataFrame, theirs: pl.DataFrame, peer: str) -> None:
+        assert ours["slice"][0] == theirs["slice"][0] == "f0 = 1 & f1 = 2"
+
+    search, fewer = partial(pm.worst_slices, frame, "y", "p"), "a quarter of the pairs"
+    return Race(
+        f"`worst_slices`, {features} features, {rows:,} rows",
+        partial(search, features=names),
+        {fewer: partial(search, features=names[: features // 2])},
+        agree,
+        {fewer: 4.5},
+    )
+
+
+def by_columns(data: Data) -> Race:
+    frame = data.frame.select(
+        "g", y="y_int", old="p_int", new=(pl.col("score") > 0.4).cast(pl.Int64)
+    )
+    call = {"by": "g", "metrics": ["accuracy", "recall", "f1"]}
+
+    def agree(ours: pl.DataFrame, theirs: pl.DataFrame, peer: str) -> None:
+        found = ours.filter(metric="f1").select("g", f1="candidate_value")
+        same_values(found, theirs.filter(model="new").select("g", "f1"))
+
+    return Race(
+        "`compare` of a column for each model",
+        partial(pm.compare, frame, "y", ["old", "new"], baseline="old", **call),
+        {"`evaluate` of them": partial(pm.evaluate, frame, "y", ["old", "new"], **call)},
+        agree,
+        {"`evaluate` of them": 2},
+    )
+
+
+def clustered(data: Data, metric: str) -> Race:
+    users = np.random.default_rng(3).integers(0, data.rows // 10, data.rows)
+    frame = data.frame.select(y="y_int", p="score" if metric == "mae" else "p_int", user=users)
+    wrong = (pl.col("y") - pl.col("p")).abs()
+
+    def agree(ours: pl.DataFrame, theirs: pl.DataFrame, peer: str) -> None:
+        mean = theirs["wrong"].sum() / theirs["len"].sum()
+        assert ours["n_clusters"].item() == len(theirs)
+        assert abs(ours[metric].item() - (mean if metric == "mae" else 1 - mean)) < 1e-9
+
+    bare = frame.lazy().group_by("user").agg(pl.len(), wrong=wrong.sum())
+    return Race(
+        f"`{metric}` with `cluster=`, {data.rows // 10:,} clusters",
+        partial(pm.evaluate, frame, "y", "p", metrics=[metric], cluster="user", interval=0.95),
+        {"the bare `group_by`": bare.collect},
+        agree,
+        {"the bare `group_by`": 2},
+    )
+
+
 def races(data: Data) -> Iterator[Race]:
     for name, call in {
         "two classes, Boolean": partial(pm.evaluate, data.frame, "y_bool", "p_bool"),
@@ -76,5 +135,9 @@ def races(data: Data) -> Iterator[Race]:
         )
     yield paired(data, "in order")
     yield paired(data, "shuffled")
+    yield by_columns(data)
+    yield clustered(data, "accuracy")
+    yield clustered(data, "mae")
+    yield wide_search(100)
     yield slices(data, None)
     yield slices(data, "g")
