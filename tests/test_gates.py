@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import polars_metrics as pm
-from polars_metrics._gates import broken_rules, parse_rule, unjudged_rows, worse_candidates
+from polars_metrics._gates.rules import parse_rule, why_broken, why_unjudged, why_worse
 
 COMPARED = {
     "metric": "roc_auc",
@@ -21,12 +21,8 @@ COMPARED = {
 }
 
 
-def frame(row):
-    return pl.DataFrame([row]).with_columns(pl.selectors.by_dtype(pl.Null).cast(pl.Float64))
-
-
 def broken(row, rule):
-    return list(broken_rules(frame(row), [parse_rule(rule)], []))
+    return list(filter(None, [why_broken(parse_rule(rule), row, ())]))
 
 
 @pytest.mark.parametrize("name", ["roc_auc", "average_precision", "ks"])
@@ -61,7 +57,7 @@ def test_rules_on_a_comparison_use_its_max_error():
     ],
 )
 def test_bins_cannot_hide_a_loss(changes, message):
-    found = list(worse_candidates(frame(COMPARED | changes), 0.95, []))
+    found = list(filter(None, [why_worse(COMPARED | changes, 0.95, ())]))
     assert [message in failure for failure in found] == [True] * bool(message)
 
 
@@ -75,12 +71,12 @@ def test_bins_cannot_hide_a_loss(changes, message):
     ],
 )
 def test_missing_rows_are_held_against_the_allowance(row):
-    assert [len(list(unjudged_rows(frame(row), s, []))) for s in (0, 0.29, 0.3)] == [1, 1, 0]
+    assert [bool(why_unjudged(row, s)) for s in (0, 0.29, 0.3)] == [True, True, False]
 
 
 def test_a_result_without_its_counts_cannot_pass():
     with pytest.raises(pm.OptionError, match="how many rows are missing"):
-        list(unjudged_rows(frame({"recall": 1.0}), 0, []))
+        pm.check(pl.DataFrame({"recall": [1.0]}), "recall>0")
 
 
 def failing_groups(done):

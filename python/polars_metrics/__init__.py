@@ -9,9 +9,11 @@ import typing as _typing
 from polars_metrics import _metrics, _namespaces
 from polars_metrics._core.errors import DataError as DataError
 from polars_metrics._core.errors import DtypeError as DtypeError
+from polars_metrics._core.errors import GateError as GateError
 from polars_metrics._core.errors import MetricsError as MetricsError
 from polars_metrics._core.errors import OptionError as OptionError
 from polars_metrics._families.labels.counts import Counts as Counts
+from polars_metrics._gates.check import check as check
 from polars_metrics._metrics.declare import loss as loss
 from polars_metrics._metrics.declare import metric as metric
 from polars_metrics._metrics.matrix import *

@@ -11,7 +11,7 @@ from polars_metrics._cli.files.paths import FORMATS
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import AVERAGES, Normalize
 from polars_metrics._core.wording import flag_of
-from polars_metrics._gates import Rule, parse_rule
+from polars_metrics._gates.rules import Rule, parse_rule
 from polars_metrics._verbs.signature import VERBS
 
 COMMANDS = {
@@ -78,6 +78,12 @@ def _separator(text: str) -> str:
     if not text:
         raise argparse.ArgumentTypeError("it is empty. Give the text between labels, such as '|'.")
     return text
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is no number of rows. Write 0 or more.")
+    return int(text)
 
 
 def _share(text: str) -> float:
@@ -259,11 +265,11 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
     if not is_report:
         writing.add_argument(
             "--format",
-            choices=("table", "csv", "json", "parquet"),
+            choices=("table", "markdown", "csv", "json", "parquet"),
             help="default: by the ending of --output, or else a table",
         )
 
-    parser.set_defaults(require=[], fail_if_worse=False, allow_missing=None)
+    parser.set_defaults(require=[], fail_if_worse=False, allow_missing=None, gated_rows=None)
     gates = parser.add_argument_group("gates, which exit with 1 if they fail")
     if command in ("evaluate", "per-class", *CONTRASTS, "report"):
         examples = {"compare": "ci_low>=-0.01", "disparity": "ratio_low>=0.8"}
@@ -281,6 +287,13 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             type=_share,
             metavar="SHARE",
             help="the share of a group's rows that may be missing or unpaired (default: 0)",
+        )
+        gates.add_argument(
+            "--min-rows",
+            dest="gated_rows",
+            type=_count,
+            metavar="N",
+            help="show groups with fewer rows, but do not gate them",
         )
     gates.add_argument(
         "--fail-if-missing", action="store_true", help="fail if any row lacks a value that is read"

@@ -15,9 +15,9 @@ from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.wording import flag_of
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric
-from polars_metrics._gates import Rule
+from polars_metrics._gates.rules import Rule
 from polars_metrics._metrics.names import resolve
-from polars_metrics._verbs.disparity import _defaults as disparity_defaults
+from polars_metrics._verbs.disparity import default_names as disparity_defaults
 from polars_metrics._verbs.evaluate import evaluate
 
 _ROW_COUNTS = ("n", "n_missing", "n_scored", "n_clusters", "missing_share")

@@ -18,17 +18,21 @@ from polars_metrics._cli.definitions import Definitions
 from polars_metrics._cli.files.paths import find_files
 from polars_metrics._cli.files.scratch import Scratch
 from polars_metrics._cli.inputs import CLASS_SCORES, Input, read_input
+from polars_metrics._cli.markdown import markdown_text
 from polars_metrics._cli.roles import given, result_keys
 from polars_metrics._cli.signals import finally_or_on_stop
 from polars_metrics._cli.tables import matrices_text, table_text
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.errors import DtypeError, FileError, MetricsError, OptionError
+from polars_metrics._core.totals import with_totals_named
 from polars_metrics._core.wording import on_command_line
-from polars_metrics._gates import with_totals_named
+from polars_metrics._families.metric import Metric
 from polars_metrics._verbs.evaluate import evaluation
+from polars_metrics._verbs.row_counts import sizes_beside
 from polars_metrics._verbs.signature import VERBS
 
 DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+_ENDINGS = {"csv": "csv", "json": "json", "parquet": "parquet", "md": "markdown"}
 _ROW_NAMES = {
     "per-class": ["label"],
     "compare": ["model", "metric"],
@@ -71,10 +75,7 @@ def _unexplained(error: BaseException) -> str:
 def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes | None, list[str]]:
     """What to write, and why any gate fails."""
     kind = _format(args)
-    if args.allow_missing is not None and not (args.require or args.fail_if_worse):
-        raise OptionError(
-            "--allow-missing loosens --require or --fail-if-worse. Add one, or drop it."
-        )
+    gates.refuse_idle_flags(args)
     if args.on and not args.truth_from and args.command != "compare":
         raise OptionError("--on is the id that joins --truth-from. Add that, or drop --on.")
     args.defined = Definitions(args.define)
@@ -86,7 +87,8 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
     data = read_input(args, files, truths, scratch, terminal)
     is_gated = args.require or args.fail_if_worse or args.fail_if_missing
     if is_gated and (data is None or not data.size):
-        return None, ["the input has no rows"]
+        failed = b"**Gate failed.** The input has no rows.\n"
+        return failed if kind == "markdown" else None, ["the input has no rows"]
     if data is None:
         raise FileError(f"{files[0].name}: it has no header and no rows. Check what wrote it.")
 
@@ -116,11 +118,15 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
     except DtypeError as error:
         raise FileError(f"{data.name}: {error}") from None
 
-    names = result_keys(args)
+    names, sizes = result_keys(args), sizes_beside(result)
     result = _in_natural_order(result, names, given(args, "totals"))
     names += [name for name in _ROW_NAMES.get(args.command, []) if name in result.columns]
-    failures = gates.failures(args, rules, data, options, result, names)
-    failures += doubts if rules or args.fail_if_worse else []
+    used = [metric for metric in options.get("metrics", ()) if isinstance(metric, Metric)]
+    asked = gates.gates_of(args, rules, options)
+    verdict = asked.judge(result, names, used, sizes).also(gates.input_failures(args, data, doubts))
+    failures = verdict.messages
+    if note := gates.ungated_note(verdict, asked):
+        terminal.note(note)
 
     terminal.stage = "writing"
     if kind == "html":
@@ -129,8 +135,12 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
             args.title, _about(args, data, passed=bool(is_gated) and not failures), result, notes
         ).encode(), failures
     if kind == "table":
-        return _table(args, result, names, options).encode(), failures
-    return output.encoded(result, kind), failures
+        return _table(args, _readable(args, result), names, options).encode(), failures
+    if kind == "markdown":
+        shown, required = _readable(args, result), ", ".join(_required(args))
+        text = markdown_text(shown, names, verdict if is_gated else None, required, terminal.notes)
+        return text.encode(), failures
+    return output.encoded(gates.with_passed(result, verdict) if asked else result, kind), failures
 
 
 def _doubtful_labels(listed: list[object], data: Input, terminal: Terminal) -> list[str]:
@@ -155,10 +165,16 @@ def _about(args: Namespace, data: Input, *, passed: bool) -> list[str]:
     flags = [f"--{name} {v}" for name, v in values.items() if v not in (None, CLASS_SCORES)]
     flags += [f"--class-score {text}" for text in args.class_score or ()]
     flags += [f"--define {name}={sql}" for name, sql in args.define]
+    passing = [f"Gates passed: {', '.join(_required(args))}."] * passed
+    return [" ".join([f"From {files}", *flags]), *passing]
+
+
+def _required(args: Namespace) -> list[str]:
     rules = [rule.text for rule in args.require] + ["no missing values"] * args.fail_if_missing
+    rules += ["no candidate is significantly worse"] * args.fail_if_worse
     if args.allow_missing:
         rules.append(f"at most {args.allow_missing * 100:g}% of each group's rows missing")
-    return [" ".join([f"From {files}", *flags]), *[f"Gates passed: {', '.join(rules)}."] * passed]
+    return rules
 
 
 def _format(args: Namespace) -> str:
@@ -167,7 +183,7 @@ def _format(args: Namespace) -> str:
         if ending not in ("", "html", "htm"):
             raise OptionError(f"{args.output}: the report is HTML. Name a file that ends in .html.")
         return "html"
-    kind = args.format or (ending if ending in ("csv", "json", "parquet") else None)
+    kind = args.format or _ENDINGS.get(ending)
     if kind is None and ending not in ("", "txt"):
         raise OptionError(f"{args.output}: its ending names no output format. Pass --format.")
     if kind == "parquet" and args.output is None:
@@ -189,12 +205,15 @@ def _in_natural_order(
     return result.sort(order, maintain_order=True) if order else result
 
 
+def _readable(args: Namespace, result: pl.DataFrame) -> pl.DataFrame:
+    if args.command == "worst-slices":
+        result = result.drop("conditions")  # The column slice says the same.
+    return with_totals_named(result, given(args, "totals"))
+
+
 def _table(args: Namespace, result: pl.DataFrame, names: list[str], options: dict[str, Any]) -> str:
     on_screen = args.output is None and sys.stdout.isatty()
     width = shutil.get_terminal_size().columns if on_screen else math.inf
-    result = with_totals_named(result, given(args, "totals"))
     if args.command == "confusion":
         return matrices_text(result, names, options.get("labels"), width)
-    if args.command == "worst-slices":
-        result = result.drop("conditions")  # The column slice says the same.
     return table_text(result, names, width)

@@ -55,14 +55,20 @@ def _cell_text(value: object) -> str:
     return label_text(value)
 
 
-def table_text(result: pl.DataFrame, keys: Sequence[str], width: float) -> str:
+def cells_of(result: pl.DataFrame, keys: Sequence[str]) -> list[_Column]:
+    """Each column as text, under its name."""
+
     def column(series: pl.Series) -> _Column:
         is_number = series.dtype.is_numeric() and series.name not in (*keys, "reference")
         cells = map(number_text if is_number else _cell_text, series.to_list())
         return _Column([printable(series.name), *cells], is_number)
 
-    others = [column(series) for series in result if series.name not in keys]
-    return _laid_out([column(result[key]) for key in keys], others, width)
+    return [column(result[key]) for key in keys] + [column(s) for s in result if s.name not in keys]
+
+
+def table_text(result: pl.DataFrame, keys: Sequence[str], width: float) -> str:
+    columns = cells_of(result, keys)
+    return _laid_out(columns[: len(keys)], columns[len(keys) :], width)
 
 
 def matrices_text(

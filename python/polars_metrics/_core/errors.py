@@ -1,5 +1,6 @@
 """The exceptions of this package."""
 
+import polars as pl
 from polars.exceptions import InvalidOperationError
 
 
@@ -21,6 +22,17 @@ class DataError(MetricsError, InvalidOperationError, ValueError):
     Expressions and lazy verbs run inside Polars, which raises the same message as a plain
     `polars.exceptions.InvalidOperationError`. Catch that class to handle both.
     """
+
+
+class GateError(MetricsError):
+    """A result failed `pm.check`. `failures` is a table with a row for each failure."""
+
+    def __init__(self, message: str, failures: pl.DataFrame) -> None:
+        super().__init__(message, failures)
+        self.failures = failures
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 class FileError(MetricsError):

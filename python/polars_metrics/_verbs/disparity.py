@@ -87,7 +87,9 @@ def disparity(
     if options.interval is None or not compared:
         raise OptionError(f"disparity needs a {option('group')} and an {option('interval')}.")
     call = open_call(frame, truth, predicted, keys, options, score, sides=compared, cluster=cluster)
-    chosen = select(call.observations, _defaults(average) if metrics is None else metrics, average)
+    chosen = select(
+        call.observations, default_names(average) if metrics is None else metrics, average
+    )
     chosen = [metric for metric in chosen if has_interval(call.observations, metric)]
     for metric in chosen:
         metric.require_rate()
@@ -122,7 +124,7 @@ def disparity(
     return call.finish(result, columns, [metric_order(chosen)])
 
 
-def _defaults(average: str | None) -> Sequence[str]:
+def default_names(average: str | None) -> Sequence[str]:
     """The share that is selected has no average over classes."""
     return _DEFAULTS if average in (None, "binary") else _DEFAULTS[1:]
 

@@ -33,6 +33,7 @@ from polars_metrics._verbs.call import Call, Frame, Source
 from polars_metrics._verbs.model_columns import Predictions
 from polars_metrics._verbs.opening import By, open_call
 from polars_metrics._verbs.planning import counting
+from polars_metrics._verbs.row_counts import MISSING, USED, with_sizes_beside
 from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.totals import Totals
 
@@ -84,6 +85,9 @@ def per_class(
         )
         tally = tally.regroup(call.groups, tally.dimensions)
     classes, space = (_of_lists if has_lists else _of_labels)(call, tally)
+    classes = classes if call.backend.is_lazy else call.backend.once(classes)
+    counts = {USED: pl.col("n").sum(), MISSING: pl.col("n_missing").sum()}
+    sizes = call.finish(call.groups.aggregate(classes, counts), {n: pl.col(n) for n in counts})
     classes = classes.filter(ClassRows.of(pl.col, space).covered)
     columns = class_report_fields(pl.col, options.zero_division)
     if options.interval is not None:
@@ -93,7 +97,7 @@ def per_class(
             columns[f"{name}_low"], columns[f"{name}_high"] = Interval.read(name)
     if cluster is not None:
         columns["n_clusters"] = pl.col("n_clusters")
-    return call.finish(classes, columns, space.sort_keys(pl.col("label")))
+    return with_sizes_beside(call.finish(classes, columns, space.sort_keys(pl.col("label"))), sizes)
 
 
 def _of_labels(call: Call, tally: Tally) -> tuple[pl.LazyFrame, LabelSpace]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.text import label_text
-from polars_metrics._gates import readable_keys
+from polars_metrics._core.totals import readable_keys
 
 try:
     import altair as alt

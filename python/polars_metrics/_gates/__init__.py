@@ -1,0 +1,1 @@
+"""Release gates: what a verb's result must meet. A gate passes only on evidence."""
