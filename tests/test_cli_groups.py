@@ -273,11 +273,11 @@ def test_a_gate_on_units_reads_the_share_of_rows(run):
 def test_gates_name_models_and_totals_and_count_clusters(run, command):
     gaps = ROWS.with_columns(n=pl.lit("a"), new=pl.when(pl.col("id") > 0).then("new"))
     gaps.rename({"n": "accuracy" if command == "per-class" else "k"}).write_csv("gaps.csv")
-    key, shown = ("accuracy", "accuracy_key") if command == "per-class" else ("k", "k")
+    key = "accuracy" if command == "per-class" else "k"
     line = f"{command} gaps.csv {BOTH} --by {key} --totals {key} --cluster user"
     done = run(f"{line} --require 'n_clusters>=40'")
     named = [text.split(": ")[2] for text in done.err.splitlines() if "gate failed" in text]
-    assert named == [f"model=new, {shown}=a", f"model=new, {shown}=(all)"]
+    assert named == [f"model=new, {key}=a", f"model=new, {key}=(all)"]
     done = run(f"{line} --require 'n_clusters>40' --allow-missing 0.01")
     assert (done.code, "n_clusters is 40, which fails" in done.err) == (1, True)
 
