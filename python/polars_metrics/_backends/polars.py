@@ -40,9 +40,19 @@ class PolarsBackend(Backend):
     def count(self, groups: Groups, spec: Spec) -> Tally:
         if spec.reshape is not None:
             return Backend.count(self._derived(spec.reshape(self.rows("lists"))), groups, spec)
-        if self.in_memory and (tally := shortcuts.count(self.frame, groups, spec, self.once)):
-            return tally
+        if shortcuts.counts_pairs(spec):
+            is_boolean = all(column.dtype == pl.Boolean for column in spec.dimensions.values())
+            complete = is_boolean and self._has_no_nulls(spec)
+            if complete or (is_boolean and spec.nulls_are_alike):
+                return shortcuts.boolean_cells(self, groups, spec, complete=complete)
+            if spec.margins_suffice and self.in_memory and not spec.row_checks:
+                return shortcuts.margins(self.frame, groups, spec, self.once)
         return super().count(groups, spec)
+
+    def _has_no_nulls(self, spec: Spec) -> bool:
+        """Whether that is known of the dimensions. Only rows in memory can be asked."""
+        nulls = {name: column.expr.null_count() for name, column in spec.dimensions.items()}
+        return self.in_memory and not any(collect(self.frame.select(**nulls)).row(0))
 
     def aggregate(self, by: Fields, aggregates: Mapping[str, Aggregate]) -> pl.LazyFrame:
         frame = self.frame
@@ -53,17 +63,20 @@ class PolarsBackend(Backend):
                 frame = self.rows("sums")
         columns, fields = dict(by), {}
         for name, (function, inputs) in aggregates.items():
-            if self.in_memory and not inputs:
+            if function != "count":
+                named = {f"{name} {n}": expr for n, expr in enumerate(inputs)}
+                columns |= named
+                fields[name] = in_polars(Aggregate(function, tuple(map(pl.col, named))))
+            elif self.in_memory and not inputs:
                 fields[name] = pl.len().cast(pl.Int64)
-                continue
-            # `pl.len()` fails beyond 2**32 rows, which only a stream can have. So ones are summed.
-            named = {f"{name} {n}": e for n, e in enumerate(inputs or [pl.lit(1, pl.Int8)])}
-            columns |= named
-            fields[name] = in_polars(Aggregate(function, tuple(map(pl.col, named))))
+            else:
+                # Beyond 2**32 rows, which only a stream can have, `pl.len()` fails and a sum of
+                # Booleans wraps. So ones are summed. Choosing them is faster than a cast.
+                one = pl.lit(1, pl.Int8)
+                columns[f"{name} 0"] = pl.when(*inputs).then(one).otherwise(0) if inputs else one
+                fields[name] = pl.col(f"{name} 0").sum()
         rows, cells = frame.with_columns(**columns), Groups(tuple(by))
-        narrow = shortcuts.narrower_keys(rows, cells.keys) if self.in_memory else {}
-        rows = rows.with_columns(pl.col(k).cast(t, wrap_numerical=True) for k, t in narrow.items())
-        return cells.aggregate(rows, fields).cast(dict.fromkeys(narrow, pl.Int64))
+        return shortcuts.aggregate(rows, cells, fields, in_memory=self.in_memory)
 
     def rows(self, what: str) -> pl.LazyFrame:
         if REPEATS not in self.schema:
@@ -91,6 +104,10 @@ class PolarsBackend(Backend):
         self, groups: Groups, ids: Sequence[str], is_baseline: pl.Expr, if_repeated: str
     ) -> Self:
         on, rows = [*groups.keys[:-1], *ids], self.rows("pairs").drop_nulls(list(ids))
+        if self.in_memory and len(ids) == 1:
+            found = shortcuts.paired_by_id(collect(rows), groups, ids[0], is_baseline)
+            if found is not None:
+                return self._derived(found)
         # Distinct values are counted fastest in a list.
         listed = (pl.struct(ids) if len(ids) > 1 else pl.col(ids[0])).implode(maintain_order=False)
         by_model = groups.aggregate(rows, {"ids": listed})

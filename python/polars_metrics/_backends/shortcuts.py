@@ -1,79 +1,115 @@
-"""Faster ways to count rows in memory. Each gives the tally that the plain way would."""
+"""Faster ways to count in Polars. Each gives the tally that the plain way would.
+
+The exceptions are those that a spec allows with its hints.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._backends.backend import Backend
 from polars_metrics._core.checks import collect
 from polars_metrics._core.groups import Groups
-from polars_metrics._core.scope import record
-from polars_metrics._tally.measures import Count
+from polars_metrics._core.scope import Fields, record
+from polars_metrics._inputs.observations import BASELINE
+from polars_metrics._tally.measures import Count, Measure
 from polars_metrics._tally.tally import Spec, Step, Tally, as_counted
 
 _SAMPLE = 10_000
+_SLOTS_PER_ROW = 4
 _NARROW = {pl.Int8(): 2**7, pl.Int16(): 2**15, pl.Int32(): 2**31}
+_STEPS_THAT_COPY = ("JOIN", "EXPLODE", "UNPIVOT", "SORT BY", "UNIQUE", "AGGREGATE")
+_CELLS = ((True, True), (False, True), (True, False), (False, False))
 
 
-def count(rows: pl.LazyFrame, groups: Groups, spec: Spec, once: Step) -> Tally | None:
-    """The tally of a plain count of pairs of labels, if there is a shortcut to it."""
-    is_plain = list(spec.measures) == ["count"] and not (spec.row_checks or spec.group_checks)
-    if not is_plain or list(spec.dimensions) != ["truth", "predicted"]:
-        return None
-    truth, predicted = spec.dimensions.values()
-    rows = rows.with_columns(truth=truth.expr, predicted=predicted.expr)
-    if truth.dtype == predicted.dtype == pl.Boolean:
-        if any(collect(rows.select(pl.col("truth", "predicted").null_count())).row(0)):
-            return None
-        cells = _boolean_cells(rows, groups)
-        return Tally(cells, groups, as_counted(spec.dimensions), spec.measures, once)
-    if not spec.margins_suffice:
-        return None
-    measures = dict.fromkeys(("n", "n_missing", "tp", "fp", "fn"), Count())
-    label = {"label": replace(truth, expr=pl.col("label"))}
-    return Tally(_margins(rows, groups), groups, label, measures, once)
+def counts_pairs(spec: Spec) -> bool:
+    """Whether the spec is a confusion matrix without weights, and nothing more."""
+    is_plain = list(spec.measures) == ["count"] and not spec.group_checks
+    return is_plain and list(spec.dimensions) == ["truth", "predicted"]
 
 
-def _boolean_cells(rows: pl.LazyFrame, groups: Groups) -> pl.LazyFrame:
-    """Booleans are summed faster than they are grouped, and three sums fix the four cells."""
-    truth, predicted = pl.col("truth"), pl.col("predicted")
-    sums = {"n": pl.len(), "y": truth.sum(), "p": predicted.sum(), "tp": (truth & predicted).sum()}
-    n, y, p, tp = (pl.col(name).cast(pl.Int64) for name in sums)
-    counts = {(True, True): tp, (False, True): p - tp, (True, False): y - tp}
-    counts[False, False] = n - y - p + tp
+def boolean_cells(backend: Backend, groups: Groups, spec: Spec, *, complete: bool) -> Tally:
+    """Booleans are summed faster than they are grouped. Rows with a null all go in one cell.
+
+    Where the rows are known to be `complete`, the last cell follows from the other three.
+    """
+    truth, predicted = (column.expr for column in spec.dimensions.values())
+    *summed_cells, rest = [*_CELLS, *[(None, None)] * (not complete)]
+    sums: dict[str, Measure] = {
+        f"{y} {p}": Count((truth if y else ~truth) & (predicted if p else ~predicted))
+        for y, p in summed_cells
+    }
+    summed = backend.count(groups, Spec({}, {"count": Count(), **sums}, spec.row_checks))
+    counts = dict(zip(summed_cells, map(pl.col, sums), strict=True))
+    counts[rest] = pl.col("count") - pl.sum_horizontal(list(sums))
     cells = pl.list(
-        record({"truth": pl.lit(a), "predicted": pl.lit(b), "count": count})
-        for (a, b), count in counts.items()
+        record({"truth": pl.lit(y, pl.Boolean), "predicted": pl.lit(p, pl.Boolean), "count": count})
+        for (y, p), count in counts.items()
     )
-    listed = groups.aggregate(rows, sums).select(*groups.keys, cell=cells)
-    return listed.explode("cell").unnest("cell").filter(pl.col("count") > 0)
+    frame = summed.frame.select(*groups.keys, cell=cells).explode("cell").unnest("cell")
+    frame = frame.filter(pl.col("count") > 0)
+    return Tally(frame, groups, as_counted(spec.dimensions), spec.measures, backend.once)
 
 
-def _margins(rows: pl.LazyFrame, groups: Groups) -> pl.LazyFrame:
+def margins(rows: pl.LazyFrame, groups: Groups, spec: Spec, once: Step) -> Tally:
     """Two counts by one label each stay in the cache, so they are twice as fast as one by both."""
+    truth, predicted = spec.dimensions.values()
     by_class, right = groups.also("label"), pl.col("right")
-    rows = rows.with_columns(right=pl.col("truth") == pl.col("predicted"))
-    own = by_class.aggregate(
-        rows.with_columns(label="truth"), {"rows": pl.len(), "n": right.count(), "tp": right.sum()}
+    rows = rows.with_columns(right=truth.expr == predicted.expr)
+    own = aggregate(
+        rows.with_columns(label=truth.expr),
+        by_class,
+        {"rows": pl.len(), "n": right.count(), "tp": right.sum()},
+        in_memory=True,
     )
-    taken = by_class.aggregate(
-        rows.with_columns(label="predicted").filter(~right), {"fp": pl.len()}
-    )
+    wrong = rows.with_columns(label=predicted.expr).filter(~right)
+    taken = aggregate(wrong, by_class, {"fp": pl.len()}, in_memory=True)
     # A class whose predictions are all missing was not seen.
     own = own.with_columns(label=pl.when(pl.col("n") > 0).then("label"))
     both = pl.concat([collect(own), collect(taken)], how="diagonal").lazy()
     sums = {name: pl.col(name).cast(pl.Int64).sum() for name in ("rows", "n", "tp", "fp")}
-    return by_class.aggregate(both, sums).with_columns(
+    classes = aggregate(both, by_class, sums, in_memory=True).with_columns(
         fn=pl.col("n") - pl.col("tp"), n_missing=pl.col("rows") - pl.col("n")
     )
+    measures = dict.fromkeys(("n", "n_missing", "tp", "fp", "fn"), Count())
+    return Tally(classes, groups, {"label": replace(truth, expr=pl.col("label"))}, measures, once)
 
 
-def narrower_keys(rows: pl.LazyFrame, every: Sequence[str]) -> dict[str, pl.DataType]:
-    """Polars packs keys that fit into one integer, and then counts up to twice as fast."""
+def aggregate(
+    rows: pl.LazyFrame, cells: Groups, fields: Fields, *, in_memory: bool
+) -> pl.LazyFrame:
+    """Polars packs narrow keys into one integer, and then counts up to three times as fast."""
+    schema = rows.collect_schema()
+    narrow = (_narrower_integers if in_memory else _text_as_categories)(rows, cells.keys)
+    rows = rows.with_columns(
+        pl.col(key).cast(dtype, wrap_numerical=dtype.is_integer()) for key, dtype in narrow.items()
+    )
+    return cells.aggregate(rows, fields).cast({key: schema[key] for key in narrow})
+
+
+def _text_as_categories(rows: pl.LazyFrame, every: Sequence[str]) -> dict[str, pl.DataType]:
+    """The cast is cheap only on text as the Parquet reader gives it, and only from Polars 2.2."""
+    schema = rows.collect_schema()
+    keys = [key for key in every if schema[key] == pl.String]
+    if not keys or len(every) < 3 or pl.__version__.startswith(("2.0.", "2.1.")):
+        return {}
+    plan = rows.explain(optimized=False)
+    if "Parquet SCAN" not in plan or any(step in plan for step in _STEPS_THAT_COPY):
+        return {}
+    # Categories of our own, so that the user's text never enters Polars' global ones.
+    return {key: pl.Categorical(pl.Categories.random()) for key in keys}
+
+
+def _narrower_integers(rows: pl.LazyFrame, every: Sequence[str]) -> dict[str, pl.DataType]:
     schema = rows.collect_schema()
     keys = [key for key in every if schema[key] == pl.Int64]
-    # With few cells the gain is less than the cost of finding each key's range.
-    if not keys or len(collect(rows.head(_SAMPLE).select(every)).unique()) < _SAMPLE / 2:
+    if not keys or len(every) < 2:
+        return {}
+    # With few cells the gain is less than the cost of finding each key's range. Two keys gain
+    # less than three.
+    distinct = len(collect(rows.head(_SAMPLE).select(every)).unique())
+    if distinct < _SAMPLE * (0.9 if len(every) == 2 else 0.5):
         return {}
     ends = collect(rows.select(pl.col(keys).min(), pl.col(keys).max().name.suffix(" max")))
     found: dict[str, pl.DataType] = {}
@@ -82,3 +118,37 @@ def narrower_keys(rows: pl.LazyFrame, every: Sequence[str]) -> dict[str, pl.Data
         if fits := [dtype for dtype, limit in _NARROW.items() if -limit <= low and high < limit]:
             found[key] = fits[0]
     return found
+
+
+def paired_by_id(
+    rows: pl.DataFrame, groups: Groups, id_: str, is_baseline: pl.Expr
+) -> pl.LazyFrame | None:
+    """As `Backend.paired`. Where ids are close integers, a table by id takes the place of a join.
+
+    It gives None unless each id is there at most once for each model, whatever its group.
+    """
+    if rows.is_empty() or rows.schema[id_] not in (pl.Int32, pl.UInt32, pl.Int64):
+        return None
+    *keys, model = groups.keys
+    low, high = rows.select(low=pl.col(id_).min(), high=pl.col(id_).max()).row(0)
+    slot, size = pl.col(id_).cast(pl.Int64) - low, high - low + 1
+    if size * rows[model].n_unique() > _SLOTS_PER_ROW * len(rows):
+        return None
+    baselines, candidates = [], []
+    for part in rows.partition_by(model):
+        places = pl.Series(dtype=pl.get_index_type()).extend_constant(None, size)
+        places.scatter(part.select(slot).to_series(), pl.int_range(len(part), eager=True))
+        if places.count() < len(part):
+            return None
+        if part.head(1).select(is_baseline).item():
+            baselines.append((part.select(pl.all().name.suffix(BASELINE)), places))
+        elif part[model].first() is not None:
+            candidates.append(part)
+    if len(baselines) != 1 or not candidates:
+        return None
+    (baseline, places), pairs = baselines[0], []
+    for part in candidates:
+        found = places.gather(part.select(slot).to_series())
+        pairs.append(part.hstack(baseline.select(pl.all().gather(found))))
+    same_group = (pl.col(key).eq_missing(pl.col(key + BASELINE)) for key in keys)
+    return pl.concat(pairs).lazy().filter(pl.col(id_ + BASELINE).is_not_null(), *same_group)

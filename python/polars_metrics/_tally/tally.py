@@ -30,6 +30,8 @@ class Spec:
     """A step before counting, such as one row for each item of a list. Only Polars can take it."""
     margins_suffice: bool = False
     """Whether a backend may count each class's `tp`, `fp` and `fn` in place of pairs of labels."""
+    nulls_are_alike: bool = False
+    """Whether a backend may count all rows with a null label in one cell, whose labels are null."""
 
     def __or__(self, other: "Spec") -> "Spec":
         """Both in one pass."""

@@ -52,7 +52,12 @@ class Labels(CountedFamily[LabelMetric]):
             or any(metric.needs_two_classes or metric.distance_powers for metric in metrics)
         )
         same_dtype = truth.dtype == predicted.dtype != pl.Null
-        return replace(spec, margins_suffice=same_dtype and not needs_cells)
+        return replace(
+            spec,
+            margins_suffice=same_dtype and not needs_cells,
+            nulls_are_alike=not options.counts_unanswered
+            and all(metric.reads == "both" for metric in metrics),
+        )
 
     def results(
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations

@@ -20,7 +20,7 @@ from polars_metrics._inputs.observations import Observations
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
 from polars_metrics._inputs.scores import has_class_scores, many_classes_advice
 from polars_metrics._inputs.two_class import read_flags
-from polars_metrics._tally.measures import Setting
+from polars_metrics._tally.measures import Count, Setting, Sum
 from polars_metrics._tally.stored import AMOUNTS
 from polars_metrics._tally.tally import Spec, Tally, row_measures
 
@@ -57,11 +57,21 @@ class BinnedRanking(CountedFamily[RankingMetric]):
             index, checks = score_bin(score, bins), [*checks, *score_checks]
         measures = row_measures(weight, squares=observations.wants_estimates)
         measures["bins"] = Setting(None if bins is None else recorded_bins(bins))
-        dimensions = {
-            "truth": where_weighted(truth, weight),
-            "bin": Column(index, pl.Int32(), score.name),
-        }
-        return Spec(dimensions, measures, [*checks, *weight_checks])
+        truth, checks = where_weighted(truth, weight), [*checks, *weight_checks]
+        bin_ = Column(index, pl.Int32(), score.name)
+        # A tally that is stored has the labels, and `positive=` is checked against a group's others.
+        if not metrics or observations.is_stored or observations.options.positive is not None:
+            return Spec({"truth": truth, "bin": bin_}, measures, checks)
+        # Otherwise each class has its own sums. That halves the cells, and spares merging them.
+        flags = read_flags([truth], None, many_classes_advice())
+        positive = flags.columns[0].expr
+        measures["tp_count"] = Count(positive)
+        for name, measure in list(measures.items()):
+            if isinstance(measure, Sum):
+                measures[f"tp_{name}"] = Sum(pl.when(positive).then(measure.amount))
+                measures[f"fp_{name}"] = Sum(pl.when(~positive).then(measure.amount))
+        known = replace(bin_, expr=pl.when(positive.is_not_null()).then(index))
+        return Spec({"known bin": known}, measures, [*checks, *flags.row_checks])
 
     def results(
         self, tally: Tally, metrics: Sequence[RankingMetric], observations: Observations
@@ -90,22 +100,33 @@ class BinnedRanking(CountedFamily[RankingMetric]):
         `tp_here` and `fp_here`. Missing rows are in a null bin, which has no mass.
         """
         groups = tally.groups
-        flags = read_flags([tally.dimensions["truth"]], options.positive, many_classes_advice())
-        positive = pl.when(_BIN.is_not_null()).then(flags.columns[0].expr)
-        sums = {"count": pl.col("count").sum(), "bins": pl.col("bins").max()}
-        for name in (name for name in AMOUNTS if name in tally.measures):
-            sums[f"tp_{name}"] = total(pl.col("positive"), pl.col(name))
-            sums[f"fp_{name}"] = total(~pl.col("positive"), pl.col(name))
-        cells = groups.check(tally.frame, flags.checks(show=True)).with_columns(
-            positive=positive, bin=pl.when(positive.is_not_null()).then(_BIN)
-        )
+        steps = _by_bin(tally, options)
         here = {side: pl.col(f"{side}_{mass_name(tally.weighted)}") for side in ("tp", "fp")}
-        steps = groups.also("bin").aggregate(cells, sums)
         steps = steps.with_columns(rank=-_BIN.fill_null(0), tp_here=here["tp"], fp_here=here["fp"])
         running = {s: groups.window(m.cum_sum(), order_by=pl.col("rank")) for s, m in here.items()}
         above = {f"{side}_above": pl.col(side) - mass for side, mass in here.items()}
         steps = steps.with_columns(**running)
         return steps.with_columns(**above, **counts_at(pl.col, groups.window))
+
+
+def _by_bin(tally: Tally, options: Options) -> pl.LazyFrame:
+    """One row for each group and bin, with each amount of each class, as `tp_count` and so on."""
+    amounts = [name for name in AMOUNTS if name in tally.measures]
+    if "truth" not in tally.dimensions:
+        frame = tally.frame.rename({"known bin": "bin"})
+        frame = frame.with_columns(fp_count=pl.col("count") - pl.col("tp_count"))
+        names = [f"{side}_{name}" for side in ("tp", "fp") for name in amounts]
+        return frame.with_columns(pl.when(_BIN.is_not_null()).then(pl.col(names)).otherwise(0))
+    flags = read_flags([tally.dimensions["truth"]], options.positive, many_classes_advice())
+    positive = pl.when(_BIN.is_not_null()).then(flags.columns[0].expr)
+    sums = {"count": pl.col("count").sum(), "bins": pl.col("bins").max()}
+    for name in amounts:
+        sums[f"tp_{name}"] = total(pl.col("positive"), pl.col(name))
+        sums[f"fp_{name}"] = total(~pl.col("positive"), pl.col(name))
+    cells = tally.groups.check(tally.frame, flags.checks(show=True)).with_columns(
+        positive=positive, bin=pl.when(positive.is_not_null()).then(_BIN)
+    )
+    return tally.groups.also("bin").aggregate(cells, sums)
 
 
 BINNED_RANKING = BinnedRanking()
