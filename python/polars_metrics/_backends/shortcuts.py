@@ -25,8 +25,10 @@ _CELLS = ((True, True), (False, True), (True, False), (False, False))
 
 def counts_pairs(spec: Spec) -> bool:
     """Whether the spec is a confusion matrix without weights, and nothing more."""
-    is_plain = list(spec.measures) == ["count"] and not spec.group_checks
-    return is_plain and list(spec.dimensions) == ["truth", "predicted"]
+    if list(spec.measures) != ["count"] or list(spec.dimensions) != ["truth", "predicted"]:
+        return False
+    count = spec.measures["count"]  # In a stored tally it is a sum.
+    return isinstance(count, Count) and count.where is None and not spec.group_checks
 
 
 def boolean_cells(backend: Backend, groups: Groups, spec: Spec, *, complete: bool) -> Tally:

@@ -1,4 +1,4 @@
-"""The family of ranking metrics on binned probabilities. Its tally is by truth and bin."""
+"""The family of ranking metrics on binned probabilities. Its tally has a cell for each bin."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -59,7 +59,7 @@ class BinnedRanking(CountedFamily[RankingMetric]):
         measures["bins"] = Setting(None if bins is None else recorded_bins(bins))
         truth, checks = where_weighted(truth, weight), [*checks, *weight_checks]
         bin_ = Column(index, pl.Int32(), score.name)
-        # A tally that is stored has the labels, and `positive=` is checked against a group's others.
+        # The stored format has the labels, and so must the cells that `positive=` is checked on.
         if not metrics or observations.is_stored or observations.options.positive is not None:
             return Spec({"truth": truth, "bin": bin_}, measures, checks)
         # Otherwise each class has its own sums. That halves the cells, and spares merging them.
@@ -86,6 +86,8 @@ class BinnedRanking(CountedFamily[RankingMetric]):
             fields |= Outcome(value, fields["n"], metric.error_bound(steps)).stored(metric.name)
         if estimated := self.estimated(metrics, observations):
             squares = pl.col("tp_weight_sq"), pl.col("fp_weight_sq")
+            # As a value of each step, and not an aggregation, the totals let these sums stream.
+            steps = replace(steps, positives=steps.tp + steps.fn, negatives=steps.fp + steps.tn)
             fields |= placement_moments(steps, squares if tally.weighted else None)
         result = tally.groups.aggregate(frame, fields)
         for metric in estimated:
