@@ -133,3 +133,22 @@ def test_sums_for_each_class_in_a_bin_equal_cells_by_label(rows, weight, bins):
     options = {"by": "g", "metrics": ["roc_auc", "ks"], "bins": bins, "weight": weight}
     by_label = pm.evaluate(frame, "y", "s", positive=1, **options)
     assert_frame_equal(pm.evaluate(frame, "y", "s", **options), by_label)
+
+
+@pytest.mark.parametrize(
+    "models",
+    [
+        pl.Series([1, 2, 3]),
+        pl.Series([1.0, float("nan"), -0.0]),
+        pl.Series([True, False]),
+        pl.Series(["b", "a"], dtype=pl.Categorical),
+        pl.Series(["b", "a"], dtype=pl.Enum(["a", "unused", "b"])),
+        pl.Series([1, 2]).cast(pl.Date),
+    ],
+)
+def test_models_of_any_dtype_are_paired_as_in_a_join(models):
+    log = pl.DataFrame({"m": models}).join(pl.DataFrame({"id": range(7)}), how="cross")
+    log = log.with_columns(y=pl.col("id") % 2, p=pl.row_index() % 3 % 2)
+    options = {"model": "m", "baseline": models[0], "on": "id", "metrics": ["accuracy"]}
+    joined = pm.compare(log.lazy(), "y", "p", **options).collect()
+    assert_frame_equal(pm.compare(log, "y", "p", **options), joined)

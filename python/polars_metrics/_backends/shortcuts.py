@@ -132,25 +132,25 @@ def paired_by_id(
     if rows.is_empty() or rows.schema[id_] not in (pl.Int32, pl.UInt32, pl.Int64):
         return None
     *keys, model = groups.keys
+    models = rows.select(pl.col(model).unique()).with_row_index("place")
+    baseline = models.filter(is_baseline)
     low, high = rows.select(low=pl.col(id_).min(), high=pl.col(id_).max()).row(0)
-    slot, size = pl.col(id_).cast(pl.Int64) - low, high - low + 1
-    if size * rows[model].n_unique() > _SLOTS_PER_ROW * len(rows):
+    offset, size = pl.col(id_).cast(pl.Int64) - low, high - low + 1
+    if len(baseline) != 1 or size * len(models) > _SLOTS_PER_ROW * len(rows):
         return None
-    baselines, candidates = [], []
-    for part in rows.partition_by(model):
-        places = pl.Series(dtype=pl.get_index_type()).extend_constant(None, size)
-        places.scatter(part.select(slot).to_series(), pl.int_range(len(part), eager=True))
-        if places.count() < len(part):
-            return None
-        if part.head(1).select(is_baseline).item():
-            baselines.append((part.select(pl.all().name.suffix(BASELINE)), places))
-        elif part[model].first() is not None:
-            candidates.append(part)
-    if len(baselines) != 1 or not candidates:
+    place = pl.col(model).replace_strict(models[model], models["place"], return_dtype=pl.Int64)
+    slots = collect(rows.lazy().select(place * size + offset)).to_series()
+    table = pl.Series(dtype=pl.get_index_type()).extend_constant(None, size * len(models))
+    table.scatter(slots, pl.int_range(len(rows), dtype=table.dtype, eager=True))
+    if table.count() < len(rows):
         return None
-    (baseline, places), pairs = baselines[0], []
-    for part in candidates:
-        found = places.gather(part.select(slot).to_series())
-        pairs.append(part.hstack(baseline.select(pl.all().gather(found))))
+    candidates = rows.filter(~is_baseline)
+    partner = table.gather(candidates.select(offset + size * baseline["place"].item()).to_series())
+    # A gather from one chunk is several times as fast as from many.
+    others = rows.select(pl.exclude(model, id_).name.suffix(BASELINE))
+    partners = [column.rechunk().gather(partner) for column in others]
     same_group = (pl.col(key).eq_missing(pl.col(key + BASELINE)) for key in keys)
-    return pl.concat(pairs).lazy().filter(pl.col(id_ + BASELINE).is_not_null(), *same_group)
+    pairs = candidates.hstack([*partners, partner.alias("partner")]).lazy()
+    pairs = pairs.filter(pl.col("partner").is_not_null(), *same_group).drop("partner")
+    known = {id_: pl.col(id_), model: pl.lit(baseline[model]).first()}
+    return pairs.with_columns(**{name + BASELINE: value for name, value in known.items()})
