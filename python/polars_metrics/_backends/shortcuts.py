@@ -20,7 +20,7 @@ _SAMPLE = 10_000
 _SLOTS_PER_ROW = 4
 _NARROW = {pl.Int8(): 2**7, pl.Int16(): 2**15, pl.Int32(): 2**31}
 _STEPS_THAT_COPY = ("JOIN", "EXPLODE", "UNPIVOT", "SORT BY", "UNIQUE", "AGGREGATE")
-_CELLS = ((True, True), (False, True), (True, False), (False, False))
+_CELLS = [(True, True), (False, True), (True, False), (False, False), (None, None)]
 
 
 def counts_pairs(spec: Spec) -> bool:
@@ -37,7 +37,7 @@ def boolean_cells(backend: Backend, groups: Groups, spec: Spec, *, complete: boo
     Where the rows are known to be `complete`, the last cell follows from the other three.
     """
     truth, predicted = (column.expr for column in spec.dimensions.values())
-    *summed_cells, rest = [*_CELLS, *[(None, None)] * (not complete)]
+    *summed_cells, rest = _CELLS[:4] if complete else _CELLS
     sums: dict[str, Measure] = {
         f"{y} {p}": Count((truth if y else ~truth) & (predicted if p else ~predicted))
         for y, p in summed_cells
@@ -141,7 +141,7 @@ def paired_by_id(
     place = pl.col(model).replace_strict(models[model], models["place"], return_dtype=pl.Int64)
     slots = collect(rows.lazy().select(place * size + offset)).to_series()
     table = pl.Series(dtype=pl.get_index_type()).extend_constant(None, size * len(models))
-    table.scatter(slots, pl.int_range(len(rows), dtype=table.dtype, eager=True))
+    table.scatter(slots, rows.select(pl.row_index()).to_series())
     if table.count() < len(rows):
         return None
     candidates = rows.filter(~is_baseline)
