@@ -11,6 +11,7 @@ from polars_metrics._core.columns import Column, is_text, item_of
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice, option, setting
+from polars_metrics._inputs.class_scores import ClassScores, ScoreFields, ScoreList
 from polars_metrics._inputs.labels import read_label_space
 from polars_metrics._inputs.numbers import read_probability, read_score, require_number
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
@@ -120,9 +121,11 @@ def read_scored(columns: Mapping[str, Column], options: Options, *, probability:
 class ClassScored:
     index: pl.Expr
     """The place of the true class among the scores. Null if anything in the row is missing."""
-    scores: pl.Expr
-    """A list of Float64, in the order of the sorted labels."""
-    size: int
+    by_class: ClassScores
+    of_truth: pl.Expr
+    """The score that the true class got."""
+    ahead: pl.Expr
+    """How many classes are ranked ahead of the true one."""
     covered: list[int]
     """The places of the classes that averages cover."""
     weight: pl.Expr | None
@@ -131,6 +134,14 @@ class ClassScored:
     @property
     def complete(self) -> pl.Expr:
         return self.index.is_not_null()
+
+    @property
+    def scores(self) -> pl.Expr:
+        return self.by_class.as_list()
+
+    @property
+    def size(self) -> int:
+        return len(self.by_class.labels)
 
 
 def read_class_scored(
@@ -145,10 +156,11 @@ def read_class_scored(
     truth, checks = read_label(columns["truth"])
     weight, weight_checks = read_optional_weight(columns)
     if isinstance(column.dtype, pl.Struct):
-        labels, scores = _from_struct(column, column.dtype, truth)
+        scores = _from_struct(column, column.dtype, truth)
     else:
-        labels, scores, size_checks = _from_list(column, options.labels)
+        scores, size_checks = _from_list(column, options.labels)
         checks += size_checks
+    labels = scores.labels
     if len(labels) < 2:
         raise DtypeError(f"{column.name} needs a score for each of two or more classes.")
     places = {label: place for place, label in enumerate(labels)}
@@ -158,11 +170,9 @@ def read_class_scored(
             + spelling_hint(lacking[0], labels)
         )
 
-    each = Column(pl.element(), pl.Float64(), column.name)
-    _, score_checks = (read_probability if probability else read_score)(each)
-    checks += [RowCheck(scores.list.eval(c.bad).list.any(), c.message) for c in score_checks]
+    checks += _score_checks(scores, column.name, probability=probability)
     truth, space = where_weighted(truth, weight), read_label_space([truth], labels)
-    index = space.position(space.cast(truth))
+    index, in_order = space.position(space.cast(truth)), read_label_space([truth], sorted(labels))
     unscored = f"{truth.name} holds a label that has no score in {column.name}. " + advice(
         "Add a score for every class, or filter those rows out.",
         "Give every class a --class-score, or leave those rows out with --where.",
@@ -174,19 +184,35 @@ def read_class_scored(
         return [*misspelt, GroupCheck(has_no_score.any(), unscored)]
 
     if probability:
-        checks.append(_distribution_check(scores, len(labels), column.name))
+        checks.append(_distribution_check(scores, column.name))
+    of_truth = scores.at(index)
     return ClassScored(
-        pl.when(scores.list.drop_nulls().list.len() == len(labels)).then(index),
+        pl.when(scores.total(pl.Expr.is_not_null) == len(labels)).then(index),
         scores,
-        len(labels),
+        of_truth,
+        scores.ahead_of(of_truth, in_order.position(in_order.cast(truth))),
         [places[label] for label in options.labels or labels],
         weight,
         Checks([*checks, *weight_checks], truth, label_checks),
     )
 
 
-def _distribution_check(scores: pl.Expr, size: int, name: str) -> RowCheck:
+def _score_checks(scores: ClassScores, name: str, *, probability: bool) -> list[RowCheck]:
+    """The checks of one score, applied to that of every class."""
+
+    def checks(score: pl.Expr) -> list[RowCheck]:
+        read = read_probability if probability else read_score
+        return read(Column(score, pl.Float64(), name))[1]
+
+    def failures(number: int) -> pl.Expr:
+        return scores.total(lambda score: checks(score)[number].bad)
+
+    return [RowCheck(failures(n) > 0, c.message) for n, c in enumerate(checks(pl.element()))]
+
+
+def _distribution_check(scores: ClassScores, name: str) -> RowCheck:
     """Probabilities of the classes sum to 1, give or take what rounding can explain."""
+    size, of_row = len(scores.labels), replace(scores, expr=pl.element())
     row = score = pl.element()  # A row's list, and inside that list one score.
     # The most that rounding to 2, 3 or 4 decimals moved a score, if it looks rounded to those.
     moved = pl.coalesce(
@@ -196,8 +222,11 @@ def _distribution_check(scores: pl.Expr, size: int, name: str) -> RowCheck:
     # A score of 0 may have been rounded down, but not up.
     rounded = pl.when(excess > 0).then(row.list.eval(score > 0).list.sum()).otherwise(size)
     unexplained = excess.abs() > _SUM_TOLERANCE + row.list.eval(moved).list.min() * rounded
-    # Few rows pass this filter, so the others are spared the work.
-    doubtful = pl.list(scores).list.filter(excess.abs() > _SUM_TOLERANCE)
+    # Few rows pass this filter, so the others are spared the work and the widening. It leaves
+    # room for the error of a sum in Float32.
+    is_doubtful = (of_row.total(lambda s: s) - 1).abs() > _SUM_TOLERANCE - size * 2**-23
+    doubtful = pl.list(scores.expr).list.filter(is_doubtful)
+    doubtful = doubtful.list.eval(of_row.as_list().list.eval(score.cast(pl.Float64)))
     complete = row.list.drop_nulls().list.len() == size
     return RowCheck(
         doubtful.list.eval(complete & unexplained).list.first(),
@@ -207,19 +236,15 @@ def _distribution_check(scores: pl.Expr, size: int, name: str) -> RowCheck:
     )
 
 
-def _from_struct(
-    column: Column, dtype: pl.Struct, truth: Column
-) -> tuple[list[str | int], pl.Expr]:
-    names = {_label_of(field.name, column, truth): field.name for field in dtype.fields}
-    if len(names) < len(dtype.fields):
+def _from_struct(column: Column, dtype: pl.Struct, truth: Column) -> ClassScores:
+    fields = {_label_of(field.name, column, truth): field for field in dtype.fields}
+    if len(fields) < len(dtype.fields):
         raise DtypeError(f"two fields of {column.name} name the same class. Drop one.")
     for field in dtype.fields:
         name = f"the field {field.name!r} of {column.name}"
         require_number(Column(column.expr, field.dtype, name), "a score")  # type: ignore[arg-type]
-    labels = sorted(names)
-    places = {field.name: place for place, field in enumerate(dtype.fields)}
-    fields = (pl.element().struct[places[names[label]]].cast(pl.Float64) for label in labels)
-    return labels, pl.list(column.expr).list.eval(pl.list(fields)).list.first()
+    labels = sorted(fields)
+    return ScoreFields(column.expr, labels, [fields[label] for label in labels])
 
 
 def _label_of(name: str, column: Column, truth: Column) -> str | int:
@@ -242,7 +267,7 @@ def _label_of(name: str, column: Column, truth: Column) -> str | int:
 
 def _from_list(
     column: Column, listed: Sequence[str | int] | None
-) -> tuple[list[str | int], pl.Expr, list[RowCheck]]:
+) -> tuple[ClassScores, list[RowCheck]]:
     if listed is None:
         raise DtypeError(
             f"{column.name} is {column.dtype}: "
@@ -260,9 +285,7 @@ def _from_list(
     if isinstance(column.dtype, pl.Array) and column.dtype.size != len(listed):
         raise DtypeError(message)
     items = column.expr.arr.to_list() if isinstance(column.dtype, pl.Array) else column.expr
-    scores, labels = items.list.eval(pl.element().cast(pl.Float64)), sorted(listed)
-    checks = [RowCheck(scores.list.len() != len(listed), message)]
-    if labels != list(listed):
-        order = sorted(range(len(listed)), key=listed.__getitem__)
-        scores = scores.list.gather(order, null_on_oob=True)
-    return labels, scores, checks
+    checks = [RowCheck(items.list.len() != len(listed), message)]
+    if column.dtype.inner not in (pl.Float32, pl.Float64):
+        items = items.list.eval(pl.element().cast(pl.Float64))
+    return ScoreList(items, listed), checks

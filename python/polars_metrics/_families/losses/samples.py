@@ -9,9 +9,7 @@ import polars as pl
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import field, record
 from polars_metrics._core.wording import option
-from polars_metrics._core.workarounds import let
 from polars_metrics._inputs.numbers import Floor, read_amount
 from polars_metrics._inputs.rows import read_optional_weight
 from polars_metrics._inputs.scores import (
@@ -48,19 +46,11 @@ class Forecasts(NamedTuple):
 
     @classmethod
     def of_classes(cls, rows: ClassScored) -> "Forecasts":
-        of_truth = rows.scores.list.get(rows.index, null_on_oob=True)
-        squares = rows.scores.list.eval(pl.element() ** 2).list.sum()
+        of_truth = rows.of_truth.cast(pl.Float64)
+        squares = rows.by_class.total(lambda score: score.cast(pl.Float64) ** 2)
         # Two classes count their one error once, as they do when given a single score.
         squared_error = (squares - 2 * of_truth + 1).clip(lower_bound=0) / (1 + (rows.size == 2))
-
-        def ahead(place: int) -> pl.Expr:
-            score = field("scores").list.get(place, null_on_oob=True)
-            # As in scikit-learn, a tie goes to the label that sorts last.
-            return (score > field("own")) | ((score == field("own")) & (field("index") < place))
-
-        row = record({"scores": rows.scores, "own": of_truth, "index": rows.index})
-        rank = let(row, lambda _: pl.sum_horizontal(map(ahead, range(rows.size))))
-        return cls(of_truth, squared_error, rank, rows.size)
+        return cls(of_truth, squared_error, rows.ahead, rows.size)
 
 
 @dataclass(frozen=True, eq=False)
