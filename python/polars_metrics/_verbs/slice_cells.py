@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_metrics._backends.shortcuts import narrower_keys
 from polars_metrics._core.checks import GroupCheck
 from polars_metrics._core.columns import Column, is_text
 from polars_metrics._core.groups import Groups
@@ -29,8 +30,10 @@ def slice_keys(depth: int) -> list[str]:
 def sliced(tally: Tally, features: Mapping[str, str], depth: int) -> Tally:
     """A tally whose groups are the slices. `features` has our name for each, and the user's."""
     others = {n: column for n, column in tally.dimensions.items() if n not in features}
-    schema, names = tally.frame.collect_schema(), list(features)
-    columns = [Column(pl.col(name), schema[name], features[name]) for name in names]
+    dtypes = tally.frame.select(*tally.groups.keys, *others).collect_schema()
+    tally = _narrowed(tally)
+    schema = tally.frame.collect_schema()
+    columns = [Column(pl.col(key), schema[key], name) for key, name in features.items()]
     by_slice, parts = tally.groups.also(*slice_keys(depth)), []
     for batch in _batches(columns, depth):
         size = len(batch.first) + 1
@@ -44,7 +47,16 @@ def sliced(tally: Tally, features: Mapping[str, str], depth: int) -> Tally:
         for n in range(size, depth):
             keys |= {f"feature {n}": pl.lit(-1, pl.Int32), f"value {n}": pl.lit(None, pl.String)}
         parts.append(cells.with_columns(**keys).select(*by_slice.keys, *others, *tally.measures))
-    return replace(tally, frame=pl.concat(parts), groups=by_slice, dimensions=others)
+    return replace(tally, frame=pl.concat(parts).cast(dtypes), groups=by_slice, dimensions=others)
+
+
+def _narrowed(tally: Tally) -> Tally:
+    """With narrow integers, which group faster. Only a tally in memory can tell their range."""
+    if not tally.frame.explain(optimized=False).startswith("DF "):
+        return tally
+    narrow = narrower_keys(tally.frame, [*tally.groups.keys, *tally.dimensions])
+    frame = tally.frame.with_columns(pl.col(key).cast(dtype) for key, dtype in narrow.items())
+    return replace(tally, frame=frame).reused()
 
 
 class _Batch(NamedTuple):
