@@ -161,12 +161,17 @@ def _may_hold_bits(dtype: pl.DataType) -> bool:
 
 
 def _vector_width(column: Column, item: Column) -> pl.Expr:
-    """A list's length if it could be an indicator vector, 0 if not, and null if it is empty."""
+    """A list's length, up to 3, if it could be an indicator vector. Else 0, or null if empty."""
+
+    def every(is_bit: pl.Expr) -> pl.Expr:
+        return column.expr.list.eval(is_bit.fill_null(False)).list.all()
+
     if is_text(item.dtype):
-        is_bit = item.expr.cast(pl.String).is_in(_BITS)
+        is_vector = every(item.expr.cast(pl.String).is_in(_BITS))
     else:
         # A vector has 0 or -1 for "no", but not both.
         number = item.expr.cast(pl.Int64, strict=False)
-        is_bit = (number.is_between(0, 1).all() | (number.abs() == 1).all()) & number.is_not_null()
-    length = column.expr.list.len()
-    return pl.when(length > 0).then(length * column.expr.list.eval(is_bit).list.all())
+        is_vector = every(number.is_between(0, 1)) | every(number.abs() == 1)
+    # One byte, because a verb repeats it for each of the row's labels.
+    length = column.expr.list.len().clip(upper_bound=3).cast(pl.UInt8)
+    return pl.when(length > 0).then(length * is_vector)

@@ -75,11 +75,11 @@ def zero_entries(space: LabelSpace) -> pl.DataFrame:
 
 def entry_amounts(part: pl.Expr, weight: pl.Expr | None) -> Fields:
     """What an entry adds to its label's row of the class table."""
-    amount = pl.lit(1, pl.Int8) if weight is None else weight
-    names = (*_PARTS, "size")
-    fields = {n: pl.when(part == code).then(amount).otherwise(0) for code, n in enumerate(names)}
-    if weight is not None:
-        fields["rows"] = ((weight > 0) & (part != NOTHING)).fill_null(False).cast(pl.Int8)
+    adds = {name: part == code for code, name in enumerate((*_PARTS, "size"))}
+    if weight is None:
+        return {name: where.cast(pl.Int8) for name, where in adds.items()}
+    fields = {name: pl.when(where).then(weight).otherwise(0) for name, where in adds.items()}
+    fields["rows"] = ((weight > 0) & (part != NOTHING)).fill_null(False).cast(pl.Int8)
     return fields
 
 

@@ -68,7 +68,9 @@ class Multilabel(CountedFamily[LabelMetric]):
         if weight is not None and observations.wants_estimates:
             amounts |= {f"{name}_sq": a for name, a in entry_amounts(_PART, weight**2).items()}
         measures: dict[str, Measure] = {name: Sum(amount) for name, amount in amounts.items()}
-        measures |= {"n": Count(_PART == WHOLE_ROW), "n_missing": Count(_PART == NOTHING)}
+        measures["n_missing"] = Count(_PART == NOTHING)
+        if weight is not None:  # Without weights it equals `size`, and each measure costs time.
+            measures["n"] = Count(_PART == WHOLE_ROW)
         measures |= {name: Extreme(e.function, pl.col(name)) for name, e in sets.extremes.items()}
         # The lists become columns first, because each is read several times.
         named = replace(sets, truth=pl.col("true set"), predicted=pl.col("predicted set"))
@@ -94,7 +96,8 @@ class Multilabel(CountedFamily[LabelMetric]):
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
     ) -> pl.LazyFrame:
         classes, space = self.classes(tally, observations)
-        fields = {name: pl.col(name).sum() for name in ("n", "n_missing")}
+        rows = pl.col("n" if observations.weighted else "size")
+        fields = {"n": rows.sum(), "n_missing": pl.col("n_missing").sum()}
         estimates: Fields = {}
         for metric in metrics:
             name, fill = metric.name, observations.options.zero_division
