@@ -8,6 +8,7 @@ from polars_metrics.plot._curves import calibration, precision_recall, roc
 from polars_metrics.plot._disparity import disparity
 from polars_metrics.plot._intervals import comparison, metric
 from polars_metrics.plot._matrix import confusion
+from polars_metrics.plot._trend import trend
 
 __all__ = [
     "calibration",
@@ -17,4 +18,5 @@ __all__ = [
     "metric",
     "precision_recall",
     "roc",
+    "trend",
 ]

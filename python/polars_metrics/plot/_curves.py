@@ -8,17 +8,17 @@ import polars as pl
 from polars_metrics._core.options import whole
 from polars_metrics.plot._shared import (
     COLOURS,
+    DASHES,
     GREY,
     Result,
     alt,
     chart_of,
     largest_groups,
-    name_of,
+    line_legend,
     opened,
     titled,
 )
 
-_DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3], [12, 4], [4, 4], [1, 3]]
 _GRID = 300
 _CURVE = ["threshold", "tp", "fp", "fn", "tn", "precision", "recall", "fpr"]
 _SIZE = pl.sum_horizontal("tp", "fp", "fn", "tn").first()
@@ -91,11 +91,7 @@ def _lines(
         for place, point in enumerate(_thinned(points(rows)).to_dicts())
     ]
     is_bins = "bin_low" in frame.columns[len(keys) :]
-    legend = (
-        alt.Legend(title=name_of(keys), labelLimit=240, symbolType="stroke", symbolSize=500)
-        if keys
-        else None
-    )
+    legend = line_legend(keys, groups)
     x, y = alt.X("x:Q", title=axes[0]), alt.Y("y:Q", title=axes[1])
     base = chart_of(records).encode(
         x=x.scale(domain=[0, 1]),
@@ -106,14 +102,15 @@ def _lines(
             alt.Tooltip("at:Q", title="n" if is_bins else "threshold"),
         ],
     )
-    dash = alt.StrokeDash("group:N", legend=legend).scale(domain=list(groups), range=_DASHES)
+    dash = alt.StrokeDash("group:N", legend=legend).scale(domain=list(groups), range=DASHES)
     layers = [
         base.mark_line(interpolate=interpolate, strokeWidth=1 if is_bins else 2).encode(
             order="place:Q", strokeDash=dash
         )
     ]
     if is_bins:
-        area = alt.Size("at:Q", title="n").scale(range=[10, 200], zero=False).legend(tickCount=3)
+        area = alt.Size("at:Q", title="n").scale(range=[10, 200], zero=False)
+        area = area.legend(tickCount=3, orient="bottom")
         layers.append(base.mark_circle(opacity=0.8).encode(size=area))
     if interpolate == "linear":
         diagonal = chart_of([{"x": 0, "y": 0}, {"x": 1, "y": 1}])

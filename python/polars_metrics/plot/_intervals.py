@@ -1,24 +1,25 @@
 """Points with intervals: a metric by group, and a comparison's differences."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
 
 from polars_metrics._core.options import number, whole
-from polars_metrics._metrics.names import metric_named
+from polars_metrics._metrics.signatures import IntoMetric
 from polars_metrics.plot._shared import (
     COLOURS,
     GREY,
     Result,
     alt,
     chart_of,
-    collected,
     in_order,
     left_out,
+    name_and_direction,
     name_of,
     opened,
+    opened_by_group,
     shortened,
     titled,
 )
@@ -31,16 +32,14 @@ _VERDICTS = {
 }
 
 
-def metric(result: Result, name: str, *, max_groups: int = 40) -> alt.LayerChart:
+def metric(result: Result, name: IntoMetric, *, max_groups: int = 40) -> alt.LayerChart:
     """One metric for each row of a result of `evaluate` or `per_class`, the worst first.
 
-    It draws the intervals if the result has them, and keeps the worst groups.
+    It draws the intervals if the result has them, and keeps the worst groups. For a metric of your
+    own, pass the metric and not its name, so that the chart knows which direction is better.
     """
-    result = collected(result)
-    size = "support" if "support" in result.columns and "n_missing" not in result.columns else "n"
-    frame, keys = opened(result, "evaluate or per_class", [size, name])
-    known = metric_named(name)
-    better = known.higher_is_better if known else None
+    name, better = name_and_direction(name)
+    frame, keys, size = opened_by_group(result, name)
     defined = frame.drop_nulls(name)
     kept = defined.sort(name, descending=not better, maintain_order=True)
     kept = kept.head(whole("max_groups", max_groups, 1))
@@ -60,13 +59,17 @@ def metric(result: Result, name: str, *, max_groups: int = 40) -> alt.LayerChart
     return alt.LayerChart(layer=layers, width=420, title=titled(name, notes))
 
 
-def comparison(result: Result, *, max_rows: int = 40, alpha: float = 0.05) -> alt.LayerChart:
+def comparison(
+    result: Result, *, max_rows: int = 40, alpha: float = 0.05, metrics: Iterable[IntoMetric] = ()
+) -> alt.LayerChart:
     """The differences in a result of `compare`, marked by whether `p_adjusted` is below `alpha`.
 
-    It keeps the rows with the strongest evidence.
+    It keeps the rows with the strongest evidence. `metrics` are your own metrics in the result,
+    whose direction the chart must know to call a difference better or worse.
     """
     frame, keys = opened(result, "compare", ["model", "metric", "difference", "p_adjusted"])
     keys, alpha = [*keys, "model", "metric"], number("alpha", alpha, 0, 1)
+    directions = dict(map(name_and_direction, [*frame["metric"].unique(), *metrics]))
     defined = frame.drop_nulls("difference")
     rank = pl.col("p_value").fill_null(2).rank("ordinal")
     kept = defined.filter(rank <= whole("max_rows", max_rows, 1))
@@ -75,18 +78,18 @@ def comparison(result: Result, *, max_rows: int = 40, alpha: float = 0.05) -> al
     records = [
         {"value": row["difference"], "low": row["ci_low"], "high": row["ci_high"]}
         | {"full": name_of(row[key] for key in keys), "p_adjusted": row["p_adjusted"]}
-        | {"verdict": _verdict(row, alpha)}
+        | {"verdict": _verdict(row, alpha, directions[row["metric"]])}
         for row in kept.iter_rows(named=True)
     ]
     verdicts = [v for v in _VERDICTS if any(record["verdict"] == v for record in records)]
     colours, shapes = ([_VERDICTS[verdict][part] for verdict in verdicts] for part in (0, 1))
-    legend = f"at p_adjusted < {alpha:g}"
+    legend = alt.Legend(title=f"at p_adjusted < {alpha:g}", orient="bottom")
     base = _rows(records, notes, name_of(keys), "p_adjusted:Q")
-    colour = alt.Color("verdict:N", title=legend).scale(domain=verdicts, range=colours)
+    colour = alt.Color("verdict:N", legend=legend).scale(domain=verdicts, range=colours)
     points = base.mark_point(filled=True, size=80, opacity=1).encode(
         x=alt.X("value:Q", title="candidate minus baseline").scale(padding=10),
         color=colour,
-        shape=alt.Shape("verdict:N", title=legend).scale(domain=verdicts, range=shapes),
+        shape=alt.Shape("verdict:N", legend=legend).scale(domain=verdicts, range=shapes),
     )
     bars = base.mark_rule(color=GREY).encode(x="low:Q", x2="high:Q")
     zero = chart_of([{"value": 0}]).mark_rule(strokeDash=[4, 3]).encode(x="value:Q")
@@ -94,13 +97,12 @@ def comparison(result: Result, *, max_rows: int = 40, alpha: float = 0.05) -> al
     return alt.LayerChart(layer=[zero, bars, points], width=420, title=title)
 
 
-def _verdict(row: dict[str, Any], alpha: float) -> str:
+def _verdict(row: dict[str, Any], alpha: float, higher_is_better: bool | None) -> str:
     if row["p_adjusted"] is None or row["p_adjusted"] >= alpha:
         return "not significant"
-    known = metric_named(row["metric"])
-    if known is None or known.higher_is_better is None:
+    if higher_is_better is None:
         return "differs"
-    return "better" if (row["difference"] > 0) == known.higher_is_better else "worse"
+    return "better" if (row["difference"] > 0) == higher_is_better else "worse"
 
 
 def _undefined(count: int) -> list[str]:

@@ -26,7 +26,8 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
     """A heatmap for each group in a result of `confusion`.
 
     A cell's text is its rows, or their weight. Its colour is its `share` if the result has one, and
-    else its share of the true class. It keeps the largest groups, and the classes with most errors.
+    else its share of the true class. It keeps the largest groups, and the classes of the largest
+    confusions.
     """
     cells, keys = opened(result, "confusion", ["truth", "predicted", "count"])
     is_weighted, has_share = (name in cells.columns[len(keys) :] for name in ("weight", "share"))
@@ -40,7 +41,7 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
     classes, total = _classes(shown, whole("max_classes", max_classes, 1))
     if len(classes) < total:
         notes.append(
-            f"The {len(classes)} of {total:,} classes with most errors; the others are merged."
+            f"The {len(classes)} of {total:,} classes in the largest confusions; the rest merged."
         )
     merged = [~pl.col(side).is_in(classes.implode()) for side in ("truth", "predicted")]
     is_confused = (
@@ -151,16 +152,36 @@ def _grid(
 
 
 def _classes(cells: pl.DataFrame, most: int) -> tuple[pl.Series, int]:
-    """The classes to show, in the result's order, and how many there are."""
-    wrong = pl.when(pl.col("truth").ne_missing(pl.col("predicted"))).then(_MASS).otherwise(0)
+    """The classes to show, and how many there are.
+
+    If all fit, they are in the result's order. Otherwise the two classes of the largest confusion
+    come first, then those of the next, and any room that is left goes to those with most errors.
+    """
+    is_wrong = pl.col("truth").ne_missing(pl.col("predicted"))
+    wrong = pl.when(is_wrong).then(_MASS).otherwise(0)
     sides = pl.concat(cells.select(label=side, wrong=wrong) for side in ("truth", "predicted"))
     errors = (
         sides.drop_nulls("label").group_by("label", maintain_order=True).agg(pl.col("wrong").sum())
     )
-    kept = errors.filter(pl.col("wrong").rank("ordinal", descending=True) <= most)["label"]
-    # Only a result with every cell has an order of its own, from labels=.
-    is_full = cells["predicted"].count() % max(1, len(errors) ** 2) == 0
-    return (kept if is_full else kept.sort()), len(errors)
+    labels = errors["label"]
+    if len(labels) <= most:
+        # Only a result with every cell has an order of its own, from labels=.
+        is_full = cells["predicted"].count() % max(1, len(labels) ** 2) == 0
+        return (labels if is_full else labels.sort()), len(labels)
+    confusions = (
+        cells.filter(is_wrong, pl.col("predicted").is_not_null(), pl.col(_MASS) > 0)
+        .group_by("truth", "predicted", maintain_order=True)
+        .agg(pl.col(_MASS).sum())
+        .sort(_MASS, descending=True, maintain_order=True)
+    )
+    kept: dict[Any, None] = {}
+    for pair in confusions.select("truth", "predicted").iter_rows():
+        if len(kept.keys() | pair) > most:
+            break
+        kept |= dict.fromkeys(pair)
+    by_errors = errors.sort("wrong", descending=True, maintain_order=True)["label"].head(2 * most)
+    kept |= dict.fromkeys(by_errors.to_list())
+    return pl.Series(list(kept)[:most], dtype=labels.dtype), len(labels)
 
 
 def _brief(amount: float, classes: int) -> str:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -10,6 +11,8 @@ import polars as pl
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.text import label_text
 from polars_metrics._core.totals import readable_keys
+from polars_metrics._metrics.names import metric_named, resolve
+from polars_metrics._metrics.signatures import IntoMetric
 
 try:
     import altair as alt
@@ -22,6 +25,7 @@ __all__ = ["alt"]
 
 # Okabe and Ito's colours, which stay apart under colour blindness, without the pale yellow.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3], [12, 4], [4, 4], [1, 3]]
 GREY = "#6b6b6b"
 Result = pl.DataFrame | pl.LazyFrame
 
@@ -44,6 +48,45 @@ def opened(result: Result, verb: str, columns: Sequence[str]) -> tuple[pl.DataFr
             f"but the columns are {', '.join(frame.columns)}."
         )
     return readable_keys(frame, frame.columns[: frame.columns.index(columns[0])])
+
+
+def opened_by_group(result: Result, name: str) -> tuple[pl.DataFrame, list[str], str]:
+    """As `opened`, for `evaluate` or `per_class`, with the column that has each row's size."""
+    result = collected(result)
+    size = "support" if "support" in result.columns and "n_missing" not in result.columns else "n"
+    return *opened(result, "evaluate or per_class", [size, name]), size
+
+
+def name_and_direction(metric: IntoMetric) -> tuple[str, bool | None]:
+    """A metric's column, and whether higher is better.
+
+    A name has a direction only if a built-in metric can have exactly that name. A user's
+    `cost_weighted` is not the built-in `cost`, which takes no average.
+    """
+    if not isinstance(metric, str):
+        own = resolve(metric)
+        return own.name, own.higher_is_better
+    if known := metric_named(metric):
+        names = (replace(known, average=average).name for average in known.averages)
+        if metric in names:
+            return metric, known.higher_is_better
+    return metric, None
+
+
+def line_legend(keys: Sequence[str], names: Iterable[str]) -> alt.Legend | None:
+    """It lies below the chart, so that the two fit a narrow screen."""
+    if not keys:
+        return None
+    return alt.Legend(
+        title=name_of(keys),
+        orient="bottom",
+        columns=max(1, 48 // (max(map(len, names), default=0) + 7)),
+        labelLimit=240,
+        titleLimit=300,
+        symbolType="stroke",
+        symbolSize=500,
+        symbolOpacity=1,
+    )
 
 
 def name_of(values: Iterable[object]) -> str:

@@ -1,0 +1,45 @@
+"""Reads a key as points in time, also where it is ISO text."""
+
+import re
+from datetime import date, datetime, time
+
+import polars as pl
+
+_EPOCH = datetime(1970, 1, 1)
+_WEEK = re.compile(r"(\d{4})-?W(\d\d?)(?:-(\d))?", re.IGNORECASE)
+_MONTH = re.compile(r"(\d{4})-(?:(\d\d?)|Q([1-4]))")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d(?:[T ].+)?")
+_CLOCK = re.compile(r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?")
+
+
+def seconds_of(key: pl.Series) -> pl.Series | None:
+    """Each value as seconds since 1970, or None unless every value is a date, a time or null."""
+    is_text = key.dtype in (pl.String, pl.Categorical, pl.Enum)
+    if not is_text and key.dtype not in (pl.Date, pl.Datetime, pl.Time):
+        return None
+    try:
+        seconds = {value: _seconds(value) for value in key.drop_nulls().unique().to_list()}
+    except ValueError:
+        return None
+    return pl.Series(map(seconds.get, key.to_list()), dtype=pl.Float64) if seconds else None
+
+
+def _seconds(value: str | date | time) -> float:
+    moment = _parsed(value) if isinstance(value, str) else value
+    if isinstance(moment, time):
+        moment = datetime.combine(_EPOCH, moment)
+    elif not isinstance(moment, datetime):
+        moment = datetime.combine(moment, time())
+    return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
+
+
+def _parsed(text: str) -> date | time:
+    if week := _WEEK.fullmatch(text):
+        return date.fromisocalendar(int(week[1]), int(week[2]), int(week[3] or 1))
+    if month := _MONTH.fullmatch(text):
+        return date(int(month[1]), int(month[2] or 3 * int(month[3]) - 2), 1)
+    if _DAY.fullmatch(text):
+        return datetime.fromisoformat(text.replace("Z", "+00:00"))
+    if _CLOCK.fullmatch(text):
+        return time.fromisoformat(text)
+    raise ValueError(text)

@@ -1,0 +1,147 @@
+"""A metric over time, one line for each group."""
+
+import json
+from typing import Any
+
+import polars as pl
+
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import whole
+from polars_metrics._metrics.signatures import IntoMetric
+from polars_metrics.plot._shared import (
+    COLOURS,
+    DASHES,
+    Result,
+    alt,
+    chart_of,
+    collected,
+    left_out,
+    line_legend,
+    name_and_direction,
+    name_of,
+    opened_by_group,
+    shortened,
+    titled,
+)
+from polars_metrics.plot._time import seconds_of
+
+_WIDTH, _LETTER = 420, 6
+_MOST_POINTS, _MOST_MARKED = 400, 60
+
+
+def trend(
+    result: Result, name: IntoMetric, *, time: str | None = None, max_groups: int = 7
+) -> alt.LayerChart:
+    """One metric in time order, from a result of `evaluate` or `per_class`, with its interval band.
+
+    `time` names the key along the axis. By default it is the key that holds dates, times, or ISO
+    text such as `2026-03-02`, `2026-W09` or `2026-03`. The other keys make the lines, and those
+    with the worst values are kept.
+    """
+    column, better = name_and_direction(name)
+    result = collected(result)
+    for key in [time] if time else [key.name for key in result if _is_time(key)]:
+        if f"{key}_total" in result.columns:  # A total over time has no place on the axis.
+            result = result.filter(~result[f"{key}_total"]).drop(f"{key}_total")
+    frame, keys, _ = opened_by_group(result, column)
+    time, places = _time_axis(frame, keys, time)
+    others = [key for key in keys if key != time]
+
+    lines: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+    labels = {}
+    for at, row in zip(places, frame.iter_rows(named=True), strict=True):
+        if at is not None:
+            labels[at] = name_of([row[time]])
+            lines.setdefault(tuple(repr(row[key]) for key in others), []).append(
+                {"at": at, "time": labels[at], "full": name_of(row[key] for key in others)}
+                | {"value": row[column], "low": row.get(f"{column}_low")}
+                | {"high": row.get(f"{column}_high")}
+            )
+    defined = [line for line in lines.values() if _values(line)]
+    ranked = sorted(defined, key=lambda line: min(_values(line)) if better else -max(_values(line)))
+    kept = sorted(ranked[: whole("max_groups", max_groups, 1)], key=defined.index)
+    extreme = "highest" if better is None else "worst"
+    notes = left_out(f"The {len(kept)} {extreme}", len(kept), len(defined), "groups")
+    if len(defined) < len(lines):
+        notes.append(f"{len(lines) - len(defined):,} with no defined value left out.")
+    if places.has_nulls():
+        notes.append(f"{places.null_count():,} with no time left out.")
+    if any(len(line) > _MOST_POINTS for line in kept):
+        notes.append("Of points that lie close in time, the lowest and highest are drawn.")
+
+    names = shortened([line[0]["full"] for line in kept], 32)
+    records = [
+        point | {"group": group}
+        for group, line in zip(names, kept, strict=True)
+        for point in _thinned(line)
+    ]
+    shown = line_legend(others, names)
+    base = chart_of(records).encode(
+        x=alt.X("at:Q", title=name_of([time]), axis=_axis(labels)).scale(
+            zero=False, nice=False, padding=10
+        )
+    )
+    colour = alt.Color("group:N", legend=shown).scale(domain=names, range=COLOURS)
+    dash = alt.StrokeDash("group:N", legend=shown).scale(domain=names, range=DASHES)
+    y = alt.Y("value:Q", title=name_of([column])).scale(zero=False)
+    layers = [base.mark_line().encode(y=y, color=colour, strokeDash=dash)]
+    if f"{column}_low" in frame.columns:
+        band = base.mark_area(opacity=0.15).encode(y="low:Q", y2="high:Q", color=colour)
+        layers.insert(0, band)
+    size = 24 if len(labels) <= _MOST_MARKED else 4
+    tooltip = [alt.Tooltip("full:N", title="group"), "time:N", "value:Q", "low:Q", "high:Q"]
+    layers.append(base.mark_circle(size=size, opacity=1).encode(y=y, color=colour, tooltip=tooltip))
+    return alt.LayerChart(layer=layers, width=_WIDTH, height=220, title=titled(column, notes))
+
+
+def _is_time(key: pl.Series) -> bool:
+    return seconds_of(key) is not None
+
+
+def _time_axis(frame: pl.DataFrame, keys: list[str], time: str | None) -> tuple[str, pl.Series]:
+    """The key along the axis, and each row's place on it."""
+    found = [key for key in keys if _is_time(frame[key])] if time is None else [time]
+    if len(found) == 1 and found[0] in keys:
+        key = frame[found[0]]
+        places = key.cast(pl.Float64) if key.dtype.is_numeric() else seconds_of(key)
+        if places is not None:
+            return key.name, places
+    raise OptionError(
+        "a trend needs one key of dates, times, or ISO text such as 2026-03-02 or 2026-W09. Name "
+        f"it in time=, which also takes numbers. The keys are: {', '.join(keys) or 'none'}."
+    )
+
+
+def _values(line: list[dict[str, Any]]) -> list[float]:
+    return [point["value"] for point in line if point["value"] is not None]
+
+
+def _thinned(line: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """In time order. A long line keeps the extremes of each stretch, so that no dip is lost."""
+    line = sorted(line, key=lambda point: point["at"])
+    if len(line) <= _MOST_POINTS:
+        return line
+    step, kept = 2 * len(line) // _MOST_POINTS + 1, []
+    for start in range(0, len(line), step):
+        stretch = line[start : start + step]
+        values = _values(stretch)
+        ends = {min(values), max(values)} if values else {None}
+        kept += [next(point for point in stretch if point["value"] == end) for end in ends]
+    return sorted(kept, key=lambda point: point["at"])
+
+
+def _axis(labels: dict[float, str]) -> alt.Axis:
+    """Ticks at the key's own values, as written, and far enough apart to be read."""
+    places = sorted(labels)
+    room = (max(map(len, labels.values()), default=0) + 3) * _LETTER / _WIDTH
+    ticks = places[:1]
+    for place in places:
+        if place - ticks[-1] > room * (places[-1] - places[0]):
+            ticks.append(place)
+    texts = json.dumps([labels[tick] for tick in ticks])
+    return alt.Axis(
+        values=ticks,
+        labelExpr=f"{texts}[indexof({json.dumps(ticks)}, datum.value)]",
+        labelFlush=False,
+        grid=False,
+    )
