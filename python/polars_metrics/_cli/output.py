@@ -3,9 +3,6 @@
 import io
 import json
 import math
-import os
-import secrets
-import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,6 +11,7 @@ import polars as pl
 
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import FileError
+from polars_metrics._core.files import write_atomically
 
 _FORMULA = "^\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|^[\t\r\n]"
 _NUMBER = r"\A[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\z"
@@ -74,22 +72,8 @@ def write(content: bytes, output: str | None) -> None:
         if Path(output).exists() and not Path(output).is_file():  # A pipe or a device.
             Path(output).write_bytes(content)
         else:
-            _replace(Path(output).resolve(), content)
+            write_atomically(Path(output), content)
     except OSError as error:
         raise FileError(
             f"{output}: it cannot be written ({error.strerror}). Choose another --output."
         ) from None
-
-
-def _replace(target: Path, content: bytes) -> None:
-    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with partial.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, partial)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
