@@ -23,6 +23,7 @@ from polars_metrics._metrics.scores import *
 from polars_metrics._metrics.tables import *
 from polars_metrics._metrics.thresholds import *
 from polars_metrics._metrics.two_class import *
+from polars_metrics._report.report import report as report
 from polars_metrics._verbs import signature as _signature
 from polars_metrics._verbs.compare import compare as compare
 from polars_metrics._verbs.confusion import confusion as confusion

@@ -12,6 +12,7 @@ from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import AVERAGES, Normalize
 from polars_metrics._core.wording import flag_of
 from polars_metrics._gates.rules import Rule, parse_rule
+from polars_metrics._report.report import TITLE
 from polars_metrics._verbs.signature import VERBS
 
 COMMANDS = {
@@ -22,11 +23,10 @@ COMMANDS = {
     "compare": "test each model against a baseline",
     "disparity": "each group's difference from a reference group, and its ratio to it",
     "worst-slices": "find where a model is worst",
-    "report": "write one HTML page that opens offline",
+    "report": "write one HTML page with the verdict of evaluate or, with --baseline, of compare",
 }
 CONTRASTS = ("compare", "disparity")
 """They give a row for each metric, so their rules name columns such as `difference`."""
-_NOT_IN_REPORT = ("totals", "per", "cluster")
 
 
 def _listed(text: str) -> list[str]:
@@ -160,16 +160,23 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def verb_of(command: str) -> str:
-    return "evaluate" if command == "report" else command.replace("-", "_")
+    return command.replace("-", "_")
 
 
 def options_of(verb: str) -> dict[str, inspect.Parameter]:
     return {n: p for n, p in inspect.signature(VERBS[verb]).parameters.items() if n != "frame"}
 
 
-def _add_option(parser: Any, command: str, option: str, default: object = None) -> None:
+def options_of_command(command: str) -> dict[str, object]:
+    """Each option's default. A report has those of two verbs, and needs none of them."""
+    if command == "report":
+        return dict.fromkeys([*options_of("evaluate"), *options_of("compare"), "features"])
+    return {name: p.default for name, p in options_of(verb_of(command)).items()}
+
+
+def _add_option(parser: Any, option: str, default: object = None) -> None:
     text, settings = _OPTIONS[option]
-    if option in ("predicted", "score") and command != "report":
+    if option in ("predicted", "score"):
         text += " (repeatable: a column for each model)"
         settings = settings | {"action": _OneOrSeveral}
     required = default is inspect.Parameter.empty
@@ -186,12 +193,10 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
         metavar="INPUT",
         help="a file, glob or folder, an address such as s3://bucket/logs, or - for a pipe",
     )
-    for option, parameter in options_of(verb_of(command)).items():
-        if command == "report" and option in _NOT_IN_REPORT:
-            parser.set_defaults(**{option: None})
-        else:
-            _add_option(parser, command, option, parameter.default)
-    if "score" in options_of(verb_of(command)):
+    options = options_of_command(command)
+    for option, default in options.items():
+        _add_option(parser, option, default)
+    if "score" in options:
         parser.add_argument(
             "--class-score",
             action="append",
@@ -208,8 +213,7 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             help="a metric of tp, fp, fn and tn in SQL, such as 'profit=5*tp-fp' (repeatable)",
         )
     if command == "report":
-        _add_option(parser, command, "features")
-        parser.add_argument("--title", default="Model evaluation", help="the page's heading")
+        parser.add_argument("--title", default=TITLE, help="the page's heading")
 
     reading = parser.add_argument_group("reading")
     reading.add_argument(
@@ -228,7 +232,7 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
         help="add a column, such as 'gold=doc.answers[1]' (repeatable)",
     )
     reading.add_argument("--truth-from", metavar="FILE", help="read --truth here, joined by --on")
-    if "on" not in options_of(verb_of(command)):
+    if "on" not in options:
         reading.add_argument("--on", help="the id to join --truth-from by (repeatable)", **_COLUMNS)
     reading.add_argument(
         "--label-separator",
@@ -273,6 +277,7 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
     gates = parser.add_argument_group("gates, which exit with 1 if they fail")
     if command in ("evaluate", "per-class", *CONTRASTS, "report"):
         examples = {"compare": "ci_low>=-0.01", "disparity": "ratio_low>=0.8"}
+        compared = ", or with --baseline every row of compare's, such as 'ci_low>=-0.01'"
         gates.add_argument(
             "--require",
             action="append",
@@ -280,7 +285,7 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             type=_rule,
             metavar="RULE",
             help="what every row of the result must meet, such as "
-            f"'{examples.get(command, 'recall>=0.9')}' (repeatable)",
+            f"'{examples.get(command, 'recall>=0.9')}'{compared * is_report} (repeatable)",
         )
         gates.add_argument(
             "--allow-missing",
@@ -298,7 +303,7 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
     gates.add_argument(
         "--fail-if-missing", action="store_true", help="fail if any row lacks a value that is read"
     )
-    if command == "compare":
+    if command in ("compare", "report"):
         gates.add_argument(
             "--fail-if-worse",
             action="store_true",

@@ -11,8 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from polars_metrics._cli import gates, output
-from polars_metrics._cli.arguments import make_parser, options_of, verb_of
+from polars_metrics._cli import gates, output, report
+from polars_metrics._cli.arguments import make_parser, options_of_command, verb_of
 from polars_metrics._cli.calls import check_definitions, verb_options, with_metrics
 from polars_metrics._cli.definitions import Definitions
 from polars_metrics._cli.files.paths import find_files
@@ -45,7 +45,7 @@ _ROW_NAMES = {
 def main(argv: Sequence[str] | None = None) -> int:
     args, terminal = make_parser().parse_args(argv), Terminal()
     try:
-        scratch, wording = Scratch(), on_command_line(options_of(verb_of(args.command)))
+        scratch, wording = Scratch(), on_command_line(options_of_command(args.command))
         with finally_or_on_stop(scratch.remove), terminal.progress(), wording:
             content, failures = _run(args, scratch, terminal)
         try:
@@ -75,6 +75,8 @@ def _unexplained(error: BaseException) -> str:
 def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes | None, list[str]]:
     """What to write, and why any gate fails."""
     kind = _format(args)
+    if kind == "html":
+        report.as_its_verb(args)
     gates.refuse_idle_flags(args)
     if args.on and not args.truth_from and args.command != "compare":
         raise OptionError("--on is the id that joins --truth-from. Add that, or drop --on.")
@@ -87,8 +89,11 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
     data = read_input(args, files, truths, scratch, terminal)
     is_gated = args.require or args.fail_if_worse or args.fail_if_missing
     if is_gated and (data is None or not data.size):
+        reason = "the input has no rows"
+        if kind == "html":  # An earlier page that says otherwise must not stay in place.
+            return report.failure_page(args, reason), [reason]
         failed = b"**Gate failed.** The input has no rows.\n"
-        return failed if kind == "markdown" else None, ["the input has no rows"]
+        return failed if kind == "markdown" else None, [reason]
     if data is None:
         raise FileError(f"{files[0].name}: it has no header and no rows. Check what wrote it.")
 
@@ -101,17 +106,9 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
         # Beside defined metrics, the defaults that have no interval are still given without.
         has_defaults = bool(args.define) and not vars(args).get("metrics")
         if kind == "html":
-            from polars_metrics._report.contents import Report
-
-            report = Report(
-                data.run,
-                data.rows.collect_schema(),
-                options,
-                args.features or [],
-                has_defaults=has_defaults,
-            )
-            result = report.by_group
-        elif verb == "evaluate" and has_defaults:
+            page = report.report_of(args, data, options, rules, doubts, terminal.notes)
+            return page.html.encode(), page.verdict.messages if page.verdict else []
+        if verb == "evaluate" and has_defaults:
             result = data.run(lambda rows: evaluation(rows, demands_intervals=False, **options))
         else:
             result = data.run(lambda rows: VERBS[verb](rows, **options))
@@ -129,11 +126,6 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
         terminal.note(note)
 
     terminal.stage = "writing"
-    if kind == "html":
-        notes = [*terminal.notes, *(f"Gate failed: {failure}." for failure in failures[:20])]
-        return report.page(
-            args.title, _about(args, data, passed=bool(is_gated) and not failures), result, notes
-        ).encode(), failures
     if kind == "table":
         return _table(args, _readable(args, result), names, options).encode(), failures
     if kind == "markdown":
@@ -154,19 +146,6 @@ def _doubtful_labels(listed: list[object], data: Input, terminal: Terminal) -> l
     return [
         f"--labels has {absent[0]!r}, which is in no row, but lacks the true class {unlisted[0]!r}"
     ]
-
-
-def _about(args: Namespace, data: Input, *, passed: bool) -> list[str]:
-    """What a report was made from, with its files by name alone."""
-    names = [Path(file.name).name for file in data.files]
-    files = ", ".join(names[:3]) + f" and {len(names) - 3:,} more files" * (len(names) > 3)
-    shown = ("truth", "predicted", "score", "weight", "positive", "threshold", "bins")
-    values = {name: getattr(args, name) for name in shown}
-    flags = [f"--{name} {v}" for name, v in values.items() if v not in (None, CLASS_SCORES)]
-    flags += [f"--class-score {text}" for text in args.class_score or ()]
-    flags += [f"--define {name}={sql}" for name, sql in args.define]
-    passing = [f"Gates passed: {', '.join(_required(args))}."] * passed
-    return [" ".join([f"From {files}", *flags]), *passing]
 
 
 def _required(args: Namespace) -> list[str]:

@@ -1,13 +1,11 @@
-"""Pieces of a static page. It has no script, and its policy forbids loading anything."""
+"""Pieces of a static page. Plain text is always escaped, and only `Html` is not."""
 
-import math
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
-import polars as pl
-
-from polars_metrics._core.text import label_text, number_text, printable
+from polars_metrics._core.text import printable
+from polars_metrics._report.style import PAGE_STYLE, ROOT, STYLE
 
 try:
     import vl_convert
@@ -16,112 +14,93 @@ except ImportError as error:
         "the report needs charts. Install polars-metrics with its extra [plot]."
     ) from error
 
-_MOST_ROWS, _MOST_COLUMNS = 2000, 7
-_STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #1a1a1a; background: white;
-  max-width: 1180px; margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
-h2 { margin-top: 2em; border-bottom: 1px solid #ddd }
-.scroll { overflow: auto; max-height: 40em; margin: 1em 0 }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
-th, td { padding: .3em .5em; border-bottom: 1px solid #e5e5e5;
-  text-align: right; vertical-align: top }
-td { white-space: nowrap }
-thead th { position: sticky; top: 0; background: #f3f3f3 }
-.name { text-align: left }
-td.name div { max-width: 22em; width: max-content; white-space: normal; overflow-wrap: anywhere }
-small { display: block; color: #595959; font-size: 70% }
-.tiles, .charts { display: flex; flex-wrap: wrap; gap: .7em }
-.tiles div { border: 1px solid #ddd; border-radius: 6px; padding: .5em .9em; min-width: 7em }
-.tiles dd { margin: 0; font-size: 140%; font-variant-numeric: tabular-nums }
-.tiles small { font-size: 60% }
-.charts { gap: 2em }
-figure { margin: 1em 0; max-width: 100%; overflow-x: auto }
-.note { border-left: 4px solid #E69F00; background: #fdf6e7; padding: .4em .8em }
-@media print { .scroll { max-height: none } }
-"""
+LONG_TABLE = 20
+"""A table with more rows scrolls within its own box."""
+_SMALLEST_SCALE = 0.65
 
 
-def _text(text: str) -> str:
-    return escape(printable(text))
+class Html(str):
+    """Text that is markup already."""
 
 
-def paragraph(text: str, kind: str = "") -> str:
-    return f'<p class="{kind}">{_text(text)}</p>'
+def joined(parts: Iterable[str]) -> Html:
+    return Html("".join(p if isinstance(p, Html) else escape(printable(p)) for p in parts))
 
 
-def charts(*drawn: Any) -> str:
-    figures = (vl_convert.vegalite_to_svg(c.to_dict(), allowed_base_urls=[]) for c in drawn)
-    return f'<div class="charts">{"".join(f"<figure>{svg}</figure>" for svg in figures)}</div>'
+def tag(name: str, *parts: str, kind: str = "") -> Html:
+    """`kind` is a class of our own style sheet."""
+    attribute = f' class="{kind}"' if kind else ""
+    return Html(f"<{name}{attribute}>{joined(parts)}</{name}>")
 
 
-def _value(row: dict[str, Any], name: str) -> str:
-    """A number, with its interval below it."""
-    value = row[name]
-    text = (
-        "undefined"
-        if value is None
-        else f"{value:,}"
-        if isinstance(value, int)
-        else number_text(value)
+def remark(*sentences: str) -> Html:
+    text = " ".join(filter(None, sentences))
+    return tag("p", text, kind="remark") if text else Html()
+
+
+def bullets(items: Iterable[str]) -> Html:
+    listed = [tag("li", item) for item in items]
+    return tag("ul", *listed) if listed else Html()
+
+
+def folded(summary: str, *parts: str) -> Html:
+    return tag("details", tag("summary", summary), *parts)
+
+
+def section(heading: str, *parts: str) -> Html:
+    return tag("section", tag("h2", heading), *parts) if any(parts) else Html()
+
+
+class Line(NamedTuple):
+    """A row of a table."""
+
+    cells: Sequence[str]
+    kind: str = ""
+
+
+def table(names: Sequence[str], numbers: Sequence[str], lines: Sequence[Line]) -> Html:
+    """The columns of text, headed by `names`, come before the columns of `numbers`."""
+
+    def row(cell: str, line: Line) -> Html:
+        cells = (
+            tag(cell, tag("div", text), kind="name") if place < len(names) else tag(cell, text)
+            for place, text in enumerate(line.cells)
+        )
+        return tag("tr", *cells, kind=line.kind)
+
+    breakable = [Html(joined([name]).replace("_", "_<wbr>")) for name in numbers]
+    head = tag("thead", row("th", Line([*names, *breakable])))
+    body = tag("tbody", *(row("td", line) for line in lines))
+    kind = "scroll long" if len(lines) > LONG_TABLE else "scroll"
+    return tag("div", tag("table", head, body), kind=kind)
+
+
+def charts(drawn: Iterable[Any]) -> Html:
+    figures = list(map(_figure, drawn))
+    return tag("div", *figures, kind="charts") if figures else Html()
+
+
+def _figure(chart: Any) -> Html:
+    """It shrinks to fit a narrow screen while it can still be read, and then scrolls."""
+    svg = vl_convert.vegalite_to_svg(chart.to_dict(), allowed_base_urls=[])
+    width = float(svg.partition(' width="')[2].partition('"')[0])
+    return tag(
+        "figure",
+        Html(svg.replace("<svg", f'<svg style="min-width:{width * _SMALLEST_SCALE:.0f}px"', 1)),
     )
-    if row.get(f"{name}_low") is None:
-        return text
-    low, high = (number_text(row[name + end]) for end in ("_low", "_high"))
-    return f"{text}<small>{low} to {high}</small>"
 
 
-def _measures(frame: pl.DataFrame, keys: Sequence[str]) -> list[str]:
-    names = [name for name in frame.columns if name not in keys]
-    return [name for name in names if not name.endswith(("_low", "_high"))]
+def fragment(body: Html) -> str:
+    """For a notebook. Its style applies to it alone, and a `$` in a label starts no formula."""
+    return f'<style>{STYLE}</style><div class="{ROOT} tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
-def tiles(one_row: pl.DataFrame) -> str:
-    row = one_row.row(0, named=True)
-    items = (
-        f"<div><dt>{_text(n)}</dt><dd>{_value(row, n)}</dd></div>" for n in _measures(one_row, [])
-    )
-    return f'<dl class="tiles">{"".join(items)}</dl>'
-
-
-def table(frame: pl.DataFrame, keys: Sequence[str]) -> str:
-    """Too many columns for the page continue in a second table, led by the keys again."""
-    rows, measures = frame.head(_MOST_ROWS).to_dicts(), _measures(frame, keys)
-    blocks = math.ceil(len(measures) / _MOST_COLUMNS)
-    step = math.ceil(len(measures) / blocks)
-    html = "".join(
-        _block(rows, keys, measures[n : n + step]) for n in range(0, len(measures), step)
-    )
-    if len(frame) <= _MOST_ROWS:
-        return html
-    more = f"The first {_MOST_ROWS:,} of {len(frame):,} rows. The other subcommands list them all."
-    return paragraph(more, "note") + html
-
-
-def _block(rows: list[dict[str, Any]], keys: Sequence[str], measures: Sequence[str]) -> str:
-    head = [f'<th class="name">{_text(key)}</th>' for key in keys]
-    head += [f"<th>{_text(name)}</th>" for name in measures]
-    lines = (
-        "".join(f'<td class="name"><div>{_text(label_text(row[key]))}</div></td>' for key in keys)
-        + "".join(f"<td>{_value(row, name)}</td>" for name in measures)
-        for row in rows
-    )
-    body = "".join(f"<tr>{line}</tr>\n" for line in lines)
-    inner = f"<thead><tr>{''.join(head)}</tr></thead><tbody>{body}</tbody>"
-    return f'<div class="scroll"><table>{inner}</table></div>'
-
-
-def document(
-    title: str, about: Iterable[str], notes: Iterable[str], sections: dict[str, str]
-) -> str:
-    body = "".join([*map(paragraph, about), *(paragraph(note, "note") for note in notes)])
-    body += "".join(
-        f"<section><h2>{_text(h)}</h2>\n{html}</section>\n" for h, html in sections.items() if html
-    )
+def document(title: str, body: Html) -> str:
+    """It has no script, and its policy forbids loading anything."""
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{_text(title)}</title><style>{_STYLE}</style></head>
-<body><h1>{_text(title)}</h1>
-{body}</body></html>
+{tag("title", title)}<style>{PAGE_STYLE}{STYLE}</style></head>
+<body><main class="{ROOT}">{body}</main></body></html>
 """

@@ -1,0 +1,171 @@
+"""`pm.report`, and what it returns. Altair is imported only when a report is made."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+import polars as pl
+
+from polars_metrics._backends.kinds import Scan, kind_of
+from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.files import write_atomically
+from polars_metrics._core.options import Average, Bins, Label, Threshold, Unanswered
+from polars_metrics._core.wording import option
+from polars_metrics._gates.check import gates_of
+from polars_metrics._gates.verdict import Verdict
+from polars_metrics._verbs.call import Source
+from polars_metrics._verbs.model_columns import Predictions
+from polars_metrics._verbs.opening import By, as_list
+from polars_metrics._verbs.selection import Wanted
+from polars_metrics._verbs.totals import Totals
+
+TITLE = "Model evaluation"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Report:
+    """A page that a notebook displays, with the verdict and the tables behind it."""
+
+    title: str
+    verdict: Verdict | None = field(repr=False)
+    """It has `passed`, and the failures as `messages`. It is None if no gate was set."""
+    groups: pl.DataFrame = field(repr=False)
+    """The result of `evaluate`, for each model and group."""
+    comparison: pl.DataFrame | None = field(repr=False)
+    """The result of `compare`, if there is a baseline."""
+    weak_spots: pl.DataFrame = field(repr=False)
+    """The groups and slices that are significantly worse than the rest, the gravest first."""
+    _body: str = field(repr=False)
+
+    @property
+    def html(self) -> str:
+        """The whole page."""
+        from polars_metrics._report.markup import Html, document
+
+        return document(self.title, Html(self._body))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page in UTF-8. A file that is there already is replaced atomically."""
+        write_atomically(Path(path), self.html.encode())
+
+    def _repr_html_(self) -> str:
+        from polars_metrics._report.markup import Html, fragment
+
+        return fragment(Html(self._body))
+
+
+def report(
+    frame: Source,
+    truth: IntoColumn | None = None,
+    predicted: Predictions | None = None,
+    *,
+    model: IntoColumn | None = None,
+    baseline: object = None,
+    on: By = None,
+    by: By = None,
+    totals: Totals = None,
+    features: By = None,
+    per: IntoColumn | None = None,
+    cluster: IntoColumn | None = None,
+    metrics: Wanted = None,
+    score: Predictions | None = None,
+    bins: Bins | None = None,
+    interval: float | None = None,
+    positive: Label | None = None,
+    threshold: Threshold | None = None,
+    average: Average | None = None,
+    labels: Iterable[Label] | None = None,
+    weight: IntoColumn | None = None,
+    unanswered: Unanswered = "drop",
+    zero_division: float | None = None,
+    fp_cost: float | None = None,
+    fn_cost: float | None = None,
+    n_features: int | None = None,
+    require: str | Iterable[str] = (),
+    fail_if_worse: bool = False,
+    allow_missing: float = 0,
+    min_rows: int = 0,
+    title: str = TITLE,
+) -> Report:
+    """One page that gives the gates' verdict, what is better or worse, and where it is weak.
+
+    It takes the options of `evaluate` or, with `baseline=`, those of `compare`. Intervals are at
+    95% unless `interval=` says otherwise. It runs at once, also on a LazyFrame, and needs the
+    extra `plot`. A failed gate raises nothing: read `verdict.passed`.
+
+    Parameters
+    ----------
+    features
+        Columns to search for weak slices, within each group.
+    require
+        Rules as in `pm.check`. They apply to the result of `evaluate`, as in `"recall_low>=0.9"`,
+        or with `baseline=` to that of `compare`, as in `"ci_low>=-0.01"`.
+    fail_if_worse, allow_missing, min_rows
+        As in `pm.check`.
+    title
+        The page's heading.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 1, 1, 0], "p": [1, 1, 0, 0]})
+    >>> page = pm.report(df, "y", "p", metrics=["recall"], require="recall>=0.9")
+    >>> page.verdict.messages
+    ['all rows: recall is 0.6667, which fails recall>=0.9']
+    """
+    given = {
+        **{"truth": truth, "predicted": predicted, "score": score, "weight": weight},
+        **{"model": model, "baseline": baseline, "on": on, "by": by, "totals": totals},
+        **{"per": per, "cluster": cluster, "metrics": metrics, "bins": bins, "interval": interval},
+        **{"positive": positive, "threshold": threshold, "average": average, "labels": labels},
+        **{"unanswered": unanswered, "zero_division": zero_division},
+        **{"fp_cost": fp_cost, "fn_cost": fn_cost, "n_features": n_features},
+    }
+    # Several verbs read the options, so an iterator must not be used up by the first.
+    options = {
+        n: list(v) if hasattr(v, "__next__") else v for n, v in given.items() if v is not None
+    }  # type: ignore[call-overload]
+    refuse_idle(options | {"fail_if_worse": fail_if_worse or None})
+    level = (0.95 if interval is None else interval) if fail_if_worse else None
+    rules = require if isinstance(require, Iterable) and not isinstance(require, str) else [require]
+    gates = gates_of(rules, allow_missing, min_rows, level)
+    if not gates and (allow_missing or min_rows):
+        idle = option("allow_missing" if allow_missing else "min_rows")
+        raise OptionError(f"{idle} loosens require= or fail_if_worse=. Add one, or drop it.")
+    if not isinstance(title, str):
+        raise OptionError(f"title= is text, not {type(title).__name__}.")
+
+    from polars_metrics._report.page import Setting, build
+    from polars_metrics._report.study import Study
+
+    rows = _rereadable(frame)
+    study = Study(
+        lambda query: cast(pl.DataFrame, query(rows)),
+        options,
+        as_list(features, "each of features="),
+        gates,
+        has_defaults=metrics is None,
+    )
+    return build(study, Setting(title))
+
+
+def refuse_idle(options: Mapping[str, object]) -> None:
+    """A report is of `compare` if it has a baseline, and otherwise of `evaluate`."""
+    given = [name for name, value in options.items() if value is not None]
+    for name in given:
+        if "baseline" not in given and name in ("model", "on", "fail_if_worse"):
+            raise OptionError(
+                f"{option(name)} is for comparing models. Name the {option('baseline')} too, or "
+                "drop it."
+            )
+        if "baseline" in given and name in ("fp_cost", "fn_cost", "n_features"):
+            raise OptionError(f"{option(name)} cannot apply to a comparison of models. Drop it.")
+
+
+def _rereadable(frame: Any) -> Any:
+    """A frame that several verbs can read, and from which each gives a DataFrame."""
+    if isinstance(frame, pl.LazyFrame):
+        return Scan(frame)
+    return frame.read_all() if kind_of(frame) == "reader" else frame

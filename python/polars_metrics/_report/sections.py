@@ -1,0 +1,397 @@
+"""The detail below the first screen. Each section is bounded, and says what it leaves out."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+
+from polars_metrics import plot
+from polars_metrics._core.errors import MetricsError
+from polars_metrics._core.wording import advice
+from polars_metrics._families.labels.counts import Counts
+from polars_metrics._report.findings import SIGNIFICANT, Change, Findings, Row
+from polars_metrics._report.markup import (
+    LONG_TABLE,
+    Html,
+    Line,
+    charts,
+    folded,
+    joined,
+    remark,
+    section,
+    table,
+    tag,
+)
+from polars_metrics._report.sentences import TONES, keys_of, rest_of
+from polars_metrics._report.study import KEY, Study
+from polars_metrics._report.weak_spots import FEWEST_ROWS, Spot
+from polars_metrics._report.words import (
+    clipped,
+    conditions,
+    count_of,
+    figure,
+    label,
+    listing,
+    meaning,
+    p_text,
+    percent,
+    signed,
+    span,
+)
+
+_TOP, _MOST_ROWS, _MOST_FAILING = 10, 200, 2000
+_MOST_LINES, _MOST_SMALL_MATRICES, _MOST_LARGE_MATRICES = 7, 8, 2
+_NARROW = 300
+
+
+def sections(found: Findings) -> Html:
+    parts: dict[str, Callable[[Findings], list[str]]] = {
+        "Against the baseline": _comparison,
+        "Over time": _trend,
+        "Weak spots": _weak_spots,
+        "Classes": _classes,
+        "Groups": _groups,
+        "Worst units": _units,
+        "Confusion matrices": _matrices,
+        "Curves": _curves,
+        "All metrics": _metrics,
+    }
+    return joined(section(heading, *_or_why_not(part, found)) for heading, part in parts.items())
+
+
+def _or_why_not(part: Callable[[Findings], list[str]], found: Findings) -> list[str]:
+    """Valid input can lack a section, as when an engine cannot give an exact curve."""
+    try:
+        return part(found) if len(found.study.table) else []
+    except MetricsError as error:
+        return [remark(f"Not shown: {str(error).replace(KEY, '')}")]
+
+
+def _value(row: Row, name: str, text: Callable[[Any], str] = figure, ends: str = "") -> Html:
+    """A number, with its interval and the error of its bins below it."""
+    interval = span(*(row.get(f"{ends or name}_{end}") for end in ("low", "high")))
+    error = row.get("max_error" if ends else f"{name}_max_error")
+    below = [interval, f"bins ± {figure(error)}" if error else ""]
+    return joined([text(row[name]), *(tag("small", line) for line in below if line)])
+
+
+def _gate(found: Findings, place: int) -> list[str]:
+    if not found.study.gates:
+        return []
+    passed = found.passed(place)
+    word = "not gated" if passed is None else "passed" if passed else "failed"
+    return [tag("span", word, kind="badge bad" if passed is False else "badge")]
+
+
+def _labels(study: Study, row: Row, keys: Sequence[str]) -> list[str]:
+    return [label(value) for value in keys_of(study, row, keys).values()]
+
+
+def _cut(shown: int, total: int, what: str, verb: str) -> str:
+    if shown >= total:
+        return ""
+    everything = advice(f"pm.{verb.replace('-', '_')}", f"The command {verb}")
+    return f"{total - shown:,} of {total:,} {what} are left out. {everything} lists more."
+
+
+def _ranges(study: Study) -> str:
+    return f"Small figures are {study.level * 100:g}% confidence intervals."
+
+
+def _comparison(found: Findings) -> list[str]:
+    study = found.study
+    if not study.is_comparison:
+        return []
+    several = study.table["model"].n_unique() > 1
+    keys = study.keys if several else study.keys[:-1]
+    baseline, candidate = label(study.options["baseline"]), label(study.table["model"][0])
+
+    def listed(changes: Sequence[Change]) -> Html:
+        lines = []
+        for place, row, outcome in changes:
+            cells = [*_labels(study, row, keys), row["metric"]]
+            cells += [tag("span", outcome, kind=f"badge {TONES.get(outcome, '')}")]
+            cells += [*_gate(found, place), _value(row, "difference", signed, "ci")]
+            cells += [figure(row["baseline_value"]), figure(row["candidate_value"])]
+            cells += [p_text(row["p_adjusted"]), figure(row["n"])]
+            lines.append(Line(cells, "bad" * (outcome == "worse" or found.passed(place) is False)))
+        names = [*map(clipped, keys), "metric", "finding", *["gate"] * bool(study.gates)]
+        numbers = ["difference", baseline, "candidate" if several else candidate]
+        return table(names, [*numbers, "adjusted p", "n"], lines)
+
+    failing = [c for c in found.changes if found.passed(c.place) is False]
+    clear = [c for c in found.changes if found.passed(c.place) is not False]
+    others = [change for change in clear if change.outcome not in SIGNIFICANT]
+    clear = [change for change in clear if change.outcome in SIGNIFICANT]
+    worse = sum(change.outcome == "worse" for change in clear)
+    shown = [*failing[:_MOST_FAILING], *clear[: max(_MOST_ROWS, min(worse, _MOST_FAILING))]]
+    pairing = "The models are treated as independent samples."
+    if {"on", "per"} & study.options.keys() or "model" not in study.options:
+        pairing = "The models are compared on the same examples."
+    count = len(shown) + len(others[:_MOST_ROWS])
+    parts = [
+        remark(
+            f"A difference is the candidate's value minus that of {baseline}. {pairing}",
+            _ranges(study),
+            "They are not adjusted, but the p-values allow for every comparison made.",
+            _cut(count, len(found.changes), "comparisons", "compare"),
+        ),
+        listed(shown) if shown else "",
+    ]
+    if others:
+        what = count_of(len(others), "comparison")
+        parts.append(folded(f"{what} with no significant difference", listed(others[:_MOST_ROWS])))
+    # Metrics without bounds have scales of their own, and so each gets a chart of its own.
+    apart = [[m] for m in study.headlines if m.range[1] - m.range[0] > 2]
+    together = [m for m in study.metrics.values() if m.range[1] - m.range[0] <= 2]
+    together = [m for m in together if m in study.headlines or not keys]
+    drawn = (
+        plot.comparison(
+            study.table.filter(pl.col("metric").is_in([metric.name for metric in metrics])),
+            max_rows=LONG_TABLE,
+            alpha=round(1 - study.level, 12),
+            metrics=metrics,
+        ).properties(width=_NARROW)
+        for metrics in filter(None, [together, *apart])
+    )
+    return [*parts, charts(drawn)]
+
+
+def _trend(found: Findings) -> list[str]:
+    study = found.study
+    if study.time is None:
+        return []
+    weak = [spots[0].metric for spots in found.weak_spots.problems]
+    metrics = list(dict.fromkeys([*weak, *study.headlines]))[:2]
+    bands = any(f"{metric.name}_low" in study.groups.columns for metric in metrics)
+    return [
+        remark(f"Bands are {study.level * 100:g}% confidence intervals." * bands),
+        charts(plot.trend(study.groups, metric, time=study.time) for metric in metrics),
+    ]
+
+
+def _weak_spots(found: Findings) -> list[str]:
+    study, weak = found.study, found.weak_spots
+    if not weak.significant and not weak.others:
+        return []
+
+    def listed(spots: Sequence[Spot]) -> Html:
+        has_within, lines = any(spot.within for spot in spots), []
+        for spot in spots:
+            value = _value({"x": spot.value, "x_low": spot.low, "x_high": spot.high}, "x")
+            rest = joined([figure(spot.rest), tag("small", clipped(rest_of(spot), 40))])
+            cells = [conditions(spot.where), *[conditions(spot.within)] * has_within]
+            lines.append(
+                Line([*cells, spot.metric.name, value, rest, p_text(spot.p), figure(spot.n)])
+            )
+        names = ["where", *["within"] * has_within, "metric"]
+        return table(names, ["value", "against", "adjusted p", "n"], lines)
+
+    # Each problem's worst case comes before the further cases of any.
+    spots = [spots[0] for spots in weak.problems]
+    spots += [spot for spots in weak.problems for spot in spots[1:]]
+    parts = [
+        remark(
+            f"Each group is tested against those that differ from it in one key, and each slice of "
+            f"{FEWEST_ROWS} {study.unit}s or more against the rest of its group, by "
+            f"{listing(weak.metrics)}. The p-values allow for every test made.",
+            _cut(_MOST_ROWS, len(spots), "significant findings", "worst-slices"),
+        ),
+        listed(spots[:_MOST_ROWS]) if spots else "",
+    ]
+    if others := weak.others[:LONG_TABLE]:
+        summary = f"The {len(others)} nearest misses, which" if others[1:] else "One that"
+        parts.append(folded(f"{summary} may well be chance", listed(others)))
+    return parts
+
+
+def _classes(found: Findings) -> list[str]:
+    classes, keys = found.classes, found.study.group_keys
+    if classes is None or classes.ranked is None:
+        return []
+    names, measures = list(map(clipped, keys)), ["recall", "precision", "f1", "support"]
+
+    def line(row: Row, *cells: str) -> Line:
+        return Line([*(label(row[KEY + key]) for key in keys), *cells])
+
+    def ranked(rows: pl.DataFrame) -> Html:
+        lines = [
+            line(row, label(row["label"]), *(_value(row, name) for name in measures))
+            for row in rows.to_dicts()
+        ]
+        return table([*names, "class"], measures, lines)
+
+    pair = [
+        tag("div", tag("h3", "The worst classes, by recall"), ranked(classes.ranked.head(_TOP)))
+    ]
+    if classes.confusions is not None and len(classes.confusions):
+        lines = [
+            line(
+                row,
+                label(row["truth"]),
+                "(no answer)" if row["predicted"] is None else label(row["predicted"]),
+                figure(row["amount"]),
+                percent(row["share"]),
+            )
+            for row in classes.confusions.head(_TOP).to_dicts()
+        ]
+        amount = "weight" if "weight" in classes.confusions.columns else "rows"
+        listed = table([*names, "true class", "taken for"], [amount, "share of class"], lines)
+        pair.insert(0, tag("div", tag("h3", "The most frequent confusions"), listed))
+    order = "A class ranks by the high end of its interval, so that chance does not put it first."
+    parts = [remark(_ranges(found.study), order), tag("div", *pair, kind="pair")]
+    if len(rest := classes.ranked.slice(_TOP, _MOST_ROWS)):
+        cut = remark(_cut(_TOP + len(rest), len(classes.ranked), "classes", "per-class"))
+        parts.append(
+            folded(f"The next {count_of(len(rest), 'class', 'classes')}", cut, ranked(rest))
+        )
+    return parts
+
+
+def _columns(study: Study) -> list[str]:
+    """The headline metrics first. The four counts are left to the matrices, unless asked for."""
+    names = dict.fromkeys([*(metric.name for metric in study.headlines), *study.metrics])
+    ruled = [rule.column for rule in study.gates.rules]
+    return [n for n in names if n not in Counts._fields or n in ruled or not study.has_defaults]
+
+
+def _groups(found: Findings) -> list[str]:
+    study = found.study
+    if study.is_comparison or not study.keys:
+        return []
+    groups, weak, places = study.groups, set(found.weak_groups), found.by_concern
+    failing = {place for place in places if found.passed(place) is False}
+    marked = failing | weak
+    places = places[: max(_MOST_ROWS, min(len(marked), _MOST_FAILING) + _MOST_ROWS // 2)]
+    order = ""
+    if len(places) < len(groups):
+        order = "The failing and the worst groups come first."
+    elif len(groups) > LONG_TABLE and marked:
+        places = sorted(places, key=lambda place: (place not in marked, place))
+        order = "The shaded groups come first."
+    else:
+        places = sorted(places)
+    counts = ["n", *(n for n in ("n_missing", "n_clusters") if n in groups and groups[n].max())]
+    counts += ["n_scored"] * ("n_scored" in groups and not groups["n_scored"].equals(groups["n"]))
+    columns, lines = [*counts, *_columns(study)], []
+    for place, row in zip(places, groups[places].to_dicts(), strict=True):
+        cells = [*_labels(study, row, study.keys), *_gate(found, place)]
+        kind = "bad " * (place in marked) + "total" * any(row[flag] for flag in study.flags)
+        lines.append(Line([*cells, *(_value(row, name) for name in columns)], kind))
+    shaded = " or ".join(["fails a gate"] * bool(failing) + ["is a weak spot"] * bool(weak))
+    drawn = [] if study.time or len(groups) < 2 else study.headlines[:2]
+    return [
+        remark(
+            _ranges(study),
+            f"A shaded group {shaded}." * bool(shaded),
+            order,
+            _cut(len(places), len(groups), "groups", "evaluate"),
+            f"{len(failing - set(places)):,} of those fail too." * bool(failing - set(places)),
+        ),
+        table([*map(clipped, study.keys), *["gate"] * bool(study.gates)], columns, lines),
+        charts(
+            plot.metric(groups, metric, max_groups=LONG_TABLE).properties(width=_NARROW)
+            for metric in drawn
+        ),
+    ]
+
+
+def _units(found: Findings) -> list[str]:
+    study = found.study
+    metric = next((metric for metric in study.headlines if metric.better), None)
+    if metric is None or (units := study.units) is None:
+        return []
+    keys, columns = study.group_keys, ["n", *_columns(study)]
+    units = units.drop_nulls(metric.name)
+    worst = units.sort(metric.name, descending=not metric.higher_is_better, maintain_order=True)
+    lines = [
+        Line(
+            [label(row[name]) for name in (*(KEY + key for key in keys), "unit")]
+            + [_value(row, name) for name in columns]
+        )
+        for row in worst.head(_TOP).to_dicts()
+    ]
+    text = (
+        f"Each metric on this page is a mean over the values of {study.unit_name}. These are the "
+        f"{len(lines)} worst of {len(units):,}, by {metric.name}."
+    )
+    return [remark(text), table([*map(clipped, keys), study.unit_name], columns, lines)]
+
+
+def _in_focus(found: Findings, result: pl.DataFrame, most: int) -> tuple[pl.DataFrame, str]:
+    """A verb's result for the groups of most concern, and a sentence on the others."""
+    study, keys = found.study, found.study.group_keys
+    if not keys:
+        return result, ""
+    groups = study.without_totals(study.groups[found.by_concern]).select(keys)
+    kept = groups.head(most).rename(lambda key: KEY + key)
+    result = result.join(kept, on=kept.columns, how="semi", nulls_equal=True, maintain_order="left")
+    # A space keeps a key apart from the result's own columns.
+    result = result.rename({KEY + key: f"{key} " for key in keys})
+    note = f"These are the {most} of {len(groups):,} groups that fail or do worst."
+    return result, note * (most < len(groups))
+
+
+def _matrices(found: Findings) -> list[str]:
+    if found.classes is None or (cells := found.classes.cells) is None or cells.is_empty():
+        return []
+    is_small = cells["truth"].n_unique() <= 6
+    most = _MOST_SMALL_MATRICES if is_small else _MOST_LARGE_MATRICES
+    cells, note = _in_focus(found, cells, most)
+    keys, drawn = cells.columns[: len(found.study.group_keys)], []
+    for part in cells.partition_by(keys, maintain_order=True) if keys else [cells]:
+        chart = plot.confusion(part.drop(keys)).configure_legend(disable=True)
+        if keys:
+            chart.title.text = clipped(" / ".join(map(label, part.row(0)[: len(keys)])), 36)
+        drawn.append(chart)
+    reading = "A row is a true class. The darker a cell, the larger its share of that class."
+    return [remark(reading, note), charts(drawn)]
+
+
+def _curves(found: Findings) -> list[str]:
+    study, options = found.study, found.study.options
+    scored = [metric for metric in study.metrics.values() if metric.family.reads_scores]
+    # A curve is of one score for two classes, and over rows. It has no unanswered ones.
+    is_drawable = all(m.average == "binary" and "positive" in m.options for m in scored)
+    if "per" in options or not is_drawable or not (scored or "threshold" in options):
+        return []
+    rows, keys = study.rows_for(scored), study.group_keys
+    given = {name: options.get(name) for name in ("positive", "bins")}
+    given["score"] = options.get("score", options.get("predicted"))
+    if isinstance(given["score"], list | tuple) and "predicted" in options:
+        names = dict(zip(given["score"], options["predicted"], strict=True))
+    else:
+        names = {}
+
+    def in_focus(result: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+        if names:  # A model is named after its column of labels, not that of its scores.
+            result = result.with_columns(pl.col(KEY + "model").replace(names))
+        return _in_focus(found, result, _MOST_LINES)
+
+    points = rows.call("curve", keys, **given)
+    is_probability = "truth" in options and points["threshold"].is_between(0, 1).all()
+    points, note = in_focus(points)
+    drawn = [plot.roc(points), plot.precision_recall(points)]
+    reading = "The first two show what each threshold on the score would give."
+    if is_probability:
+        drawn.append(
+            plot.calibration(in_focus(rows.call("calibration", keys, **given | {"bins": 10}))[0])
+        )
+        reading += " In the third, scores that are true probabilities lie on the diagonal."
+    else:
+        reading = reading.replace("The first two", "They")
+    return [remark(reading, note), charts(drawn)]
+
+
+def _metrics(found: Findings) -> list[str]:
+    """Without keys it has the values too. With keys those are in the table of the groups."""
+    study, lines = found.study, []
+    row = None if study.keys else study.table.row(0, named=True)
+    for name in _columns(study):
+        text = "A count of rows." if name in Counts._fields else meaning(study.metrics[name])
+        named = joined([tag("strong", name), tag("span", text, kind="about")])
+        lines.append(Line([named, *([_value(row, name)] if row else [])]))
+    listed = tag("div", table(["metric"], ["value"] * bool(row), lines), kind="metrics")
+    if row:
+        return [remark(f"From {count_of(row['n'], study.unit)}.", _ranges(study)), listed]
+    return [folded("What each metric means", listed)]

@@ -1,0 +1,298 @@
+"""The findings as plain sentences. Nothing here is markup."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from polars_metrics._core.wording import option
+from polars_metrics._families.metric import Metric
+from polars_metrics._gates.rules import Rule
+from polars_metrics._report.findings import SIGNIFICANT, Change, Findings, Outcome, Row
+from polars_metrics._report.study import KEY, Study
+from polars_metrics._report.weak_spots import FEWEST_ROWS, Spot
+from polars_metrics._report.words import (
+    clipped,
+    conditions,
+    count_of,
+    figure,
+    label,
+    listing,
+    percent,
+    signed,
+    span,
+    surety,
+)
+
+Tone: TypeAlias = Literal["bad", "good", ""]
+TONES: dict[Outcome, Tone] = {"worse": "bad", "better": "good"}
+_MOST_POINTS = 3
+_COMPARISONS = {">=": "at least", "<=": "at most", ">": "above", "<": "below", "==": "exactly"}
+
+
+class Point(NamedTuple):
+    text: str
+    badge: str = ""
+    tone: Tone = ""
+    evidence: str = ""
+
+
+class Statement(NamedTuple):
+    topic: str
+    lead: str
+    points: Sequence[Point] = ()
+
+
+class Headline(NamedTuple):
+    figure: str
+    evidence: str
+
+
+def keys_of(study: Study, row: Row, keys: Sequence[str]) -> Row:
+    """A row's keys, in which a total reads `(all)`."""
+    return {k: "(all)" if k in study.totals and row.get(f"{k}_total") else row[k] for k in keys}
+
+
+def _interval(study: Study, low: float | None, high: float | None) -> str:
+    return span(low, high) and f"{study.level * 100:g}% interval {span(low, high)}"
+
+
+def requirements(study: Study, others: Sequence[str]) -> str:
+    """`others` are gates on the input as a whole."""
+    gates, scope = study.gates, ""
+    if study.is_comparison:
+        scope = " in every comparison"
+    elif study.keys:
+        scope = " in every group"
+    asked = [f"{_rule(study, rule)}{scope} ({rule.text})" for rule in gates.rules]
+    asked += ["no metric is significantly worse than the baseline's"] * (gates.worse_at is not None)
+    if gates.allow_missing:
+        asked.append(f"at most {percent(gates.allow_missing)} of a group's rows are missing")
+    return f"Required: {'; '.join([*asked, *others])}."
+
+
+def _rule(study: Study, rule: Rule) -> str:
+    stem, _, end = rule.column.rpartition("_")
+    subject = {"candidate_value": "the candidate's value", "difference": "the difference"}.get(
+        rule.column, rule.column
+    )
+    if end in ("low", "high"):
+        of = "the difference" if study.is_comparison else stem
+        subject = f"the {end} end of the {study.level * 100:g}% interval of {of}"
+    return f"{subject} is {_COMPARISONS[rule.comparison]} {rule.limit:g}"
+
+
+def gate_caveats(found: Findings) -> str:
+    """What a gate did not judge, lest its verdict be taken for more than it is."""
+    assert found.verdict is not None
+    study, rows, said = found.study, found.verdict.rows, []
+    if skipped := rows.count(None):
+        what = count_of(skipped, "comparison" if study.is_comparison else "group")
+        said.append(f"Not gated, for having under {study.gates.min_rows:,} rows: {what}.")
+    is_worse = any(change.outcome == "worse" for change in found.changes)
+    if found.verdict.passed and (is_worse or found.weak_spots.significant):
+        what = "a metric is significantly worse" if is_worse else "there is a weak spot"
+        said.append(f"Even so, {what}: see below.")
+    return " ".join(said)
+
+
+def statements(found: Findings) -> list[Statement]:
+    said = [_of_changes(found), _of_weak_spots(found), _of_classes(found), _of_left_out(found)]
+    return [statement for statement in said if statement]
+
+
+def _of_changes(found: Findings) -> Statement | None:
+    study, changes = found.study, found.changes
+    if not changes:
+        return None
+    models = [label(model) for model in study.table["model"].unique(maintain_order=True)]
+    keys = study.keys if len(models) > 1 else study.keys[:-1]
+    counts = Counter(change.outcome for change in changes)
+    who = f"{models[0]} is" if len(models) == 1 else f"the {len(models):,} candidates are"
+    whole = count_of(len(changes), "comparison" if keys else "metric")
+    word = "in" if keys else "on"
+    worse, better = (f"{counts[o]:,}" if counts[o] else "none" for o in ("worse", "better"))
+    if counts["worse"]:
+        summary = f"worse {word} {worse} of {whole}, and better {word} {better}"
+    elif counts["better"]:
+        summary = f"better {word} {better} of {whole}, and significantly worse {word} none"
+    else:
+        summary = f"not shown to be better or worse {word} {'any of ' * (len(changes) > 1)}{whole}"
+    lead = f"Against {label(study.options['baseline'])}, {who} {summary}."
+
+    def name(change: Change) -> str:
+        where = conditions(keys_of(study, change.row, keys))
+        return str(change.row["metric"]) + f" for {where}" * bool(where)
+
+    def point(change: Change) -> Point:
+        row = change.row
+        text = (
+            f"{name(change)} went from {figure(row['baseline_value'])} to "
+            f"{figure(row['candidate_value'])}, by {signed(row['difference'])}."
+        )
+        facts = [_interval(study, row["ci_low"], row["ci_high"]), surety(row["p_adjusted"])]
+        outcome = change.outcome
+        return Point(
+            text, outcome.capitalize(), TONES.get(outcome, ""), "; ".join(filter(None, facts))
+        )
+
+    def together(some: Sequence[Change], ending: str = "") -> Point:
+        names = listing([name(change) for change in some], 2 if keys else 8)
+        outcome = some[0].outcome
+        return Point(f"{names}.", outcome.capitalize(), TONES.get(outcome, ""), ending)
+
+    points, room = [], _MOST_POINTS
+    for outcome in SIGNIFICANT:
+        some = [change for change in changes if change.outcome == outcome]
+        shown = len(some) if len(some) <= room + 1 else room
+        points += [*map(point, some[:shown]), *([together(some[shown:])] if some[shown:] else [])]
+        room = max(0, room - shown)
+    if unclear := [change for change in changes if change.outcome == "not distinguishable"]:
+        caution = "That does not mean equal: the data cannot tell."
+        if len(unclear) == 1:
+            only = point(unclear[0])
+            points.append(only._replace(evidence=f"{only.evidence}. {caution}"))
+        else:
+            points.append(together(unclear, caution))
+    if untested := [change for change in changes if change.outcome == "not testable"]:
+        points.append(together(untested, "A value is undefined, or there are too few rows."))
+    return Statement("Comparison", lead, points)
+
+
+def _of_weak_spots(found: Findings) -> Statement | None:
+    study, weak = found.study, found.weak_spots
+    points = [_problem(study, spots) for spots in weak.problems[:_MOST_POINTS]]
+    points += [Point(clipped(why, 400), "Not searched") for why in weak.obstacles[:2]]
+    metrics, count = listing(weak.metrics), len(weak.problems)
+    if weak.metrics and study.options.get("unanswered") == "wrong" and "per" not in study.options:
+        points.append(Point("", evidence="A search by labels leaves out the unanswered rows."))
+    if count:
+        lead = f"{count_of(count, 'part')} of the data {'does' if count == 1 else 'do'} "
+        lead += "significantly worse than the rest."
+        lead += f" These are the {_MOST_POINTS} gravest." * (count > _MOST_POINTS)
+    elif weak.metrics:
+        lead = (
+            f"No group or slice of {FEWEST_ROWS} {study.unit}s or more is significantly worse than "
+            f"the rest, by {metrics}."
+        )
+    elif weak.obstacles:
+        lead = "The search could not be made."
+    else:
+        hint = (
+            f"None were sought. Name columns to search in {option('by')} or {option('features')}."
+        )
+        lead, points = "", [Point("", evidence=hint)]
+    return Statement("Weak spots", lead, points)
+
+
+def rest_of(spot: Spot) -> str:
+    """What a spot was set against."""
+    if spot.peer:
+        return f"for {conditions(spot.peer)}"
+    if spot.peers:
+        return f"for the median {clipped(next(iter(spot.where)))}"
+    return "for the rest"
+
+
+def _problem(study: Study, spots: Sequence[Spot]) -> Point:
+    worst = spots[0]
+    name, within = worst.metric.name, dict(worst.within)
+    if study.is_comparison and study.table["model"].n_unique() == 1:
+        name = f"{label(within.pop('model'))}'s {name}"
+    values = f"{figure(worst.value)}, against {figure(worst.rest)} {rest_of(worst)}"
+    if len(spots) == 1:
+        text = f"{name} is {values}" + f", where {conditions(within)}" * bool(within)
+    else:
+        varying = [k for k in within if any(repr(s.within[k]) != repr(within[k]) for s in spots)]
+        cases = f"in {len(spots):,} groups"
+        if len(varying) == 1:
+            every = study.without_totals(study.table)[varying[0]].unique(maintain_order=True)
+            hit = {repr(spot.within[varying[0]]) for spot in spots}
+            named = [label(value) for value in every.to_list() if repr(value) in hit]
+            cases = f"for {len(spots):,} of {len(every):,} values of {clipped(varying[0])}"
+            cases += f" ({listing(named)})" * (len(spots) < len(every) and len(spots) <= 4)
+        text = f"{name} is worse {cases}. Where {conditions(within)}, it is {values}"
+    facts = [
+        count_of(worst.n, study.unit),
+        _interval(study, worst.low, worst.high),
+        surety(worst.p),
+    ]
+    return Point(f"{text}.", conditions(worst.where), "bad", "; ".join(filter(None, facts)))
+
+
+def _of_classes(found: Findings) -> Statement | None:
+    classes, keys, points = found.classes, found.study.group_keys, []
+    if classes is None or classes.ranked is None or classes.ranked.is_empty():
+        return None
+
+    def where(row: Row) -> str:
+        return f", where {conditions({key: row[KEY + key] for key in keys})}" if keys else ""
+
+    if classes.confusions is not None and len(classes.confusions):
+        row = classes.confusions.row(0, named=True)
+        taken = "left unanswered" if row["predicted"] is None else "taken for "
+        taken += "" if row["predicted"] is None else label(row["predicted"])
+        text = (
+            f"Class {label(row['truth'])} is {taken} {count_of(row['count'], 'time')}, which is "
+            f"{percent(row['share'])} of that class{where(row)}."
+        )
+        points.append(Point(text, "Commonest error"))
+    row = classes.ranked.row(0, named=True)
+    if row["recall"] is not None and row["recall"] < 1:
+        text = f"Class {label(row['label'])} has a recall of {figure(row['recall'])}{where(row)}."
+        evidence = _interval(found.study, row.get("recall_low"), row.get("recall_high"))
+        points.append(Point(text, "Worst class", evidence=evidence))
+    count = classes.ranked["label"].n_unique()
+    return Statement(count_of(count, "class", "classes"), "", points) if points else None
+
+
+def _of_left_out(found: Findings) -> Statement:
+    study, groups, topic = found.study, found.left_out, "Rows left out"
+    if not groups:
+        has_rows = len(study.table) and study.table["n"].max()
+        return Statement(topic, "None." if has_rows else "There are no rows to judge.")
+    missing, unpaired = sum(g.missing for g in groups), sum(g.unpaired for g in groups)
+    said = [f"{count_of(missing, 'row')} with a missing value"] * bool(missing)
+    example = "unit" if "per" in study.options else "example"
+    said += [f"{count_of(unpaired, example)} that only one model scored"] * bool(unpaired)
+    lead = " and ".join(said) or "Rows that lack a score"
+    if study.has_models and study.table["model"].n_unique() > 1:
+        lead += ", counted once for each model"
+    keys = study.keys[: -1 if study.is_comparison and len(groups) == 1 else None]
+    where, share = conditions(keys_of(study, groups[0].row, keys)), percent(groups[0].share)
+    if not where:
+        return Statement(topic, f"{lead}: {share} of all.")
+    return Statement(topic, f"{lead}. The largest share is {share}, where {where}.")
+
+
+def headline(study: Study, metric: Metric) -> Headline:
+    """One figure if there is one that covers everything, and otherwise the groups' range."""
+    table, column = study.table, metric.name
+    if study.is_comparison:
+        table, column = table.filter(metric=metric.name), "difference"
+    is_whole = len(study.totals) == len(study.keys) - study.has_models
+    overall = table.filter(*study.flags) if study.flags and is_whole else None
+    table = study.without_totals(table) if overall is None else overall
+    defined = table.drop_nulls(column).sort(column, descending=metric.better == "lower")
+    if defined.is_empty():
+        return Headline(
+            "undefined", f"It has no value where {metric.undefined}." * metric.is_built_in
+        )
+    worst, best = defined.row(0, named=True), defined.row(-1, named=True)
+    scope = "All groups together. " * (overall is not None)
+    if len(table) == 1 and study.is_comparison:
+        values = f"{figure(worst['baseline_value'])} → {figure(worst['candidate_value'])}"
+        models = f"{label(study.options['baseline'])} → {label(worst['model'])}"
+        return Headline(values, f"{scope}{models}: {signed(worst[column])}")
+    if len(table) == 1:
+        ends = (worst.get(f"{column}_{end}") for end in ("low", "high"))
+        error = worst.get(f"{column}_max_error")
+        binned = f" Within {figure(error)} of the exact value." if error else ""
+        return Headline(figure(worst[column]), scope + _interval(study, *ends) + binned)
+    text = signed if study.is_comparison else figure
+    values = " to ".join(dict.fromkeys(map(text, sorted([worst[column], best[column]]))))
+    what = f"Change from {label(study.options['baseline'])}" if study.is_comparison else "Range"
+    over = count_of(len(defined), "comparison" if study.is_comparison else "group")
+    varying = [key for key in study.keys if table[key].n_unique() > 1]
+    name = " / ".join(map(label, keys_of(study, worst, varying).values()))
+    extreme = "Worst" if metric.better else "Lowest"
+    return Headline(values, f"{what} over {over}." + f" {extreme}: {name}." * (len(defined) > 1))

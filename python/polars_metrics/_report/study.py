@@ -1,0 +1,293 @@
+"""Runs the verbs for a report: the table that the gates judge, and one tally for the detail."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias, cast
+
+import polars as pl
+
+from polars_metrics._core.errors import MetricsError, OptionError
+from polars_metrics._core.wording import option
+from polars_metrics._families.labels.counts import Counts
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.losses.metric import Loss
+from polars_metrics._families.metric import Metric
+from polars_metrics._gates.verdict import Gates, Verdict
+from polars_metrics._metrics.names import resolve
+from polars_metrics._verbs.evaluate import evaluation
+from polars_metrics._verbs.opening import as_list
+from polars_metrics._verbs.selection import listed
+from polars_metrics._verbs.signature import VERBS
+from polars_metrics.plot._time import seconds_of
+
+Run: TypeAlias = Callable[[Callable[[Any], object]], pl.DataFrame]
+"""Calls a verb on the user's rows, and gives its result as a DataFrame."""
+KEY = "key:"
+"""Keys and features get this prefix, so that none can collide with a column of a verb's own."""
+_KEYWORDS = ("fp_cost", "fn_cost", "n_features")
+_TELLING = ("recall", "precision", "fpr", "roc_auc", "accuracy", "f1")
+"""Of the default metrics, those that lead the page."""
+_MOST_HEADLINES = 4
+
+
+class Source(NamedTuple):
+    """Rows or a tally, and what a verb needs to read them."""
+
+    run: Run
+    options: Mapping[str, Any]
+    columns: Mapping[str, pl.Expr]
+    """Each key and feature under its prefixed name. A column for each model has no entry."""
+
+    def call(self, verb: str, by: Sequence[str], **more: Any) -> pl.DataFrame:
+        """Run a verb with those of the options that it takes. Every key comes back prefixed."""
+        taken = inspect.signature(VERBS[verb]).parameters
+        given = {n: v for n, v in {**self.options, **more}.items() if n in taken and v is not None}
+        given["by"] = [self.columns[key] for key in by if key in self.columns]
+        function: Callable[..., object] = VERBS[verb]
+        if verb == "evaluate":
+            function, given["demands_intervals"] = evaluation, False
+        result = self.run(lambda rows: function(rows, **given))
+        is_added = "model" in by and "model" not in self.columns
+        return result.rename({"model": KEY + "model"}) if is_added else result
+
+
+@dataclass(eq=False)
+class Study:
+    run: Run
+    options: Mapping[str, Any]
+    """Those of `compare` if there is a baseline, and otherwise those of `evaluate`."""
+    features: Sequence[pl.Expr]
+    gates: Gates
+    has_defaults: bool
+    """Whether the metrics are the defaults, and not the user's choice."""
+
+    def __post_init__(self) -> None:
+        self.is_comparison = "baseline" in self.options
+        self.level: float = self.options.get("interval", 0.95)
+        result = self._result()
+        first = result.columns[: result.columns.index("metric" if self.is_comparison else "n")]
+        has_totals = self.options.get("totals") is not None
+        self.totals = [key for key in first if has_totals and f"{key}_total" in first]
+        self.flags = [f"{key}_total" for key in self.totals]
+        self.keys = [key for key in first if key not in self.flags]
+        self.has_models = self.is_comparison or (
+            first[:1] == ["model"] and "model" not in self._named(as_list(self.by, "by"))
+        )
+        self.table = _in_reading_order(result, self.keys, self.totals)
+        self.metrics = self._metrics()
+
+    @property
+    def by(self) -> Any:
+        return self.options.get("by")
+
+    @property
+    def unit(self) -> str:
+        """What `n` counts."""
+        return "unit" if "per" in self.options else "row"
+
+    @property
+    def unit_name(self) -> str:
+        return as_list(self.options["per"], "per")[0].meta.output_name()
+
+    def _result(self) -> pl.DataFrame:
+        options = self.options
+        if self.is_comparison:
+            return self.run(lambda rows: VERBS["compare"](rows, **options))
+
+        def evaluated(level: float | None) -> pl.DataFrame:
+            given = {**options, "interval": level, "demands_intervals": False}
+            return self.run(lambda rows: evaluation(rows, **given))
+
+        try:
+            return evaluated(self.level)
+        except OptionError:  # A tally may lack the sums for intervals, which nobody asked for.
+            if "interval" in options or "cluster" in options or "truth" in options:
+                raise
+            return evaluated(None)
+
+    def _metrics(self) -> dict[str, Metric]:
+        keywords = {name: self.options.get(name) for name in _KEYWORDS}
+        asked = listed(self.options.get("metrics")) or []
+        found = [resolve(each, self.options.get("average"), keywords) for each in asked]
+        names = self.table.columns[len(self.keys) + len(self.flags) :]
+        if self.is_comparison:
+            names = self.table["metric"].unique(maintain_order=True).to_list()
+        metrics = {metric.name: metric for metric in found}
+        for name in names:
+            with suppress(OptionError):  # It is a count of rows, or a bound.
+                metrics[name] = metrics.get(name) or resolve(name, None, keywords)
+        return metrics
+
+    def verdict(self) -> Verdict:
+        names = [*self.keys, *["metric"] * self.is_comparison]
+        for rule in self.gates.rules if self.is_comparison else ():
+            if rule.column not in self.table.columns:
+                raise OptionError(
+                    f"with {option('baseline')}, a rule applies to each row of the comparison, "
+                    f"which has no column {rule.column!r}. Name the metric in {option('metrics')}, "
+                    "and write a rule on a column such as candidate_value, difference or ci_low."
+                )
+        return self.gates.judge(self.table, names, list(self.metrics.values()))
+
+    @cached_property
+    def headlines(self) -> list[Metric]:
+        """The gated metrics, then the user's choice or else the most telling of the defaults."""
+        metrics = [m for m in self.metrics.values() if m.name not in Counts._fields]
+        ruled = [rule.column for rule in self.gates.rules]
+        gated = [m for m in metrics if {m.name, f"{m.name}_low", f"{m.name}_high"} & {*ruled}]
+        if self.has_defaults:
+            stems = _TELLING if "recall" in self.metrics else ("accuracy", *_TELLING)
+            telling = [m for stem in stems for m in metrics if m.stem == stem]
+            metrics = [*(m for m in metrics if not m.is_built_in), *telling, *metrics]
+        return list(dict.fromkeys([*gated, *metrics]))[:_MOST_HEADLINES]
+
+    @cached_property
+    def groups(self) -> pl.DataFrame:
+        """What `evaluate` gives for each model and group."""
+        if not self.is_comparison:
+            return self.table
+        metrics, keys = list(self.metrics.values()), self.group_keys
+        source = self.source_for(metrics)
+        totals = [KEY + key for key in self.totals] or None
+        found = source.call("evaluate", keys, metrics=metrics, totals=totals)
+        return _in_reading_order(found.rename(lambda n: n.removeprefix(KEY)), keys, self.totals)
+
+    @property
+    def group_keys(self) -> list[str]:
+        """The keys of `groups`."""
+        return ["model", *self.keys[:-1]] if self.is_comparison else self.keys
+
+    @cached_property
+    def time(self) -> str | None:
+        """The key of dates or times that has the most values, if it has several."""
+        sizes = {key: self.table[key].drop_nulls().n_unique() for key in self.keys}
+        times = [k for k in self.keys if sizes[k] > 1 and seconds_of(self.table[k]) is not None]
+        times = [key for key in times if not (self.has_models and key == "model")]
+        return max(times, key=sizes.__getitem__, default=None)
+
+    def without_totals(self, table: pl.DataFrame) -> pl.DataFrame:
+        return table.filter(~pl.any_horizontal(self.flags)) if self.flags else table
+
+    def _named(self, exprs: Sequence[pl.Expr]) -> dict[str, pl.Expr]:
+        """The expression for each column that these give."""
+        named = {}
+        for expr in exprs:
+            if not expr.meta.has_multiple_outputs():
+                named[expr.meta.output_name()] = expr
+                continue
+            for name in self.run(lambda rows: _no_rows(rows).select(expr)).columns:  # noqa: B023
+                named[name] = pl.col(name)
+        return named
+
+    @cached_property
+    def _columns(self) -> dict[str, pl.Expr]:
+        named = self._named(self.features) | self._named(as_list(self.by, "by"))
+        if "model" in self.options:
+            named["model"] = as_list(self.options["model"], "model")[0]
+        return {name: expr.alias(KEY + name) for name, expr in named.items()}
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [name for name in self._columns if name not in self.keys]
+
+    @property
+    def has_aggregates(self) -> bool:
+        """Whether an input, such as a median as the threshold, changes with the grouping."""
+        inputs = [
+            self.options.get(n) for n in ("truth", "predicted", "score", "threshold", "weight")
+        ]
+        return any(isinstance(e, pl.Expr) and not e.meta.is_row_separable() for e in inputs)
+
+    def rows_for(self, metrics: Sequence[Metric]) -> Source:
+        """The user's rows, with just the options that these metrics read."""
+        read = {"truth", "predicted", "cluster", "per", "weight"}
+        for metric in metrics:
+            read |= set(metric.options) - {"average", "labels"}
+            if not isinstance(metric, LabelMetric) or metric.uses_labels:
+                read |= {"labels"} & set(metric.options)
+            if metric.family.reads_scores:
+                read |= {"score", *["bins"] * (not isinstance(metric, Loss))}
+        options = {name: value for name, value in self.options.items() if name in read}
+        return Source(self.run, options | {"interval": self.level}, self._columns)
+
+    @cached_property
+    def _tallied(self) -> list[Metric]:
+        of_labels = [m for m in self.metrics.values() if isinstance(m, LabelMetric)]
+        return [*of_labels, *(m for m in self.metrics.values() if isinstance(m, Loss) and m.method)]
+
+    @cached_property
+    def tally(self) -> pl.DataFrame | None:
+        """The labels and mean losses by every key and feature. Lists of labels have none."""
+        if not self._tallied or "per" in self.options:
+            return None
+        try:
+            return self._finest("tally", self._tallied)
+        except MetricsError:
+            return None
+
+    @cached_property
+    def units(self) -> pl.DataFrame | None:
+        """With `per=`, the metrics of each unit, such as a query."""
+        if "per" not in self.options:
+            return None
+        return self._finest("evaluate", list(self.metrics.values())).drop_nulls("unit")
+
+    def _finest(self, verb: str, metrics: Sequence[Metric]) -> pl.DataFrame:
+        """A verb by every key and feature, and by the columns `cluster` and `unit` if asked."""
+        rows, roles = self.rows_for(metrics), {"per": "unit"}
+        keys = self.group_keys
+        if not self.has_aggregates:
+            keys, roles = [*keys, *self.feature_names], roles | {"cluster": "cluster"}
+        more = {
+            f"\1{name}": as_list(self.options[role], role)[0].alias(name)
+            for role, name in roles.items()
+            if role in self.options
+        }
+        rows = rows._replace(columns={**rows.columns, **more})
+        return rows.call(
+            verb, [*keys, *more], metrics=metrics, per=None, cluster=None, interval=None
+        )
+
+    def source_for(self, metrics: Sequence[Metric]) -> Source:
+        """The tally if it holds these metrics, and otherwise the rows."""
+        rows, tally = self.rows_for(metrics), self.tally
+        if tally is None or not set(metrics) <= set(self._tallied):
+            return rows
+        kept = ("labels", "unanswered", "zero_division", "interval")
+        options = {name: value for name, value in rows.options.items() if name in kept}
+        if not any(isinstance(metric, LabelMetric) for metric in metrics):
+            options.pop("labels", None)
+        if "cluster" in tally.columns:
+            options["cluster"] = "cluster"
+        return source_of(tally, options)
+
+
+def source_of(frame: pl.DataFrame, options: Mapping[str, Any]) -> Source:
+    """For a frame of our own, whose keys are prefixed already."""
+    columns = {n.removeprefix(KEY): pl.col(n) for n in frame.columns if n.startswith(KEY)}
+    return Source(lambda query: cast(pl.DataFrame, query(frame)), options, columns)
+
+
+def _no_rows(rows: Any) -> pl.DataFrame:
+    """The columns of a Polars, pandas or Arrow frame, for a selector to choose from."""
+    if isinstance(schema := getattr(rows, "schema", None), pl.Schema):
+        return schema.to_frame()
+    return pl.DataFrame(rows.head(0) if schema is None else schema.empty_table())
+
+
+def _in_reading_order(
+    table: pl.DataFrame, keys: Sequence[str], totals: Sequence[str]
+) -> pl.DataFrame:
+    """Text that holds times or numbers is in their order. Totals stay last."""
+    order = []
+    for key in keys:
+        order += [table[f"{key}_total"]] if key in totals else []
+        if (values := table[key]).dtype == pl.String:
+            seconds = seconds_of(values)
+            order.append(values.cast(pl.Float64, strict=False) if seconds is None else seconds)
+        order.append(values)
+    by = [pl.lit(series.alias(str(place))) for place, series in enumerate(order)]
+    return table.sort(by, maintain_order=True) if by and len(table) > 1 else table
