@@ -25,6 +25,8 @@ class PolarsBackend(Backend):
     kind: Kind
     in_memory: bool = False
     """Whether the frame is plain columns in memory: cheap to read twice, and under 2**32 rows."""
+    is_resident: bool = False
+    """The same of a user's lazy frame, which we must not run ourselves."""
 
     @property
     def schema(self) -> pl.Schema:
@@ -35,7 +37,7 @@ class PolarsBackend(Backend):
         return self.kind == "lazy"
 
     def _derived(self, frame: pl.LazyFrame) -> Self:
-        return replace(self, frame=frame, in_memory=False)
+        return replace(self, frame=frame, in_memory=False, is_resident=False)
 
     def count(self, groups: Groups, spec: Spec) -> Tally:
         if spec.reshape is not None:
@@ -45,8 +47,12 @@ class PolarsBackend(Backend):
             complete = is_boolean and self._has_no_nulls(spec)
             if complete or (is_boolean and spec.nulls_are_alike):
                 return shortcuts.boolean_cells(self, groups, spec, complete=complete)
-            if spec.margins_suffice and self.in_memory and not spec.row_checks:
-                return shortcuts.margins(self.frame, groups, spec, self.once)
+            if (
+                spec.margins_suffice
+                and (self.in_memory or self.is_resident)
+                and not spec.row_checks
+            ):
+                return shortcuts.margins(self.frame, groups, spec, self.once, eager=self.in_memory)
         return super().count(groups, spec)
 
     def _has_no_nulls(self, spec: Spec) -> bool:

@@ -54,8 +54,11 @@ def boolean_cells(backend: Backend, groups: Groups, spec: Spec, *, complete: boo
     return Tally(frame, groups, as_counted(spec.dimensions), spec.measures, backend.once)
 
 
-def margins(rows: pl.LazyFrame, groups: Groups, spec: Spec, once: Step) -> Tally:
-    """Two counts by one label each stay in the cache, so they are twice as fast as one by both."""
+def margins(rows: pl.LazyFrame, groups: Groups, spec: Spec, once: Step, *, eager: bool) -> Tally:
+    """Two counts by one label each stay in the cache, so they are twice as fast as one by both.
+
+    It reads the rows twice, so they must be in memory. Only if `eager` may it run a query.
+    """
     truth, predicted = spec.dimensions.values()
     by_class, right = groups.also("label"), pl.col("right")
     rows = rows.with_columns(right=truth.expr == predicted.expr)
@@ -63,15 +66,15 @@ def margins(rows: pl.LazyFrame, groups: Groups, spec: Spec, once: Step) -> Tally
         rows.with_columns(label=truth.expr),
         by_class,
         {"rows": pl.len(), "n": right.count(), "tp": right.sum()},
-        in_memory=True,
+        in_memory=eager,
     )
     wrong = rows.with_columns(label=predicted.expr).filter(~right)
-    taken = aggregate(wrong, by_class, {"fp": pl.len()}, in_memory=True)
+    taken = aggregate(wrong, by_class, {"fp": pl.len()}, in_memory=eager)
     # A class whose predictions are all missing was not seen.
     own = own.with_columns(label=pl.when(pl.col("n") > 0).then("label"))
-    both = pl.concat([collect(own), collect(taken)], how="diagonal").lazy()
+    both = pl.concat([once(own), once(taken)], how="diagonal")
     sums = {name: pl.col(name).cast(pl.Int64).sum() for name in ("rows", "n", "tp", "fp")}
-    classes = aggregate(both, by_class, sums, in_memory=True).with_columns(
+    classes = aggregate(both, by_class, sums, in_memory=eager).with_columns(
         fn=pl.col("n") - pl.col("tp"), n_missing=pl.col("rows") - pl.col("n")
     )
     measures = dict.fromkeys(("n", "n_missing", "tp", "fp", "fn"), Count())
@@ -83,7 +86,7 @@ def aggregate(
 ) -> pl.LazyFrame:
     """Polars packs narrow keys into one integer, and then counts up to three times as fast."""
     schema = rows.collect_schema()
-    narrow = (_narrower_integers if in_memory else _text_as_categories)(rows, cells.keys)
+    narrow = (narrower_integers if in_memory else _text_as_categories)(rows, cells.keys)
     rows = rows.with_columns(
         pl.col(key).cast(dtype, wrap_numerical=dtype.is_integer()) for key, dtype in narrow.items()
     )
@@ -103,7 +106,12 @@ def _text_as_categories(rows: pl.LazyFrame, every: Sequence[str]) -> dict[str, p
     return {key: pl.Categorical(pl.Categories.random()) for key in keys}
 
 
-def _narrower_integers(rows: pl.LazyFrame, every: Sequence[str]) -> dict[str, pl.DataType]:
+def is_in_memory(frame: pl.LazyFrame) -> bool:
+    """Whether a lazy frame is no more than a DataFrame."""
+    return frame.explain(optimized=False).startswith("DF [")
+
+
+def narrower_integers(rows: pl.LazyFrame, every: Sequence[str]) -> dict[str, pl.DataType]:
     schema = rows.collect_schema()
     keys = [key for key in every if schema[key] == pl.Int64]
     if not keys or len(every) < 2:

@@ -10,6 +10,7 @@ from polars_metrics._backends import arrow
 from polars_metrics._backends.backend import Backend
 from polars_metrics._backends.kinds import ENGINES, REPEATS, Kind, Scan, kind_of
 from polars_metrics._backends.polars import PolarsBackend
+from polars_metrics._backends.shortcuts import is_in_memory
 from polars_metrics._core.columns import Column, IntoColumn, describe, to_expr
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.groups import Groups
@@ -178,7 +179,11 @@ def _in_polars(
     repeats = [REPEATS] * (REPEATS in frame.collect_schema())
     rows = frame.select(*by, *extras, *repeats, **read).rename({v: k for k, v in theirs.items()})
     backend = PolarsBackend(rows, kind, kind in ("eager", "pandas", "table") and not repeats)
-    if backend.in_memory and not all(map(_is_column, [*by, *extras, *inputs.values()])):
+    if all(map(_is_column, [*by, *extras, *inputs.values()])):
+        backend = replace(
+            backend, is_resident=kind == "lazy" and is_in_memory(frame) and not repeats
+        )
+    elif backend.in_memory:
         # Shortcuts read the rows more than once, so the user's expressions are evaluated first.
         backend = replace(backend, frame=backend.once(rows))
     return backend, names[0], names[1]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._backends.shortcuts import narrower_keys
+from polars_metrics._backends.shortcuts import is_in_memory, narrower_integers
 from polars_metrics._core.checks import GroupCheck
 from polars_metrics._core.columns import Column, is_text
 from polars_metrics._core.groups import Groups
@@ -52,9 +52,9 @@ def sliced(tally: Tally, features: Mapping[str, str], depth: int) -> Tally:
 
 def _narrowed(tally: Tally) -> Tally:
     """With narrow integers, which group faster. Only a tally in memory can tell their range."""
-    if not tally.frame.explain(optimized=False).startswith("DF "):
+    if not is_in_memory(tally.frame):
         return tally
-    narrow = narrower_keys(tally.frame, [*tally.groups.keys, *tally.dimensions])
+    narrow = narrower_integers(tally.frame, [*tally.groups.keys, *tally.dimensions])
     frame = tally.frame.with_columns(pl.col(key).cast(dtype) for key, dtype in narrow.items())
     return replace(tally, frame=frame).reused()
 
