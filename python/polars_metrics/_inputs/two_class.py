@@ -86,7 +86,7 @@ def _equals(column: Column, positive: str | int) -> pl.Expr:
         known = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else []
         raise DtypeError(
             f"{as_given('positive', positive)} is not a value of {column.name}, which is "
-            f"{dtype}. RowCheck its spelling.{spelling_hint(positive, known)}"
+            f"{dtype}. Check its spelling.{spelling_hint(positive, known)}"
         )
     if is_text(dtype):
         return column.expr == pl.lit(positive)
