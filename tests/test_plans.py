@@ -25,6 +25,7 @@ ROWS = (
     .lazy()
 )
 
+AB = pl.Enum(["a", "b"])
 STREAMING_EXPRESSIONS = [
     lambda **o: pm.recall("b", "b2", **o),
     lambda **o: pm.f1("i", "i2", **o),
@@ -46,12 +47,20 @@ STREAMING_EXPRESSIONS = [
     lambda **o: pm.mape("s", "s2", **o),
     lambda **o: pm.max_error("s", "s2", **o),
     lambda **o: pm.f1(pl.list("t"), pl.list("t2"), average="samples", **o),
-]
-HOLDING_EXPRESSIONS = [
     lambda **o: pm.f1("t", "t2", average="macro", **o),
     lambda **o: pm.kappa("i", "i2", weighting="linear", labels=[0, 1], **o),
     lambda **o: pm.confusion_matrix("t", "t2", **o),
     lambda **o: pm.class_report("i", "i2", **o),
+    lambda **o: pm.mcc("i", "i2", **o),
+    lambda **o: pm.recall("i", "i2", unanswered="wrong", **o),
+    lambda **o: pm.confusion_matrix("i", "i2", unanswered="wrong", normalize="truth", **o),
+    lambda **o: pm.confusion_matrix("i", "i2", labels=[0, 1], unanswered="wrong", **o),
+    lambda **o: pm.confusion_matrix("t", "t2", labels=["b", "a"], unanswered="error", **o),
+    lambda **o: pm.f1("i", "i2", average="macro", labels=[1, 2], unanswered="wrong", **o),
+    lambda **o: pm.f1("t", "t2", average="macro", labels=["a"], unanswered="wrong", **o),
+    lambda **o: pm.balanced_accuracy(pl.col("t").cast(AB), pl.col("t2").cast(AB), **o),
+]
+HOLDING_EXPRESSIONS = [
     lambda **o: pm.roc_auc("i", "s", **o),
     lambda **o: pm.best_threshold("i", "s", maximize="f1", **o),
     lambda **_: pm.r2("s", "s2", weight="w"),

@@ -66,6 +66,11 @@ def row_counts(complete: pl.Expr, count: pl.Expr | None = None) -> Fields:
     return {"n": total(complete, count), "n_missing": total(~complete, count)}
 
 
+def gathered(values: pl.Expr) -> pl.Expr:
+    """A group's values as a list. Because it keeps no order, it stays on the streaming engine."""
+    return values.implode(maintain_order=False)
+
+
 def regroup(entries: pl.Expr, keys: Sequence[str], sums: Sequence[str]) -> pl.Expr:
     """A `group_by` with sums, inside each list of structs."""
     by = [field(key) for key in keys]

@@ -7,9 +7,10 @@ import polars as pl
 from polars_metrics._core.checks import guarded
 from polars_metrics._core.columns import Column
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import Get, append, field, record, regroup, sorted_by, window_over
+from polars_metrics._core.scope import Get, append, field, record, sorted_by, window_over
 from polars_metrics._families.labels.averages import label_value
 from polars_metrics._families.labels.binary import mass_name, rows_used, two_classes
+from polars_metrics._families.labels.cell_lists import merged
 from polars_metrics._families.labels.counts import ClassRows, Counts
 from polars_metrics._families.labels.expressions import LabelPairs
 from polars_metrics._families.labels.lists import class_list, completed, zero_cells
@@ -24,30 +25,15 @@ from polars_metrics._metrics.reports import (
     matrix_order,
 )
 
-_BINARY_CELLS = {"tn": (False, False), "fp": (False, True), "fn": (True, False), "tp": (True, True)}
-
 
 def matrix(columns: Mapping[str, Column], options: Options) -> pl.Expr:
     pairs = LabelPairs.read(columns, options)
-    amounts = ["count", "weight"] if pairs.weighted else ["count"]
-
-    def four_cells(get: Get) -> pl.Expr:
-        return pl.list(
-            pl.struct(
-                pl.lit(truth).alias("truth"),
-                pl.lit(predicted).alias("predicted"),
-                *(get(f"{name}_{cell}").alias(name) for name in amounts),
-            )
-            for cell, (truth, predicted) in _BINARY_CELLS.items()
-        )
-
     if pairs.is_binary:
-        cells = pairs.from_binary_sums(four_cells)
+        cells = pairs.four_cells()
     else:
-        cells = pairs.cells()
+        cells = pairs.cells(closed=True)
         if options.labels is not None:
-            cells = append(cells, zero_cells(pairs.space, pairs.weighted))
-            cells = regroup(cells, ["truth", "predicted"], amounts)
+            cells = merged(append(cells, zero_cells(pairs.space, pairs.weighted)), pairs.weighted)
         cells = sorted_by(cells, matrix_order(field, pairs.space))
     fields = matrix_fields(field, window_over([]), pairs.weighted, options.normalize)
     return guarded(cells.list.eval(record(fields)), [*pairs.checks, *pairs.closed_checks()])

@@ -8,6 +8,9 @@ import polars as pl
 from polars_metrics._core.scope import Fields, Get, total
 from polars_metrics._families.labels.counts import Counts, TwoClasses
 
+BINARY_CELLS = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": (False, False)}
+"""The truth and the prediction of each cell."""
+
 
 def binary_sums(
     truth: pl.Expr, predicted: pl.Expr, amounts: Mapping[str, pl.Expr | None]
@@ -16,20 +19,35 @@ def binary_sums(
 
     `amounts["count"]` is None where every row counts once.
     """
-    # With a null on either side a condition is null or false, so that row is in no cell.
-    cells = {
-        "tp": truth & predicted,
-        "fp": ~truth & predicted,
-        "fn": truth & ~predicted,
-        "tn": ~truth & ~predicted,
-    }
     sums = {
         f"{name}_{cell}": total(where, amount)
         for name, amount in amounts.items()
-        for cell, where in cells.items()
+        for cell, where in _in_cells(truth, predicted, integers=False).items()
     }
     sums["n_missing"] = total(truth.is_null() | predicted.is_null(), amounts["count"])
     return sums
+
+
+def expression_sums(
+    truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType, weight: pl.Expr | None
+) -> Fields:
+    """The fields of `binary_sums`, for rows of Booleans or of integers."""
+    cells = _in_cells(truth, predicted, integers=dtype.is_integer())
+    sums = {f"count_{cell}": total(where) for cell, where in cells.items()}
+    if weight is not None:
+        sums |= {f"weight_{cell}": total(where, weight) for cell, where in cells.items()}
+    return sums | {"n_missing": total(truth.is_null() | predicted.is_null())}
+
+
+def _in_cells(truth: pl.Expr, predicted: pl.Expr, *, integers: bool) -> Fields:
+    """Whether a row is in each cell. With a null, or an integer beyond 0 and 1, it is in none."""
+
+    def has(label: pl.Expr, positive: bool) -> pl.Expr:
+        if integers:
+            return label == int(positive)
+        return label if positive else ~label
+
+    return {cell: has(truth, t) & has(predicted, p) for cell, (t, p) in BINARY_CELLS.items()}
 
 
 def one_side_sums(side: str, labels: pl.Expr, amounts: Mapping[str, pl.Expr | None]) -> Fields:

@@ -13,12 +13,13 @@ from polars_metrics._families.labels.averages import label_value
 from polars_metrics._families.labels.binary import (
     RightAndWrong,
     agreement_sums,
-    binary_sums,
+    expression_sums,
     two_classes,
 )
+from polars_metrics._families.labels.cell_lists import cell_list, four_cells, merged, with_rows
 from polars_metrics._families.labels.class_table import OneAgainstRest
 from polars_metrics._families.labels.counts import ClassRows
-from polars_metrics._families.labels.lists import cell_list, class_list, completed
+from polars_metrics._families.labels.lists import class_list, completed
 from polars_metrics._families.labels.metric import LabelMetric, Side
 from polars_metrics._inputs.labels import LabelSpace, read_label_space
 from polars_metrics._inputs.rows import read_label_rows
@@ -35,6 +36,8 @@ class LabelPairs:
     weight: pl.Expr | None
     checks: list[GroupCheck]
     options: Options
+    is_binary: bool
+    """Whether there are certainly two classes, and `labels=` does not choose among them."""
 
     @classmethod
     def read(
@@ -42,46 +45,63 @@ class LabelPairs:
     ) -> "LabelPairs":
         rows = read_label_rows(columns, options)
         pair, checks = [rows.truth, rows.predicted], for_group(rows.checks)
-        if two_class or is_two_class(pair, options.positive):
+        two_class = two_class or is_two_class(pair, options.positive)
+        if two_class:
             flags = read_flags(pair, options.positive)
-            pair, checks = flags.columns, [*checks, *flags.checks()]
+            checks = [*checks, *flags.checks()]
+            # Two integer columns stay as they are, so that a matrix of them shares their sums.
+            if options.positive is not None or not all(c.dtype.is_integer() for c in pair):
+                pair = flags.columns
         space = read_label_space(pair, options.labels)
-        return cls(pair, space, rows.weight, [*checks, *space.spelling_checks(pair)], options)
+        is_binary = (two_class or space.dtype == pl.Boolean) and space.listed is None
+        checks += space.spelling_checks(pair)
+        return cls(pair, space, rows.weight, checks, options, is_binary)
 
     @property
     def weighted(self) -> bool:
         return self.weight is not None
 
     @property
-    def is_binary(self) -> bool:
-        return self.space.dtype == pl.Boolean and self.space.listed is None
-
-    @property
     def misses(self) -> bool:
         return self.options.counts_unanswered
 
     def _answered(self) -> list[Column]:
-        return with_opposites(self.columns, self.space, self.options)
+        """The labels, for a caller that sees or allows no integers but 0 and 1."""
+        return with_opposites(self.columns, self.space, self.options, lambda _: pl.lit(True))
 
     def _pair(self) -> tuple[pl.Expr, pl.Expr]:
         truth, predicted = map(self.space.cast, self._answered())
         return truth, predicted
 
     def from_binary_sums(self, formula: Callable[[Get], pl.Expr], reads: Side = "both") -> pl.Expr:
-        amounts = {"count": None} | ({"weight": self.weight} if self.weighted else {})
         truth, predicted = self._pair()
         if reads != "both":
             # The side that is read stands in for the other, whose nulls must drop no row.
             truth = predicted = truth if reads == "truth" else predicted
-        return bind(binary_sums(truth, predicted, amounts), formula)
+        return bind(expression_sums(truth, predicted, self.space.dtype, self.weight), formula)
 
     def from_agreement(self, formula: Callable[[Get], pl.Expr]) -> pl.Expr:
         # An opposite is as wrong as a miss, and without filling it in these sums stream.
         truth, predicted = map(self.space.cast, self.columns)
         return bind(agreement_sums(is_right(truth, predicted, self.misses), self.weight), formula)
 
-    def cells(self) -> pl.Expr:
-        return cell_list(*self._pair(), self.space.dtype, self.weight, self.misses)
+    def four_cells(self) -> pl.Expr:
+        return four_cells(*self._pair(), self.space.dtype, self.weight)
+
+    def cells(self, *, closed: bool = False) -> pl.Expr:
+        """The cells that have rows. `closed` says that the caller applies `closed_checks`."""
+        dtype, listed = self.space.dtype, self.space.listed
+        if dtype == pl.Boolean or (closed and listed is not None and set(listed) <= {0, 1}):
+            return with_rows(self.four_cells())
+        truth, predicted = map(self.space.cast, self.columns)
+        cells = cell_list(truth, predicted, dtype, self.weight, self.misses)
+        if not (self.misses and dtype.is_integer()):
+            return cells
+        # Whether a group has only 0 and 1 is known once it is counted, so its cells are filled in.
+        pair = [Column(field(name), dtype, name) for name in ("truth", "predicted")]
+        answer = with_opposites(pair, self.space, self.options)[1].expr
+        cells = cells.list.eval(pl.element().struct.with_fields(predicted=answer))
+        return merged(cells, self.weighted)
 
     def class_table(self, powers: tuple[int, ...] = ()) -> OneAgainstRest:
         return OneAgainstRest(self.space, self.weighted, powers, self.misses)
@@ -105,7 +125,7 @@ def of_labels(metric: LabelMetric, columns: Mapping[str, Column], options: Optio
         if metric.takes_labels:
             checks = [*checks, *pairs.closed_checks(scale=bool(powers))]
         table = pairs.class_table(powers)
-        classes = class_list(pairs.cells(), table)
+        classes = class_list(pairs.cells(closed=metric.takes_labels), table)
         if "tn" in label_value(metric, ClassRows.of(pl.col), fill).meta.root_names():
             classes = completed(classes, table)
         averaged = metric.average != "binary"
