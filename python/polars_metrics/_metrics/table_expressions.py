@@ -34,9 +34,18 @@ def matrix(columns: Mapping[str, Column], options: Options) -> pl.Expr:
         cells = pairs.cells(closed=True)
         if options.labels is not None:
             cells = merged(append(cells, zero_cells(pairs.space, pairs.weighted)), pairs.weighted)
-        cells = sorted_by(cells, matrix_order(field, pairs.space))
+        cells = sorted_by(cells, _cell_order(pairs.space))
     fields = matrix_fields(field, window_over([]), pairs.weighted, options.normalize)
     return guarded(cells.list.eval(record(fields)), [*pairs.checks, *pairs.closed_checks()])
+
+
+def _cell_order(space: LabelSpace) -> list[pl.Expr]:
+    if space.listed is not None or not isinstance(space.dtype, pl.Enum):
+        return matrix_order(field, space)
+    # The same order as one integer, which sorts faster than several keys.
+    truth, predicted = (space.position(field(side)) for side in ("truth", "predicted"))
+    classes = len(space.dtype.categories)
+    return [truth * (classes + 1) + predicted.fill_null(classes)]
 
 
 def as_report(classes: pl.Expr, space: LabelSpace, zero_division: float | None) -> pl.Expr:

@@ -5,15 +5,19 @@ So the labels 0 and 1 are summed, and any other row is gathered in a few bytes, 
 the end. Polars gathers once for all the expressions of a query, but counts once for each.
 """
 
+from collections.abc import Callable
+
 import polars as pl
 
-from polars_metrics._core.scope import Get, bind, field, gathered, regroup
+from polars_metrics._core.scope import Get, bind, field, gathered, record, regroup
 from polars_metrics._core.workarounds import let
 from polars_metrics._families.labels.binary import BINARY_CELLS, expression_sums
 from polars_metrics._inputs.unanswered import is_judged
 
+_SIDES = ["truth", "predicted"]
 _SEARCHED = 16
 """The right answers of the classes below this are counted by a search for each class."""
+_WEIGHT_SPAN = pl.lit(2**64, pl.UInt128)
 
 
 def cell_list(
@@ -31,7 +35,7 @@ def cell_list(
         cells = _integer_cells(codes[0], codes[1], physical, weight, misses)
     else:
         cells = _text_cells(codes[0], codes[1], weight, misses)
-    labels = (field(side).cat.to(coded).cast(dtype) for side in ("truth", "predicted"))
+    labels = (field(side).cat.to(coded).cast(dtype) for side in _SIDES)
     return cells.list.eval(pl.element().struct.with_fields(labels))
 
 
@@ -61,8 +65,8 @@ def with_rows(cells: pl.Expr) -> pl.Expr:
 
 def merged(cells: pl.Expr, weighted: bool) -> pl.Expr:
     """Add up the cells that have the same two labels."""
-    sides, amounts = ["truth", "predicted"], ["count", "weight"] if weighted else ["count"]
-    return regroup(cells, sides, amounts).list.eval(pl.struct(map(field, sides + amounts)))
+    amounts = ["count", "weight"] if weighted else ["count"]
+    return regroup(cells, _SIDES, amounts).list.eval(pl.struct(map(field, _SIDES + amounts)))
 
 
 def _integer_cells(
@@ -73,41 +77,46 @@ def _integer_cells(
     if misses:
         is_other = is_other.fill_null(truth.is_not_null())
 
-    def others(value: pl.Expr) -> pl.Expr:
-        # Unlike `filter`, this does not compute the value for a batch that has only 0 and 1.
-        return gathered(pl.when(is_other).then(value).drop_nulls())
+    def cells_of(form: pl.Expr, count: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+        # Polars skips a `then` that no row of a batch needs, so a form that is unused costs little.
+        rows = gathered(pl.when(is_other).then(form).drop_nulls())
+        return let(rows, lambda x: pl.when(x.list.len() > 0).then(count(x)).otherwise([]))
 
-    if weight is not None:
-        parts = [_weighted_cells(others(_row(truth, predicted, weight)))]
-    else:
-        # A row takes the smallest form that fits it: one byte, four bytes, or both labels whole.
+    # A row takes the smallest form that fits it: one byte, four bytes, or both labels whole.
+    is_small = truth.is_between(-(2**15), 2**15 - 1) & predicted.is_between(-(2**15), 2**15 - 1)
+    large = pl.when(~is_small.fill_null(False)).then(_whole(truth, predicted, weight))
+    parts = [with_rows(four_cells(truth, predicted, dtype, weight))]
+    if weight is None:
         is_tiny = (truth == predicted) & truth.is_between(0, _SEARCHED - 1)
-        is_small = truth.is_between(-(2**15), 2**15 - 1) & predicted.is_between(-(2**15), 2**15 - 1)
-        first, second = (x.cast(pl.UInt16, wrap_numerical=True) for x in (truth, predicted))
         tiny = pl.when(is_tiny).then(truth.cast(pl.UInt8, wrap_numerical=True))
-        small = pl.when(is_small & ~is_tiny).then(first.cast(pl.UInt32) * 2**16 + second)
-        large = pl.when(~is_small.fill_null(False)).then(pl.struct(a=truth, b=predicted))
-        halves = [half.cast(pl.Int16, wrap_numerical=True).cast(dtype) for half in _halves(16)]
-        parts = [
-            _searched(others(tiny), dtype),
-            _counted(others(small), *halves),
-            _counted(others(large), *map(field("pair").struct.field, "ab")),
-        ]
-    return with_rows(pl.concat_list(four_cells(truth, predicted, dtype, weight), *parts))
+        parts.append(cells_of(tiny, lambda rows: _searched(rows, dtype)))
+        is_small &= ~is_tiny
+    first, second = (label.cast(pl.UInt16, wrap_numerical=True) for label in (truth, predicted))
+    small = pl.when(is_small).then(_with_weight(first.cast(pl.UInt32) * 2**16 + second, weight))
+    halves = [half.cast(pl.Int16, wrap_numerical=True).cast(dtype) for half in _halves(16)]
+    return pl.concat_list(
+        *parts,
+        cells_of(small, lambda rows: _counted(rows, halves, weight is not None)),
+        cells_of(large, lambda rows: _counted_whole(rows, weight is not None)),
+    )
 
 
 def _text_cells(
     truth: pl.Expr, predicted: pl.Expr, weight: pl.Expr | None, misses: bool
 ) -> pl.Expr:
     """The cells of the codes of text. They are named once, since each mention hashes the text."""
-    if weight is not None:
-        cells = _weighted_cells(gathered(_row(truth, predicted, weight)))
-    else:
-        no_answer = 2**32 - 1  # No category has this code.
-        pairs = truth.cast(pl.UInt64) * 2**32 + predicted.fill_null(no_answer)
-        codes = (pl.when(half != no_answer).then(half).cast(pl.UInt32) for half in _halves(32))
-        cells = _counted(gathered(pairs), *codes)
+    no_answer = 2**32 - 1  # No category has this code.
+    pairs = _with_weight(truth.cast(pl.UInt64) * 2**32 + predicted.fill_null(no_answer), weight)
+    codes = [pl.when(half != no_answer).then(half).cast(pl.UInt32) for half in _halves(32)]
+    cells = _counted(gathered(pairs), codes, weight is not None)
     return cells.list.filter(is_judged(field("truth"), field("predicted"), misses))
+
+
+def _with_weight(pair: pl.Expr, weight: pl.Expr | None) -> pl.Expr:
+    """The pair, with the bits of any weight below it. Polars is slow to gather a struct."""
+    if weight is None:
+        return pair
+    return pair.cast(pl.UInt128) * _WEIGHT_SPAN + weight.reinterpret(dtype=pl.UInt64)
 
 
 def _halves(bits: int) -> tuple[pl.Expr, pl.Expr]:
@@ -115,27 +124,39 @@ def _halves(bits: int) -> tuple[pl.Expr, pl.Expr]:
     return field("pair") // 2**bits, field("pair") % 2**bits
 
 
-def _counted(pairs: pl.Expr, truth: pl.Expr, predicted: pl.Expr) -> pl.Expr:
-    """The cells of a list of pairs. `truth` and `predicted` read the field `pair`."""
-    counted = pairs.list.eval(pl.element().alias("pair").value_counts())
-    count = field("count").cast(pl.Int64)
-    return counted.list.eval(pl.struct(truth=truth, predicted=predicted, count=count))
+def _counted(pairs: pl.Expr, labels: list[pl.Expr], weighted: bool) -> pl.Expr:
+    """The cells of a list from `_with_weight`. The two `labels` read the field `pair`."""
+    if weighted:
+        rows = pl.struct(
+            pair=(pl.element() // _WEIGHT_SPAN).cast(pl.UInt64),
+            count=pl.lit(1, pl.Int64),
+            weight=pl.element().cast(pl.UInt64, wrap_numerical=True).reinterpret(dtype=pl.Float64),
+        )
+        counted = regroup(pairs.list.eval(rows), ["pair"], ["count", "weight"])
+    else:
+        counted = pairs.list.eval(pl.element().alias("pair").value_counts())
+    cell = {"truth": labels[0], "predicted": labels[1], "count": field("count").cast(pl.Int64)}
+    return counted.list.eval(record(cell | ({"weight": field("weight")} if weighted else {})))
 
 
 def _searched(right_answers: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """The cells of a list of bytes. To search it for each class is far quicker than to hash it."""
 
-    def cell(answers: pl.Expr, label: int) -> pl.Expr:
-        count = answers.list.eval(pl.element() == label).list.sum().cast(pl.Int64)
+    def cell(label: int) -> pl.Expr:
+        count = right_answers.list.eval(pl.element() == label).list.sum().cast(pl.Int64)
         return pl.struct(truth=pl.lit(label, dtype), predicted=pl.lit(label, dtype), count=count)
 
-    return let(right_answers, lambda x: pl.list(cell(x, label) for label in range(2, _SEARCHED)))
+    return with_rows(pl.list(cell(label) for label in range(2, _SEARCHED)))
 
 
-def _row(truth: pl.Expr, predicted: pl.Expr, weight: pl.Expr) -> pl.Expr:
-    return pl.struct(truth=truth, predicted=predicted, weight=weight)
+def _whole(truth: pl.Expr, predicted: pl.Expr, weight: pl.Expr | None) -> pl.Expr:
+    row = {"truth": truth, "predicted": predicted}
+    return record(row if weight is None else row | {"weight": weight})
 
 
-def _weighted_cells(rows: pl.Expr) -> pl.Expr:
+def _counted_whole(rows: pl.Expr, weighted: bool) -> pl.Expr:
+    """The cells of a list from `_whole`."""
+    if not weighted:
+        return _counted(rows, [field("pair").struct[side] for side in _SIDES], weighted)
     cells = rows.list.eval(pl.element().struct.with_fields(count=pl.lit(1, pl.Int64)))
-    return merged(cells, weighted=True)
+    return merged(cells, weighted)

@@ -29,7 +29,14 @@ def class_list(cells: pl.Expr, table: OneAgainstRest, *, every_listed: bool = Fa
     if every_listed and table.space.listed is not None:
         cells = append(cells, zero_cells(table.space, table.weighted, diagonal=True))
     roles = [table.entry(field, pl.lit(as_truth)) for as_truth in (True, False)]
-    entries = let(cells, lambda c: pl.concat_list(c.list.eval(record(r)) for r in roles))
+    # A right answer adds nothing as a prediction, and to leave it out saves time.
+    wrong = field("truth").ne_missing(field("predicted"))
+
+    def both_roles(cells: pl.Expr) -> pl.Expr:
+        as_predicted = cells.list.filter(wrong).list.eval(record(roles[1]))
+        return pl.concat_list(cells.list.eval(record(roles[0])), as_predicted)
+
+    entries = let(cells, both_roles)
     return regroup(entries, ["label"], [name for name in roles[0] if name != "label"])
 
 
