@@ -87,7 +87,7 @@ def dataset(folder: Path) -> pl.DataFrame:
 
 def one_group(folder: Path) -> pl.DataFrame:
     """Nearly every row is in one cell, so that cell's count passes 2**32 too."""
-    y, p = pl.col("g") > 0, pl.col("g") > 1
+    y, p = pl.col("g") < 1, pl.col("g") < 2
     rows = pl.scan_parquet(folder).with_columns(one=pl.col("g") >= 0)
     report = rows.group_by("one").agg(pm.binary_report(y, p)).unnest("binary_report").collect()
     for labels in ((y, p), (y.cast(pl.Int8), p.cast(pl.Int8))):

@@ -33,13 +33,14 @@ def expression_sums(
 ) -> Fields:
     """The fields of `binary_sums`, for rows of Booleans or of integers."""
     cells = _in_cells(truth, predicted, integers=dtype.is_integer())
-    sums = {f"count_{cell}": _rows(where) for cell, where in cells.items()}
+    sums = {f"count_{cell}": _fewer_rows(where) for cell, where in cells.items()}
+    sums["count_tn"] = total(cells["tn"])  # In a huge log, nearly every row is here.
     if weight is not None:
         sums |= {f"weight_{cell}": total(where, weight) for cell, where in cells.items()}
-    return sums | {"n_missing": _rows(truth.is_null() | predicted.is_null())}
+    return sums | {"n_missing": total(truth.is_null() | predicted.is_null())}
 
 
-def _rows(where: pl.Expr) -> pl.Expr:
+def _fewer_rows(where: pl.Expr) -> pl.Expr:
     # In an eager query this is three times as fast as `total`. It never wraps: like `pl.len()`,
     # it raises an error from 2**32 rows, unless polars[rt64] is installed.
     return pl.when(where).then(True).count().cast(pl.Int64)
