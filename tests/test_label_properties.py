@@ -1,5 +1,7 @@
 """What must hold for every label metric in the registry."""
 
+from itertools import cycle
+
 import polars as pl
 import pytest
 from hypothesis import given
@@ -14,7 +16,9 @@ from support.tables import label_tables
 AVERAGES = ["macro", "micro", "weighted", "worst", "best"]
 CALLS = {
     2: [(name, {}) for name in AVERAGED + TWO_CLASS + WHOLE],
-    4: [(name, {"average": a}) for name in AVERAGED for a in AVERAGES] + [(n, {}) for n in WHOLE],
+    # The averages take turns. Each metric meets all of them in the tests against references.
+    4: [(name, {"average": a}) for name, a in zip(AVERAGED, cycle(AVERAGES))]
+    + [(name, {}) for name in WHOLE],
 }
 pytestmark = pytest.mark.parametrize("classes", [2, 4])
 
