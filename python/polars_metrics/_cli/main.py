@@ -106,7 +106,7 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
         # Beside defined metrics, the defaults that have no interval are still given without.
         has_defaults = bool(args.define) and not vars(args).get("metrics")
         if kind == "html":
-            page = report.report_of(args, data, options, rules, doubts, terminal.notes)
+            page = report.report_of(args, data, options, rules, doubts, terminal)
             return page.html.encode(), page.verdict.messages if page.verdict else []
         if verb == "evaluate" and has_defaults:
             result = data.run(lambda rows: evaluation(rows, demands_intervals=False, **options))

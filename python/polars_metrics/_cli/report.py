@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from polars_metrics._backends.kinds import Scan
 from polars_metrics._cli import gates
 from polars_metrics._cli.files.table import column
 from polars_metrics._cli.inputs import Input
+from polars_metrics._cli.terminal import Terminal
 from polars_metrics._gates.rules import Rule
 from polars_metrics._report.report import Report, refuse_idle
 
@@ -25,26 +27,30 @@ def report_of(
     options: dict[str, Any],
     rules: Sequence[Rule],
     doubts: Sequence[str],
-    notes: Sequence[str],
+    terminal: Terminal,
 ) -> Report:
     from polars_metrics._report.page import Setting, build
     from polars_metrics._report.study import Study
 
     study = Study(
-        data.run,
+        Scan(data.rows),
         options,
         [column(name) for name in args.features or ()],
         gates.gates_of(args, rules, options),
         has_defaults=not args.metrics and (bool(args.define) or "metrics" not in options),
+        runner=data.run,
     )
     setting = Setting(
         args.title,
         _origin(args, data),
-        notes,
+        terminal.notes,
         ["no row has a missing value"] * args.fail_if_missing,
         gates.input_failures(args, data, doubts),
     )
-    return build(study, setting)
+    page = build(study, setting)
+    if page.verdict and (note := gates.ungated_note(page.verdict, study.gates)):
+        terminal.note(note)
+    return page
 
 
 def failure_page(args: Namespace, reason: str) -> bytes:

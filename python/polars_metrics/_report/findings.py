@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from polars_metrics._families.metric import Metric
-from polars_metrics._gates.verdict import Failure, Verdict
+from polars_metrics._gates.verdict import WORSE, Failure, Verdict
 from polars_metrics._report.classes import Classes, find_classes
 from polars_metrics._report.study import Study
 from polars_metrics._report.weak_spots import WeakSpots, find_weak_spots
@@ -56,7 +56,11 @@ class Findings:
         limits = {rule.text: rule.limit for rule in self.study.gates.rules}
         found = {f.message: f for f in self.verdict.failures} if self.verdict else {}
 
+        order = {change.place: rank for rank, change in enumerate(self.changes)}
+
         def rank(failure: Failure) -> tuple[bool, float]:
+            if failure.rule == WORSE and failure.row is not None:
+                return True, order[failure.row] - len(order)
             limit = limits.get(failure.rule, 0)
             distance = 0 if failure.value is None else abs(failure.value - limit)
             return failure.row is not None, -distance / (abs(limit) or 1)
@@ -76,7 +80,7 @@ class Findings:
         leading = {metric.name for metric in study.headlines}
         return sorted(
             (
-                Change(place, row, _outcome(row, study.metrics[row["metric"]], study.level))
+                Change(place, row, outcome_of(row, study.metrics[row["metric"]], study.level))
                 for place, row in enumerate(rows)
             ),
             key=lambda change: (
@@ -104,6 +108,13 @@ class Findings:
             ):
                 found[group] = LeftOut(row, missing, unpaired, share)
         return sorted(found.values(), key=lambda group: -group.share)
+
+    @property
+    def charted(self) -> list[Metric]:
+        """The two metrics that most deserve a chart: those with a weak spot, then the headlines."""
+        weak = [spots[0].metric for spots in self.weak_spots.problems]
+        groups, metrics = self.study.groups, dict.fromkeys([*weak, *self.study.headlines])
+        return [metric for metric in metrics if groups[metric.name].count()][:2]
 
     @cached_property
     def weak_groups(self) -> list[int]:
@@ -150,7 +161,7 @@ def identity(row: Row, keys: Sequence[str]) -> str:
     return repr([row[key] for key in keys])
 
 
-def _outcome(row: Row, metric: Metric, level: float) -> Outcome:
+def outcome_of(row: Row, metric: Metric, level: float) -> Outcome:
     if row["p_adjusted"] is None or row["difference"] is None:
         return "not testable"
     if not row["p_adjusted"] < 1 - level:

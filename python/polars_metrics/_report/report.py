@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import polars as pl
 
@@ -140,14 +140,8 @@ def report(
     from polars_metrics._report.page import Setting, build
     from polars_metrics._report.study import Study
 
-    rows = _rereadable(frame)
-    study = Study(
-        lambda query: cast(pl.DataFrame, query(rows)),
-        options,
-        as_list(features, "each of features="),
-        gates,
-        has_defaults=metrics is None,
-    )
+    columns = as_list(features, "each of features=")
+    study = Study(_rereadable(frame), options, columns, gates, has_defaults=metrics is None)
     return build(study, Setting(title))
 
 

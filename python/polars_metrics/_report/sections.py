@@ -22,6 +22,7 @@ from polars_metrics._report.markup import (
     table,
     tag,
 )
+from polars_metrics._report.residuals import ERRORS, LEVEL, errors_by_prediction
 from polars_metrics._report.sentences import TONES, keys_of, rest_of
 from polars_metrics._report.study import KEY, Study
 from polars_metrics._report.weak_spots import FEWEST_ROWS, Spot
@@ -40,7 +41,7 @@ from polars_metrics._report.words import (
 )
 
 _TOP, _MOST_ROWS, _MOST_FAILING = 10, 200, 2000
-_MOST_LINES, _MOST_SMALL_MATRICES, _MOST_LARGE_MATRICES = 7, 8, 2
+_MOST_LINES, _MOST_SMALL_MATRICES, _MOST_LARGE_MATRICES = 7, 10, 2
 _NARROW = 300
 
 
@@ -52,6 +53,7 @@ def sections(found: Findings) -> Html:
         "Classes": _classes,
         "Groups": _groups,
         "Worst units": _units,
+        "Errors by predicted value": _residuals,
         "Confusion matrices": _matrices,
         "Curves": _curves,
         "All metrics": _metrics,
@@ -69,6 +71,8 @@ def _or_why_not(part: Callable[[Findings], list[str]], found: Findings) -> list[
 
 def _value(row: Row, name: str, text: Callable[[Any], str] = figure, ends: str = "") -> Html:
     """A number, with its interval and the error of its bins below it."""
+    if row[name] is None:
+        return tag("span", "undefined", kind="undefined")
     interval = span(*(row.get(f"{ends or name}_{end}") for end in ("low", "high")))
     error = row.get("max_error" if ends else f"{name}_max_error")
     below = [interval, f"bins ± {figure(error)}" if error else ""]
@@ -161,8 +165,7 @@ def _trend(found: Findings) -> list[str]:
     study = found.study
     if study.time is None:
         return []
-    weak = [spots[0].metric for spots in found.weak_spots.problems]
-    metrics = list(dict.fromkeys([*weak, *study.headlines]))[:2]
+    metrics = found.charted
     bands = any(f"{metric.name}_low" in study.groups.columns for metric in metrics)
     return [
         remark(f"Bands are {study.level * 100:g}% confidence intervals." * bands),
@@ -192,9 +195,11 @@ def _weak_spots(found: Findings) -> list[str]:
     spots += [spot for spots in weak.problems for spot in spots[1:]]
     parts = [
         remark(
-            f"Each group is tested against those that differ from it in one key, and each slice of "
-            f"{FEWEST_ROWS} {study.unit}s or more against the rest of its group, by "
-            f"{listing(weak.metrics)}. The p-values allow for every test made.",
+            "A group is tested against those that differ from it in one key, and shown beside "
+            "their median." * any(spot.peers for spot in (*spots, *weak.others)),
+            f"A slice of {FEWEST_ROWS} {study.unit}s or more is tested against the rest of its "
+            "group." * any(not spot.peers for spot in (*spots, *weak.others)),
+            f"The search is by {listing(weak.metrics)}, and the p-values allow for every test.",
             _cut(_MOST_ROWS, len(spots), "significant findings", "worst-slices"),
         ),
         listed(spots[:_MOST_ROWS]) if spots else "",
@@ -249,10 +254,17 @@ def _classes(found: Findings) -> list[str]:
 
 
 def _columns(study: Study) -> list[str]:
-    """The headline metrics first. The four counts are left to the matrices, unless asked for."""
-    names = dict.fromkeys([*(metric.name for metric in study.headlines), *study.metrics])
-    ruled = [rule.column for rule in study.gates.rules]
-    return [n for n in names if n not in Counts._fields or n in ruled or not study.has_defaults]
+    """The headline metrics first.
+
+    Of the defaults, it leaves out the four counts, which the matrices show, and what is undefined
+    everywhere. A table of groups also goes without those that are 1 minus another.
+    """
+    names = list(dict.fromkeys([*(metric.name for metric in study.headlines), *study.metrics]))
+    if not study.has_defaults:
+        return names
+    ruled = {rule.column.removesuffix("_low").removesuffix("_high") for rule in study.gates.rules}
+    idle = [*Counts._fields, *["fnr", "specificity"] * bool(study.keys)]
+    return [n for n in names if n in ruled or (n not in idle and study.groups[n].count())]
 
 
 def _groups(found: Findings) -> list[str]:
@@ -279,7 +291,7 @@ def _groups(found: Findings) -> list[str]:
         kind = "bad " * (place in marked) + "total" * any(row[flag] for flag in study.flags)
         lines.append(Line([*cells, *(_value(row, name) for name in columns)], kind))
     shaded = " or ".join(["fails a gate"] * bool(failing) + ["is a weak spot"] * bool(weak))
-    drawn = [] if study.time or len(groups) < 2 else study.headlines[:2]
+    drawn = [] if study.time or len(groups) < 2 else found.charted
     return [
         remark(
             _ranges(study),
@@ -332,17 +344,30 @@ def _in_focus(found: Findings, result: pl.DataFrame, most: int) -> tuple[pl.Data
     return result, note * (most < len(groups))
 
 
+def _residuals(found: Findings) -> list[str]:
+    if (errors := errors_by_prediction(found.study)) is None:
+        return []
+    errors, note = _in_focus(found, errors, _MOST_LINES)
+    reading = (
+        "Each point is a tenth of the predictions, with its interval as a band. Where "
+        "mean_error is above 0 the predictions are too high. Where mae is high they are far off."
+    )
+    return [remark(reading, note), charts(plot.trend(errors, n, time=LEVEL) for n in ERRORS)]
+
+
 def _matrices(found: Findings) -> list[str]:
     if found.classes is None or (cells := found.classes.cells) is None or cells.is_empty():
         return []
     is_small = cells["truth"].n_unique() <= 6
     most = _MOST_SMALL_MATRICES if is_small else _MOST_LARGE_MATRICES
+    if is_small and len(found.study.without_totals(found.study.groups)) > most:
+        most //= 2
     cells, note = _in_focus(found, cells, most)
     keys, drawn = cells.columns[: len(found.study.group_keys)], []
     for part in cells.partition_by(keys, maintain_order=True) if keys else [cells]:
-        chart = plot.confusion(part.drop(keys)).configure_legend(disable=True)
-        if keys:
-            chart.title.text = clipped(" / ".join(map(label, part.row(0)[: len(keys)])), 36)
+        chart = plot.confusion(part.drop(keys))
+        chart.spec.layer[0].encoding.color = chart.spec.layer[0].encoding.color.legend(None)
+        chart.title.text = clipped(" / ".join(map(label, part.row(0)[: len(keys)])), 36)
         drawn.append(chart)
     reading = "A row is a true class. The darker a cell, the larger its share of that class."
     return [remark(reading, note), charts(drawn)]
@@ -357,11 +382,9 @@ def _curves(found: Findings) -> list[str]:
         return []
     rows, keys = study.rows_for(scored), study.group_keys
     given = {name: options.get(name) for name in ("positive", "bins")}
-    given["score"] = options.get("score", options.get("predicted"))
-    if isinstance(given["score"], list | tuple) and "predicted" in options:
-        names = dict(zip(given["score"], options["predicted"], strict=True))
-    else:
-        names = {}
+    scores, models = study.model_columns("score"), study.model_columns("predicted")
+    given["score"] = scores or models or options.get("score", options.get("predicted"))
+    names = dict(zip(scores, models, strict=False))
 
     def in_focus(result: pl.DataFrame) -> tuple[pl.DataFrame, str]:
         if names:  # A model is named after its column of labels, not that of its scores.
@@ -371,6 +394,8 @@ def _curves(found: Findings) -> list[str]:
     points = rows.call("curve", keys, **given)
     is_probability = "truth" in options and points["threshold"].is_between(0, 1).all()
     points, note = in_focus(points)
+    if points.drop_nulls(["recall", "fpr"]).is_empty():
+        return [remark("There are none, because each group has only one true class.")]
     drawn = [plot.roc(points), plot.precision_recall(points)]
     reading = "The first two show what each threshold on the score would give."
     if is_probability:
@@ -386,6 +411,8 @@ def _curves(found: Findings) -> list[str]:
 def _metrics(found: Findings) -> list[str]:
     """Without keys it has the values too. With keys those are in the table of the groups."""
     study, lines = found.study, []
+    if len(_columns(study)) <= len(study.headlines):
+        return []
     row = None if study.keys else study.table.row(0, named=True)
     for name in _columns(study):
         text = "A count of rows." if name in Counts._fields else meaning(study.metrics[name])

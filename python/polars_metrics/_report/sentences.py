@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+import polars as pl
+
 from polars_metrics._core.wording import option
 from polars_metrics._families.metric import Metric
 from polars_metrics._gates.rules import Rule
-from polars_metrics._report.findings import SIGNIFICANT, Change, Findings, Outcome, Row
+from polars_metrics._report.findings import SIGNIFICANT, Change, Findings, Outcome, Row, outcome_of
 from polars_metrics._report.study import KEY, Study
 from polars_metrics._report.weak_spots import FEWEST_ROWS, Spot
 from polars_metrics._report.words import (
@@ -92,11 +94,30 @@ def gate_caveats(found: Findings) -> str:
     if found.verdict.passed and (is_worse or found.weak_spots.significant):
         what = "a metric is significantly worse" if is_worse else "there is a weak spot"
         said.append(f"Even so, {what}: see below.")
+    elif found.verdict.passed and (close := _close_calls(found)):
+        said.append(f"It is a close call: the interval of {listing(close)} reaches past the limit.")
     return " ".join(said)
 
 
+def _close_calls(found: Findings) -> list[str]:
+    """The gated values that met a rule, although an end of their interval does not."""
+    study, close = found.study, []
+    gated = study.table.filter(
+        pl.Series([found.passed(n) for n in range(len(study.table))], dtype=pl.Boolean)
+    )
+    for rule in study.gates.rules:
+        stem = "ci" if rule.column == "difference" else rule.column
+        ends = [gated[name] for end in ("low", "high") if (name := f"{stem}_{end}") in gated]
+        if rule.comparison != "==" and not all(rule.holds(v) for e in ends for v in e.drop_nulls()):
+            close.append(rule.column)
+    return list(dict.fromkeys(close))
+
+
 def statements(found: Findings) -> list[Statement]:
-    said = [_of_changes(found), _of_weak_spots(found), _of_classes(found), _of_left_out(found)]
+    parts = [_of_weak_spots(found), _of_classes(found)]
+    if not found.weak_spots.significant:
+        parts.reverse()
+    said = [_of_changes(found), *parts, _of_left_out(found)]
     return [statement for statement in said if statement]
 
 
@@ -116,18 +137,24 @@ def _of_changes(found: Findings) -> Statement | None:
     elif counts["better"]:
         summary = f"better {word} {better} of {whole}, and significantly worse {word} none"
     else:
-        summary = f"not shown to be better or worse {word} {'any of ' * (len(changes) > 1)}{whole}"
+        summary = f"not shown to be better or worse {word} any of {whole}"
+    if len(changes) == 1:
+        summary = {"worse": "worse", "better": "better"}.get(
+            changes[0].outcome, "not shown to be better or worse"
+        )
     lead = f"Against {label(study.options['baseline'])}, {who} {summary}."
 
     def name(change: Change) -> str:
-        where = conditions(keys_of(study, change.row, keys))
-        return str(change.row["metric"]) + f" for {where}" * bool(where)
+        where = conditions({k: change.row[k] for k in keys if not change.row.get(f"{k}_total")})
+        return str(change.row["metric"]) + (f" for {where}" if where else " overall" * bool(keys))
 
     def point(change: Change) -> Point:
         row = change.row
+        verb = "rose from" if row["difference"] > 0 else "fell from"
+        verb = verb if change.outcome in SIGNIFICANT else "went from"
         text = (
-            f"{name(change)} went from {figure(row['baseline_value'])} to "
-            f"{figure(row['candidate_value'])}, by {signed(row['difference'])}."
+            f"{name(change)} {verb} {figure(row['baseline_value'])} to "
+            f"{figure(row['candidate_value'])} ({signed(row['difference'])})."
         )
         facts = [_interval(study, row["ci_low"], row["ci_high"]), surety(row["p_adjusted"])]
         outcome = change.outcome
@@ -140,7 +167,7 @@ def _of_changes(found: Findings) -> Statement | None:
         outcome = some[0].outcome
         return Point(f"{names}.", outcome.capitalize(), TONES.get(outcome, ""), ending)
 
-    points, room = [], _MOST_POINTS
+    points, room = list[Point](), _MOST_POINTS
     for outcome in SIGNIFICANT:
         some = [change for change in changes if change.outcome == outcome]
         shown = len(some) if len(some) <= room + 1 else room
@@ -160,14 +187,23 @@ def _of_changes(found: Findings) -> Statement | None:
 
 def _of_weak_spots(found: Findings) -> Statement | None:
     study, weak = found.study, found.weak_spots
-    points = [_problem(study, spots) for spots in weak.problems[:_MOST_POINTS]]
+    parts: dict[str, list[list[Spot]]] = {}
+    for spots in weak.problems:  # A part that is worse by several metrics is told once.
+        parts.setdefault(repr([spots[0].where, spots[0].within.get("model")]), []).append(spots)
+    points = [_problem(study, *problems) for problems in list(parts.values())[:_MOST_POINTS]]
     points += [Point(clipped(why, 400), "Not searched") for why in weak.obstacles[:2]]
-    metrics, count = listing(weak.metrics), len(weak.problems)
+    metrics, count = listing(weak.metrics), len(parts)
     if weak.metrics and study.options.get("unanswered") == "wrong" and "per" not in study.options:
         points.append(Point("", evidence="A search by labels leaves out the unanswered rows."))
+    sizes = study.without_totals(study.groups)["n"]
+    if weak.metrics and (small := int((sizes < FEWEST_ROWS).sum())):
+        if small == len(sizes) and not weak.significant and not study.totals:
+            return Statement("Weak spots", f"There are too few {study.unit}s to search.", points)
+        few = f"Groups of under {FEWEST_ROWS} {study.unit}s, too small to judge: {small:,}."
+        points.append(Point("", evidence=few))
     if count:
-        lead = f"{count_of(count, 'part')} of the data {'does' if count == 1 else 'do'} "
-        lead += "significantly worse than the rest."
+        lead = f"{count:,} parts of the data do" if count > 1 else "One part of the data does"
+        lead += " significantly worse than the rest."
         lead += f" These are the {_MOST_POINTS} gravest." * (count > _MOST_POINTS)
     elif weak.metrics:
         lead = (
@@ -189,11 +225,11 @@ def rest_of(spot: Spot) -> str:
     if spot.peer:
         return f"for {conditions(spot.peer)}"
     if spot.peers:
-        return f"for the median {clipped(next(iter(spot.where)))}"
+        return f"for the typical other {clipped(next(iter(spot.where)))}"
     return "for the rest"
 
 
-def _problem(study: Study, spots: Sequence[Spot]) -> Point:
+def _problem(study: Study, spots: Sequence[Spot], *others: Sequence[Spot]) -> Point:
     worst = spots[0]
     name, within = worst.metric.name, dict(worst.within)
     if study.is_comparison and study.table["model"].n_unique() == 1:
@@ -208,9 +244,12 @@ def _problem(study: Study, spots: Sequence[Spot]) -> Point:
             every = study.without_totals(study.table)[varying[0]].unique(maintain_order=True)
             hit = {repr(spot.within[varying[0]]) for spot in spots}
             named = [label(value) for value in every.to_list() if repr(value) in hit]
-            cases = f"for {len(spots):,} of {len(every):,} values of {clipped(varying[0])}"
+            some = f"{len(spots):,} of {len(every):,} values of"
+            cases = f"for {some if len(spots) < len(every) else 'every'} {clipped(varying[0])}"
             cases += f" ({listing(named)})" * (len(spots) < len(every) and len(spots) <= 4)
-        text = f"{name} is worse {cases}. Where {conditions(within)}, it is {values}"
+        text = f"{name} is worse {cases}. At {conditions(within)} it is {values}"
+    if others:
+        text += f". It is also worse by {listing([other[0].metric.name for other in others])}"
     facts = [
         count_of(worst.n, study.unit),
         _interval(study, worst.low, worst.high),
@@ -229,13 +268,14 @@ def _of_classes(found: Findings) -> Statement | None:
 
     if classes.confusions is not None and len(classes.confusions):
         row = classes.confusions.row(0, named=True)
-        taken = "left unanswered" if row["predicted"] is None else "taken for "
-        taken += "" if row["predicted"] is None else label(row["predicted"])
+        taken = "got no answer"
+        if row["predicted"] is not None:
+            taken = f"were taken for class {label(row['predicted'])}"
         text = (
-            f"Class {label(row['truth'])} is {taken} {count_of(row['count'], 'time')}, which is "
-            f"{percent(row['share'])} of that class{where(row)}."
+            f"{percent(row['share'])} of the rows of class {label(row['truth'])} {taken}"
+            f"{where(row)}."
         )
-        points.append(Point(text, "Commonest error"))
+        points.append(Point(text, "Commonest error", evidence=count_of(row["count"], "row")))
     row = classes.ranked.row(0, named=True)
     if row["recall"] is not None and row["recall"] < 1:
         text = f"Class {label(row['label'])} has a recall of {figure(row['recall'])}{where(row)}."
@@ -281,8 +321,9 @@ def headline(study: Study, metric: Metric) -> Headline:
     scope = "All groups together. " * (overall is not None)
     if len(table) == 1 and study.is_comparison:
         values = f"{figure(worst['baseline_value'])} → {figure(worst['candidate_value'])}"
+        outcome = outcome_of(worst, metric, study.level)
         models = f"{label(study.options['baseline'])} → {label(worst['model'])}"
-        return Headline(values, f"{scope}{models}: {signed(worst[column])}")
+        return Headline(values, f"{scope}{models}: {outcome}.")
     if len(table) == 1:
         ends = (worst.get(f"{column}_{end}") for end in ("low", "high"))
         error = worst.get(f"{column}_max_error")
@@ -295,4 +336,4 @@ def headline(study: Study, metric: Metric) -> Headline:
     varying = [key for key in study.keys if table[key].n_unique() > 1]
     name = " / ".join(map(label, keys_of(study, worst, varying).values()))
     extreme = "Worst" if metric.better else "Lowest"
-    return Headline(values, f"{what} over {over}." + f" {extreme}: {name}." * (len(defined) > 1))
+    return Headline(values, f"{what} over {over}." + f"\n{extreme}: {name}." * (len(defined) > 1))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 import polars as pl
 
+from polars_metrics._backends.kinds import ENGINES, kind_of
 from polars_metrics._core.errors import MetricsError, OptionError
 from polars_metrics._core.wording import option
 from polars_metrics._families.labels.counts import Counts
@@ -56,15 +57,19 @@ class Source(NamedTuple):
 
 @dataclass(eq=False)
 class Study:
-    run: Run
+    rows: Any
+    """A frame that can be read more than once, and from which a verb gives a DataFrame."""
     options: Mapping[str, Any]
     """Those of `compare` if there is a baseline, and otherwise those of `evaluate`."""
     features: Sequence[pl.Expr]
     gates: Gates
     has_defaults: bool
     """Whether the metrics are the defaults, and not the user's choice."""
+    runner: Run | None = None
+    """Calls each verb, if the caller has something to add to its errors."""
 
     def __post_init__(self) -> None:
+        self.kind = kind_of(self.rows)
         self.is_comparison = "baseline" in self.options
         self.level: float = self.options.get("interval", 0.95)
         result = self._result()
@@ -78,6 +83,9 @@ class Study:
         )
         self.table = _in_reading_order(result, self.keys, self.totals)
         self.metrics = self._metrics()
+
+    def run(self, query: Callable[[Any], object]) -> pl.DataFrame:
+        return self.runner(query) if self.runner else cast(pl.DataFrame, query(self.rows))
 
     @property
     def by(self) -> Any:
@@ -142,7 +150,12 @@ class Study:
             stems = _TELLING if "recall" in self.metrics else ("accuracy", *_TELLING)
             telling = [m for stem in stems for m in metrics if m.stem == stem]
             metrics = [*(m for m in metrics if not m.is_built_in), *telling, *metrics]
+            metrics.sort(key=self._says_nothing)
         return list(dict.fromkeys([*gated, *metrics]))[:_MOST_HEADLINES]
+
+    def _says_nothing(self, metric: Metric) -> bool:
+        """Whether it is undefined everywhere, or is 0 or 1 because each group has one class."""
+        return set(self.groups[metric.name].drop_nulls().unique().head(3)) in (set(), {0, 1})
 
     @cached_property
     def groups(self) -> pl.DataFrame:
@@ -178,9 +191,32 @@ class Study:
             if not expr.meta.has_multiple_outputs():
                 named[expr.meta.output_name()] = expr
                 continue
-            for name in self.run(lambda rows: _no_rows(rows).select(expr)).columns:  # noqa: B023
-                named[name] = pl.col(name)
+            named |= {name: pl.col(name) for name in self._no_rows().select(expr).columns}
         return named
+
+    def _no_rows(self) -> pl.DataFrame:
+        """The frame's columns, for a selector to choose from."""
+        if self.kind in ENGINES:
+            raise OptionError(f"{ENGINES[self.kind]} cannot run a selector. Name each column.")
+        if self.kind == "pandas":
+            return pl.DataFrame(self.rows.head(1)).clear()
+        schema = self.rows.schema
+        return (
+            schema.to_frame()
+            if isinstance(schema, pl.Schema)
+            else pl.DataFrame(schema.empty_table())
+        )
+
+    def model_columns(self, role: str) -> list[str]:
+        """The columns of `predicted` or `score`, in order, where there is one for each model."""
+        if not self.has_models or "model" in self.options or role not in self.options:
+            return []
+        read = [self.options.get(n) for n in ("truth", "by", "weight", "cluster", "per")]
+        taken = {name for each in read for e in as_list(each, role) for name in e.meta.root_names()}
+        given = self.options[role]
+        if isinstance(given, list | tuple):
+            return list(given)
+        return [name for name in self._named([given]) if name not in taken]
 
     @cached_property
     def _columns(self) -> dict[str, pl.Expr]:
@@ -199,7 +235,11 @@ class Study:
         inputs = [
             self.options.get(n) for n in ("truth", "predicted", "score", "threshold", "weight")
         ]
-        return any(isinstance(e, pl.Expr) and not e.meta.is_row_separable() for e in inputs)
+        exprs = [e for e in inputs if isinstance(e, pl.Expr) and not e.meta.is_column_selection()]
+        try:
+            return not all(expr.meta.is_row_separable() for expr in exprs)
+        except pl.exceptions.PolarsError:  # Polars cannot tell, as for SQL.
+            return True
 
     def rows_for(self, metrics: Sequence[Metric]) -> Source:
         """The user's rows, with just the options that these metrics read."""
@@ -211,6 +251,11 @@ class Study:
             if metric.family.reads_scores:
                 read |= {"score", *["bins"] * (not isinstance(metric, Loss))}
         options = {name: value for name, value in self.options.items() if name in read}
+        options |= {
+            r: names
+            for r in ("predicted", "score")
+            if r in read and (names := self.model_columns(r))
+        }
         return Source(self.run, options | {"interval": self.level}, self._columns)
 
     @cached_property
@@ -269,13 +314,6 @@ def source_of(frame: pl.DataFrame, options: Mapping[str, Any]) -> Source:
     """For a frame of our own, whose keys are prefixed already."""
     columns = {n.removeprefix(KEY): pl.col(n) for n in frame.columns if n.startswith(KEY)}
     return Source(lambda query: cast(pl.DataFrame, query(frame)), options, columns)
-
-
-def _no_rows(rows: Any) -> pl.DataFrame:
-    """The columns of a Polars, pandas or Arrow frame, for a selector to choose from."""
-    if isinstance(schema := getattr(rows, "schema", None), pl.Schema):
-        return schema.to_frame()
-    return pl.DataFrame(rows.head(0) if schema is None else schema.empty_table())
 
 
 def _in_reading_order(

@@ -23,12 +23,13 @@ STYLE = """
 & .verdict summary { color: inherit }
 
 & .finding { display: grid; grid-template-columns: 130px minmax(0, 1fr); gap: 0 16px;
-  padding: 10px 0; border-bottom: 1px solid #e6e9ed }
+  align-items: baseline; padding: 9px 0; border-bottom: 1px solid #e6e9ed }
 & .finding h3 { margin: 2px 0 0; font-size: 12px; letter-spacing: .05em; color: #57606a;
   text-transform: uppercase }
 & .finding .lead { font-weight: 600 }
 & .finding ul { list-style: none; padding: 0 }
 & .finding li { margin-top: 4px }
+& .finding ul:first-child li:first-child { margin-top: 0 }
 & .badge { display: inline-block; padding: 0 7px; border-radius: 4px; font-size: 12.5px;
   font-weight: 600; background: #e9ecf0; color: #424a53 }
 & td .badge { white-space: nowrap }
@@ -41,8 +42,7 @@ STYLE = """
 & .card { border: 1px solid #d8dde3; border-radius: 8px; padding: 10px 14px }
 & .card h3 { margin: 0 }
 & .card .figure { font-size: 24px; line-height: 1.3; font-weight: 600 }
-& .card .evidence { margin-bottom: 4px }
-& .card .meaning { font-size: 13.5px }
+& .card .meaning { margin-top: 4px; font-size: 13.5px }
 
 & .scroll { overflow: auto; margin: 8px 0 }
 & .scroll.long { max-height: 640px }
@@ -57,6 +57,7 @@ STYLE = """
 & .name div { max-width: 20em; width: max-content; white-space: normal; overflow-wrap: anywhere }
 & tbody tr.bad { background: #fdf1ef }
 & tbody tr.total { font-weight: 600 }
+& .undefined { color: #6e7781; font-size: 12px; font-weight: 400 }
 & small { display: block; color: #57606a; font-size: 11px; font-weight: 400 }
 & .metrics .name div { max-width: 46em; width: auto }
 & .metrics .about { display: block; color: #57606a }

@@ -19,7 +19,7 @@ def summary(found: Findings, other_gates: Sequence[str], notes: Sequence[str]) -
         parts = (
             tag("h3", metric.name),
             tag("p", figure, kind="figure"),
-            tag("p", evidence, kind="evidence"),
+            *(tag("p", line, kind="evidence") for line in evidence.split("\n")),
             tag("p", meaning(metric), kind="meaning"),
         )
         cards.append(tag("div", *parts, kind="card"))
@@ -62,7 +62,7 @@ def _statement(statement: sentences.Statement) -> Html:
         )
         for point in statement.points
     )
-    lead = tag("p", statement.lead, kind="lead")
+    lead = statement.lead and tag("p", statement.lead, kind="lead")
     return _finding(statement.topic, lead, bullets(points))
 
 

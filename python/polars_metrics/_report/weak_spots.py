@@ -9,7 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import median
 from typing import Any
 
@@ -119,14 +119,21 @@ def find_weak_spots(study: Study) -> WeakSpots:
         metrics, obstacles = [], ["an input aggregates over its group. Add it as a column first."]
     elif not metrics:
         obstacles = ["no metric here has both an interval and a better direction."]
-    for metric in metrics:
-        search = _Search(study, metric)
-        for key in [*keys, *[None] * bool(sliced)]:
-            try:
-                spots += list(search.of_slices(sliced) if key is None else search.of_key(key))
-                searched.append(metric.name)
-            except MetricsError as error:
-                obstacles.append(str(error).replace(KEY, ""))
+    searches = [_Search(study, metric) for metric in metrics]
+    runs = [(s.metric, partial(s.of_key, key)) for s in searches for key in keys]
+    for search in searches if sliced else ():
+        if search.is_sliceable:
+            runs.append((search.metric, partial(search.of_slices, sliced)))
+        else:
+            runs += [(search.metric, partial(search.of_key, key)) for key in study.totals]
+    if study.feature_names and searches and not any(s.is_sliceable for s in searches):
+        obstacles.append(f"{option('features')} needs a metric of labels or a mean loss.")
+    for metric, run in runs:
+        try:
+            spots += list(run())
+            searched.append(metric.name)
+        except MetricsError as error:
+            obstacles.append(str(error).replace(KEY, ""))
     if study.is_comparison:
         candidates = set(study.table["model"].to_list())
         spots = [spot for spot in spots if spot.within["model"] in candidates]
@@ -173,7 +180,7 @@ class _Search:
     metric: Metric
 
     @property
-    def _is_sliceable(self) -> bool:
+    def is_sliceable(self) -> bool:
         return "per" in self.study.options or isinstance(self.metric, LabelMetric | Loss)
 
     def _source(self) -> tuple[Source, Metric]:
@@ -196,15 +203,6 @@ class _Search:
         )
 
     def of_slices(self, features: Sequence[str]) -> Iterator[Spot]:
-        if not self._is_sliceable:
-            for key in self.study.totals:
-                yield from self._against_largest(key)
-            if not self.study.feature_names:
-                return
-            raise OptionError(
-                f"slices by {option('features')} need a metric of labels or a mean loss, and "
-                f"{self.metric.name} is neither."
-            )
         held = [key for key in self.study.group_keys if key not in features]
         for row in self._slices(features, held, _MOST_SLICES).iter_rows(named=True):
             where = {c["feature"].removeprefix(KEY): c["value"] for c in row["conditions"]}
@@ -217,7 +215,7 @@ class _Search:
         """Each group against those that differ from it in this key alone."""
         values = self.study.without_totals(self.study.groups)[key].unique()
         is_plain = not values.dtype.is_nested() and values.dtype not in (pl.Duration, pl.Binary)
-        if not (self._is_sliceable and is_plain and len(values) <= MOST_FEATURE_VALUES):
+        if not (self.is_sliceable and is_plain and len(values) <= MOST_FEATURE_VALUES):
             yield from self._against_largest(key)
             return
         held, peers = [other for other in self.study.group_keys if other != key], self._peers(key)

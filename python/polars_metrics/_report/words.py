@@ -30,7 +30,7 @@ def figure(value: float | None) -> str:
     if size >= 1e15 or 0 < size < 1e-5:
         return f"{value:.2e}"
     for unit, letter in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
-        if size >= max(unit, 1e9 if isinstance(value, int) else 1e7):
+        if size >= max(unit, 1e9 if isinstance(value, int) else 0):
             return f"{value / unit:.4g}{letter}"
     if isinstance(value, int) or size >= 1000:
         return f"{value:,.0f}"

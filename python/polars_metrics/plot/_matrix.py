@@ -77,7 +77,9 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
     )
     colour = alt.Color("share:Q", title=["share of", _WHOLES[within]])
     tiles = base.mark_rect(stroke="white").encode(
-        color=colour.scale(scheme="blues", domain=[0, 1]).legend(format="%", gradientLength=100)
+        color=colour.scale(range=["#f1f6fb", "#08519c"], interpolate="lab", domain=[0, 1]).legend(
+            format="%", gradientLength=100
+        )
     )
     dark = alt.when(alt.datum.share > 0.55).then(alt.value("white")).otherwise(alt.value("black"))
     text = base.mark_text(fontSize=11 if step > 32 else 9).encode(text="text:N", color=dark)
@@ -85,7 +87,7 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
     facet = alt.Facet("group:N", title=name_of(keys) if keys else None, sort=list(groups))
     return layers.facet(
         facet.sort(field="place", op="min").header(
-            labels=bool(keys), labelLimit=max(150, step * len(names))
+            labelLimit=max(150, step * len(names)), labelExpr="datum.value" if keys else "''"
         ),
         columns=max(1, min(4, 800 // (step * max(1, len(names))))),
         title=titled("Confusion matrix", notes),
