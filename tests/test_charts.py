@@ -1,5 +1,6 @@
 """Charts draw the verbs' numbers, stay readable, and say what they leave out."""
 
+from datetime import date, datetime
 from xml.etree import ElementTree
 
 import numpy as np
@@ -67,7 +68,7 @@ def test_a_thousand_groups_and_a_hundred_long_labels():
         assert height < (10_000 if name == "confusion" else 1000)
         assert max(map(len, texts)) < 70
         if name == "confusion":
-            assert "The 20 of 100 classes with most errors; the others are merged." in texts
+            assert "The 20 of 100 classes in the largest confusions; the rest merged." in texts
             assert len({record["truth"] for record in records(chart)}) == 21
 
 
@@ -283,3 +284,61 @@ def test_a_disparity_chart_names_each_reference_where_they_differ():
     rows = pl.DataFrame({"k": [1, 1, 1, 2, 2, 2], "g": [*"aababb"], "y": 1, "p": 1})
     result = pm.disparity(rows, "y", "p", by="k", group="g", metrics=["recall"])
     assert {"1 / b vs a", "2 / a vs b"} <= set(drawn(pm.plot.disparity(result))[0])
+
+
+def test_the_heatmap_has_the_largest_confusions_and_only_right_rows_on_its_diagonal(data):
+    rows = pl.read_parquet(data / "imagenet_val.parquet")
+    grid = heatmap(pm.confusion(rows, "truth", "pred"))
+    errors = rows.filter(pl.col("truth") != pl.col("pred"))
+    largest = errors.group_by("truth", "pred").len().filter(pl.col("len") > 21)
+    assert len(largest) == 7
+    assert all(grid[str(truth), str(p)][0] == count for truth, p, count in largest.rows())
+    assert sum(amount for (truth, p), (amount, _) in grid.items() if truth != p) == len(errors)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2025-W52", "2026-W9", "2026-W10"],
+        ["2025-12", "2026-02", "2026-10"],
+        ["2026-03-02", "2026-03-09", "2026-11-01"],
+        ["2026-03-02T12:00:00+09:00", "2026-03-02T04:00:00Z", "2026-03-02T01:00:00-08:00"],
+        [date(2026, 1, day) for day in (1, 2, 30)],
+        [datetime(2026, 1, 1, hour) for hour in (1, 9, 23)],
+    ],
+)
+def test_a_trend_is_in_time_order_with_its_band(times):
+    rows = pl.DataFrame({"t": [*times, *times[1:], times[2], None], "y": 1})
+    rows = rows.with_columns(p=pl.row_index() < 3)
+    result = pm.evaluate(rows, "y", "p", by="t", totals="t", metrics=["recall"], interval=0.95)
+    chart = pm.plot.trend(result, "recall")
+    points, (texts, _) = records(chart), drawn(chart)
+    assert_same(
+        [(p["time"], p["value"]) for p in points], [(str(t), 1 / n) for n, t in enumerate(times, 1)]
+    )
+    assert [p["low"] for p in points] == result["recall_low"][1:4].sort(descending=True).to_list()
+    assert {str(times[0]), str(times[2]), "1 with no time left out."} <= set(texts)
+
+
+def test_a_long_trend_keeps_its_dip_and_its_worst_group():
+    result = pl.DataFrame({"g": range(9)}).join(pl.DataFrame({"step": range(5000)}), how="cross")
+    dip = (pl.col("g") == 8) & (pl.col("step") == 1234)
+    result = result.with_columns(n=10, recall=pl.when(dip).then(0.1).otherwise(0.9))
+    points = records(pm.plot.trend(result, "recall", time="step", max_groups=2))
+    assert len(points) <= 800
+    assert [(p["group"], p["at"]) for p in points if p["value"] == 0.1] == [("8", 1234)]
+    with pytest.raises(pm.OptionError, match="one key of dates"):
+        pm.plot.trend(result, "recall")
+
+
+def test_a_metric_of_ones_own_is_not_taken_for_a_built_in():
+    @pm.metric(better="higher")
+    def cost_weighted(c):
+        return c.tp / (c.tp + c.fn)
+
+    call, options = (LOG, "malignant", "flagged"), {"metrics": [cost_weighted]}
+    compared = pm.compare(*call, model="model_version", baseline="v1", on="example_id", **options)
+    for given, verdict in (({}, "differs"), (options, "better")):
+        assert f"'verdict': '{verdict}'" in str(pm.plot.comparison(compared, **given).to_dict())
+    result = pm.evaluate(*call, by="model_version", **options)
+    assert [r["name"] for r in records(pm.plot.metric(result, cost_weighted))] == ["v1", "v2"]

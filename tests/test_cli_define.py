@@ -148,5 +148,5 @@ def test_a_report_shows_it(run):
     done = run(f"report {PAIR} {flags}")
     assert done.code == 0, done.err
     html = Path("r.html").read_text("utf-8")
-    assert "Where miss is worst" in html
+    assert "The search is by miss" in html
     assert "Not shown" not in html

@@ -280,8 +280,3 @@ def test_gates_name_models_and_totals_and_count_clusters(run, command):
     assert named == [f"model=new, {key}=a", f"model=new, {key}=(all)"]
     done = run(f"{line} --require 'n_clusters>40' --allow-missing 0.01")
     assert (done.code, "n_clusters is 40, which fails" in done.err) == (1, True)
-
-
-@pytest.mark.parametrize("flags", ["--totals site", "--per user", "--predicted new"])
-def test_the_report_refuses_what_it_cannot_show(run, flags):
-    assert run(f"report rows.csv {ONE} --by site {flags} -o report.html").code == 2

@@ -86,7 +86,7 @@ def assert_current(page, fresh):
     assert fresh == page.read_text("utf-8")
 
 
-@pytest.mark.parametrize("name", [*FUNCTIONS, *VERBS, "metric", "loss", "check"])
+@pytest.mark.parametrize("name", [*FUNCTIONS, *VERBS, "metric", "loss", "check", "report"])
 def test_docstring_example(name):
     scope = {"pl": pl, "pm": pm}
     example = doctest.DocTestParser().get_doctest(getattr(pm, name).__doc__, scope, name, name, 0)

@@ -66,7 +66,11 @@ def _about(study: Study) -> list[str]:
     roles = {"truth": "Truth", "predicted": "Prediction", "score": "Score"}
     roles |= {"positive": "Positive class", "threshold": "Threshold", "weight": "Weight"}
     roles |= {"per": "Mean over", "cluster": "Clusters", "bins": "Bins"}
-    said = [f"{word}: {text(study.options[n])}." for n, word in roles.items() if n in study.options]
+    given = {**study.options}
+    given |= {
+        role: names for role in ("predicted", "score") if (names := study.model_columns(role))
+    }
+    said = [f"{word}: {text(given[role])}." for role, word in roles.items() if role in given]
     if study.options.get("unanswered") == "wrong":
         said.append("A row with no prediction counts as wrong.")
     if not study.keys:

@@ -1,7 +1,7 @@
 """`pm.report`, and what it returns. Altair is imported only when a report is made."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -115,7 +115,7 @@ def report(
     >>> page.verdict.messages
     ['all rows: recall is 0.6667, which fails recall>=0.9']
     """
-    given = {
+    given: dict[str, Any] = {
         **{"truth": truth, "predicted": predicted, "score": score, "weight": weight},
         **{"model": model, "baseline": baseline, "on": on, "by": by, "totals": totals},
         **{"per": per, "cluster": cluster, "metrics": metrics, "bins": bins, "interval": interval},
@@ -124,9 +124,8 @@ def report(
         **{"fp_cost": fp_cost, "fn_cost": fn_cost, "n_features": n_features},
     }
     # Several verbs read the options, so an iterator must not be used up by the first.
-    options = {
-        n: list(v) if hasattr(v, "__next__") else v for n, v in given.items() if v is not None
-    }  # type: ignore[call-overload]
+    options = {n: list(v) if isinstance(v, Iterator) else v for n, v in given.items()}
+    options = {name: value for name, value in options.items() if value is not None}
     refuse_idle(options | {"fail_if_worse": fail_if_worse or None})
     level = (0.95 if interval is None else interval) if fail_if_worse else None
     rules = require if isinstance(require, Iterable) and not isinstance(require, str) else [require]

@@ -9,6 +9,7 @@ from polars_metrics._verbs.opening import as_list
 
 LEVEL = "predicted value"
 ERRORS = ("mean_error", "mae")
+_PART = "\1part"
 _PARTS, _DIGITS = 10, 4
 
 
@@ -42,9 +43,10 @@ def errors_by_prediction(study: Study) -> pl.DataFrame | None:
     cells = pl.concat(tallies).drop_nulls(LEVEL).sort(LEVEL)
     if cells[LEVEL].n_unique() < 2:
         return None
-    part = ((count.cum_sum() - count).min().over(LEVEL) * _PARTS // count.sum()).alias("\1part")
-    mean = ((level * count).sum() / count.sum()).over("\1part").round_sig_figs(_DIGITS)
-    cells = cells.with_columns(part).with_columns(mean.alias(LEVEL))
+    cells = cells.with_columns((count.cum_sum() - count).alias(_PART))
+    cells = cells.with_columns(pl.col(_PART).min().over(LEVEL) * _PARTS // count.sum())
+    mean = ((level * count).sum() / count.sum()).over(_PART)
+    cells = cells.with_columns(mean.round_sig_figs(_DIGITS))
     source = source_of(cells, {"interval": study.level, "cluster": "cluster" if more else None})
     source = source._replace(columns={**source.columns, "\1level": level})
     return source.call("evaluate", [*keys, "\1level"], metrics=ERRORS)

@@ -244,7 +244,7 @@ def _classes(found: Findings) -> list[str]:
         listed = table([*names, "true class", "taken for"], [amount, "share of class"], lines)
         pair.insert(0, tag("div", tag("h3", "The most frequent confusions"), listed))
     order = "A class ranks by the high end of its interval, so that chance does not put it first."
-    parts = [remark(_ranges(found.study), order), tag("div", *pair, kind="pair")]
+    parts: list[str] = [remark(_ranges(found.study), order), tag("div", *pair, kind="pair")]
     if len(rest := classes.ranked.slice(_TOP, _MOST_ROWS)):
         cut = remark(_cut(_TOP + len(rest), len(classes.ranked), "classes", "per-class"))
         parts.append(

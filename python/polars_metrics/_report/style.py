@@ -15,8 +15,8 @@ STYLE = """
 
 & .verdict { margin: 12px 0 4px; padding: 12px 18px; border-radius: 8px; background: #eef1f4 }
 & .verdict h2 { font-size: 24px; line-height: 1.25; margin: 0 0 2px; padding: 0; border: 0 }
-& .verdict.failed { background: #b3261e; color: white; border: 3px solid #7d1712 }
-& .verdict.passed { background: #e3f4e8; color: #0f4d26; border: 1px solid #8cc79e }
+& .verdict.bad { background: #b3261e; color: white; border: 3px solid #7d1712 }
+& .verdict.good { background: #e3f4e8; color: #0f4d26; border: 1px solid #8cc79e }
 & .verdict.ungated h2 { font-size: 17px }
 & .verdict ul { margin: 4px 0; font-weight: 600 }
 & .verdict details { margin: 2px 0 }

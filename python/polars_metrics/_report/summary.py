@@ -34,7 +34,7 @@ def failed(messages: Sequence[str], *more: str) -> Html:
         beyond = len(messages) - len(shown)
         rest = [*shown[_FIRST_FAILURES:], *[f"And {beyond:,} that are not listed."] * bool(beyond)]
         parts.append(folded(count_of(hidden, "more failure"), bullets(rest)))
-    return tag("div", *parts, *more, kind="verdict failed")
+    return tag("div", *parts, *more, kind="verdict bad")
 
 
 def _verdict(found: Findings, other_gates: Sequence[str]) -> Html:
@@ -46,7 +46,7 @@ def _verdict(found: Findings, other_gates: Sequence[str]) -> Html:
     required = sentences.requirements(study, other_gates)
     terms = tag("p", required, " ", tag("strong", sentences.gate_caveats(found)))
     if found.verdict.passed:
-        return tag("div", tag("h2", "✓ Gate passed"), terms, kind="verdict passed")
+        return tag("div", tag("h2", "✓ Gate passed"), terms, kind="verdict good")
     return failed([failure.message for failure in found.failures], terms)
 
 

@@ -134,10 +134,10 @@ def _axis(labels: dict[float, str]) -> alt.Axis:
     """Ticks at the key's own values, as written, and far enough apart to be read."""
     places = sorted(labels)
     room = (max(map(len, labels.values()), default=0) + 3) * _LETTER / _WIDTH
-    ticks = places[:1]
-    for place in places:
-        if place - ticks[-1] > room * (places[-1] - places[0]):
-            ticks.append(place)
+    ticks = places[-1:]
+    for place in reversed(places):
+        if ticks[0] - place > room * (places[-1] - places[0]):
+            ticks.insert(0, place)
     texts = json.dumps([labels[tick] for tick in ticks])
     return alt.Axis(
         values=ticks,
