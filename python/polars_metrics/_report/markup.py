@@ -14,7 +14,7 @@ except ImportError as error:
         "the report needs charts. Install polars-metrics with its extra [plot]."
     ) from error
 
-LONG_TABLE = 20
+LONG_TABLE = 25
 """A table with more rows scrolls within its own box."""
 _SMALLEST_SCALE = 0.65
 
@@ -71,8 +71,10 @@ def table(names: Sequence[str], numbers: Sequence[str], lines: Sequence[Line]) -
     breakable = [Html(joined([name]).replace("_", "_<wbr>")) for name in numbers]
     head = tag("thead", row("th", Line([*names, *breakable])))
     body = tag("tbody", *(row("td", line) for line in lines))
-    kind = "scroll long" if len(lines) > LONG_TABLE else "scroll"
-    return tag("div", tag("table", head, body), kind=kind)
+    if len(lines) <= LONG_TABLE:
+        return tag("div", tag("table", head, body), kind="scroll")
+    hint = tag("p", f"Scroll within the table for its {len(lines):,} rows.", kind="remark screen")
+    return joined([tag("div", tag("table", head, body), kind="scroll long"), hint])
 
 
 def charts(drawn: Iterable[Any]) -> Html:

@@ -75,4 +75,6 @@ def _about(study: Study) -> list[str]:
         said.append("A row with no prediction counts as wrong.")
     if not study.keys:
         said.insert(0, f"{count_of(study.table['n'].item(), study.unit)}.")
+    elif study.is_comparison and study.keys == ["model"] and study.table["n"].n_unique() == 1:
+        said.insert(0, f"Compared on {count_of(study.table['n'][0], study.unit)}.")
     return said

@@ -179,16 +179,14 @@ def _weak_spots(found: Findings) -> list[str]:
         return []
 
     def listed(spots: Sequence[Spot]) -> Html:
-        has_within, lines = any(spot.within for spot in spots), []
+        lines = []
         for spot in spots:
+            place = joined([conditions(spot.where), tag("small", conditions(spot.within))])
             value = _value({"x": spot.value, "x_low": spot.low, "x_high": spot.high}, "x")
             rest = joined([figure(spot.rest), tag("small", clipped(rest_of(spot), 40))])
-            cells = [conditions(spot.where), *[conditions(spot.within)] * has_within]
-            lines.append(
-                Line([*cells, spot.metric.name, value, rest, p_text(spot.p), figure(spot.n)])
-            )
-        names = ["where", *["within"] * has_within, "metric"]
-        return table(names, ["value", "against", "adjusted p", "n"], lines)
+            cells = [place, spot.metric.name, value, rest, p_text(spot.p), figure(spot.n)]
+            lines.append(Line(cells))
+        return table(["where", "metric"], ["value", "against", "adjusted p", "n"], lines)
 
     # Each problem's worst case comes before the further cases of any.
     spots = [spots[0] for spots in weak.problems]
@@ -363,6 +361,11 @@ def _matrices(found: Findings) -> list[str]:
     if is_small and len(found.study.without_totals(found.study.groups)) > most:
         most //= 2
     cells, note = _in_focus(found, cells, most)
+    if cells["truth"].dtype == pl.Boolean and isinstance(
+        name := found.study.options.get("positive"), str
+    ):
+        names = {True: name, False: f"not {name}"}
+        cells = cells.with_columns(pl.col("truth", "predicted").replace_strict(names, default=None))
     keys, drawn = cells.columns[: len(found.study.group_keys)], []
     for part in cells.partition_by(keys, maintain_order=True) if keys else [cells]:
         chart = plot.confusion(part.drop(keys))

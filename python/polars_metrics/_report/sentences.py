@@ -193,8 +193,9 @@ def _of_weak_spots(found: Findings) -> Statement | None:
     points = [_problem(study, *problems) for problems in list(parts.values())[:_MOST_POINTS]]
     points += [Point(clipped(why, 400), "Not searched") for why in weak.obstacles[:2]]
     metrics, count = listing(weak.metrics), len(parts)
-    if weak.metrics and study.options.get("unanswered") == "wrong" and "per" not in study.options:
-        points.append(Point("", evidence="A search by labels leaves out the unanswered rows."))
+    has_slices = weak.metrics and (study.totals or study.feature_names) and study.unit == "row"
+    if has_slices and study.options.get("unanswered") == "wrong":
+        points.append(Point("", evidence="Slices leave out the rows that have no prediction."))
     sizes = study.without_totals(study.groups)["n"]
     if weak.metrics and (small := int((sizes < FEWEST_ROWS).sum())):
         if small == len(sizes) and not weak.significant and not study.totals:

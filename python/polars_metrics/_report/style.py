@@ -45,7 +45,8 @@ STYLE = """
 & .card .meaning { margin-top: 4px; font-size: 13.5px }
 
 & .scroll { overflow: auto; margin: 8px 0 }
-& .scroll.long { max-height: 640px }
+& .scroll.long { max-height: 640px; width: fit-content; max-width: 100%;
+  border: 1px solid #d8dde3; box-sizing: border-box }
 & table { border-collapse: collapse; margin: 0; font-size: 14px; table-layout: auto;
   font-variant-numeric: tabular-nums; overflow-wrap: normal; color: inherit }
 & tbody tr { background: white }
@@ -58,6 +59,7 @@ STYLE = """
 & tbody tr.bad { background: #fdf1ef }
 & tbody tr.total { font-weight: 600 }
 & .undefined { color: #6e7781; font-size: 12px; font-weight: 400 }
+& .name small { font-size: 12px }
 & small { display: block; color: #57606a; font-size: 11px; font-weight: 400 }
 & .metrics .name div { max-width: 46em; width: auto }
 & .metrics .about { display: block; color: #57606a }
@@ -74,10 +76,12 @@ STYLE = """
   & .finding { display: block }
   & .name div { max-width: 10em }
   & th, & td { padding: 5px 6px }
+  & table { font-size: 13px }
 }
 @media print {
   & { font-size: 12px; padding: 0 }
-  & .scroll, & .scroll.long, & figure { max-height: none; overflow: visible }
+  & .scroll, & .scroll.long, & figure { max-height: none; overflow: visible; border: 0 }
+  & .screen { display: none }
   & .cards { grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)) }
   & .card .figure { font-size: 17px }
   & svg { min-width: 0 !important; max-height: 230mm; zoom: .62 }

@@ -215,7 +215,8 @@ class _Search:
         """Each group against those that differ from it in this key alone."""
         values = self.study.without_totals(self.study.groups)[key].unique()
         is_plain = not values.dtype.is_nested() and values.dtype not in (pl.Duration, pl.Binary)
-        if not (self.is_sliceable and is_plain and len(values) <= MOST_FEATURE_VALUES):
+        is_plain &= len(values) <= MOST_FEATURE_VALUES
+        if not (self.is_sliceable and is_plain) or self.study.options.get("unanswered") == "wrong":
             yield from self._against_largest(key)
             return
         held, peers = [other for other in self.study.group_keys if other != key], self._peers(key)
@@ -238,7 +239,7 @@ class _Search:
         return found
 
     def _against_largest(self, key: str) -> Iterator[Spot]:
-        """For what `worst_slices` does not take: a metric of scores, or thousands of groups."""
+        """For what `worst_slices` does not take: a ranking, thousands of groups, unanswered rows."""
         source, metric = self._source()
         held, name = [other for other in self.study.group_keys if other != key], self.metric.name
         tested = source.call("disparity", held, group=source.columns[key], metrics=[metric])

@@ -86,8 +86,13 @@ def meaning(metric: Metric) -> str:
     """The first sentence of the metric's own description, its average and its direction."""
     text = " ".join(inspect.cleandoc(metric.formula.__doc__ or "").partition("\n\n")[0].split())
     text = re.split(r"(?<=\.) ", text)[0]
+    if metric.is_built_in and "=`" in text:  # It speaks of Python's options.
+        text = f"Formula: {metric.definition}."
     for name, value in metric.arguments.items():
-        text = text if value is None else text.replace(f"`{name}`", label(value))
+        if value is not None and f"`{name}`" in text:
+            text = text.replace(
+                f"`{name}`", percent(value) if name == "k" and value < 1 else label(value)
+            )
     parts = [
         clipped(text.replace("`", ""), 200),
         _AVERAGES.get(metric.average),

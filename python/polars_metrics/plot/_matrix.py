@@ -77,9 +77,9 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
     )
     colour = alt.Color("share:Q", title=["share of", _WHOLES[within]])
     tiles = base.mark_rect(stroke="white").encode(
-        color=colour.scale(range=["#f1f6fb", "#08519c"], interpolate="lab", domain=[0, 1]).legend(
-            format="%", gradientLength=100
-        )
+        color=colour.scale(
+            range=["#f1f6fb", "#6baed6", "#08519c"], interpolate="rgb", domain=[0, 1]
+        ).legend(format="%", gradientLength=100)
     )
     dark = alt.when(alt.datum.share > 0.55).then(alt.value("white")).otherwise(alt.value("black"))
     text = base.mark_text(fontSize=11 if step > 32 else 9).encode(text="text:N", color=dark)

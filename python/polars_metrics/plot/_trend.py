@@ -75,11 +75,11 @@ def trend(
         for group, line in zip(names, kept, strict=True)
         for point in _thinned(line)
     ]
+    is_number = frame[time].dtype.is_numeric()
+    axis = alt.Axis(tickCount=6, grid=False) if is_number else _axis(labels)
     shown = line_legend(others, names)
     base = chart_of(records).encode(
-        x=alt.X("at:Q", title=name_of([time]), axis=_axis(labels)).scale(
-            zero=False, nice=False, padding=10
-        )
+        x=alt.X("at:Q", title=name_of([time]), axis=axis).scale(zero=False, nice=False, padding=10)
     )
     colour = alt.Color("group:N", legend=shown).scale(domain=names, range=COLOURS)
     dash = alt.StrokeDash("group:N", legend=shown).scale(domain=names, range=DASHES)
