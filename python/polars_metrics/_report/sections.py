@@ -202,7 +202,7 @@ def _weak_spots(found: Findings) -> list[str]:
         ),
         listed(spots[:_MOST_ROWS]) if spots else "",
     ]
-    if others := weak.others[:LONG_TABLE]:
+    if others := weak.others[:_TOP]:
         summary = f"The {len(others)} nearest misses, which" if others[1:] else "One that"
         parts.append(folded(f"{summary} may well be chance", listed(others)))
     return parts

@@ -85,13 +85,14 @@ STYLE = """
   & .cards { grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)) }
   & .card .figure { font-size: 17px }
   & svg { min-width: 0 !important; max-height: 230mm; zoom: .62 }
-  & table, & th { font-size: 9px }
+  & .remark, & .evidence, & .card .meaning, & .badge { font-size: 11px }
+  & table, & th, & td .badge, & .undefined { font-size: 9px }
   & th { position: static }
   & th, & td { padding: 2px 3px; white-space: normal }
-  & small { font-size: 7px }
-  & .name div { width: auto; min-width: 5em }
+  & small, & .name small { font-size: 7px }
+  & .name div { width: auto; min-width: 6em }
   & tr, & figure, & .card, & .finding { break-inside: avoid }
-  & h2, & h3, & summary { break-after: avoid }
-  & details::details-content { content-visibility: visible }
+  & h2, & h3, & summary, & h2 + .remark { break-after: avoid }
+  & .verdict details::details-content { content-visibility: visible }
 }
 """.replace("&", f".{ROOT}")

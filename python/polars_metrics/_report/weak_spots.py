@@ -239,7 +239,7 @@ class _Search:
         return found
 
     def _against_largest(self, key: str) -> Iterator[Spot]:
-        """For what `worst_slices` does not take: a ranking, thousands of groups, unanswered rows."""
+        """For what `worst_slices` does not take: a ranking, many groups, unanswered rows."""
         source, metric = self._source()
         held, name = [other for other in self.study.group_keys if other != key], self.metric.name
         tested = source.call("disparity", held, group=source.columns[key], metrics=[metric])
