@@ -379,8 +379,9 @@ def _matrices(found: Findings) -> list[str]:
 def _curves(found: Findings) -> list[str]:
     study, options = found.study, found.study.options
     scored = [metric for metric in study.metrics.values() if metric.family.reads_scores]
-    # A curve is of one score for two classes, and over rows. It has no unanswered ones.
+    # A curve is of one score for two classes, and over rows. It cannot count unanswered ones.
     is_drawable = all(m.average == "binary" and "positive" in m.options for m in scored)
+    is_drawable &= options.get("unanswered") != "wrong"
     if "per" in options or not is_drawable or not (scored or "threshold" in options):
         return []
     rows, keys = study.rows_for(scored), study.group_keys

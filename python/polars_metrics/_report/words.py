@@ -88,6 +88,8 @@ def meaning(metric: Metric) -> str:
     text = re.split(r"(?<=\.) ", text)[0]
     if metric.is_built_in and "=`" in text:  # It speaks of Python's options.
         text = f"Formula: {metric.definition}."
+    elif metric.is_built_in and len(text.split()) <= 4:  # It is hardly more than a name.
+        text += f" Formula: {metric.definition}."
     for name, value in metric.arguments.items():
         if value is not None and f"`{name}`" in text:
             text = text.replace(
