@@ -29,8 +29,8 @@ def joined(parts: Iterable[str]) -> Html:
 
 def tag(name: str, *parts: str, kind: str = "") -> Html:
     """`kind` is a class of our own style sheet."""
-    attribute = f' class="{kind}"' if kind else ""
-    return Html(f"<{name}{attribute}>{joined(parts)}</{name}>")
+    opening = f'<{name} class="{kind}">' if kind else f"<{name}>"
+    return Html(f"{opening}{joined(parts)}</{name}>")
 
 
 def remark(*sentences: str) -> Html:

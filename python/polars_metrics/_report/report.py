@@ -132,14 +132,15 @@ def report(
     gates = gates_of(rules, allow_missing, min_rows, level)
     if not gates and (allow_missing or min_rows):
         idle = option("allow_missing" if allow_missing else "min_rows")
-        raise OptionError(f"{idle} loosens require= or fail_if_worse=. Add one, or drop it.")
+        gated = f"{option('require')} or {option('fail_if_worse')}"
+        raise OptionError(f"{idle} loosens {gated}. Add one, or drop it.")
     if not isinstance(title, str):
-        raise OptionError(f"title= is text, not {type(title).__name__}.")
+        raise OptionError(f"{option('title')} is text, not {type(title).__name__}.")
 
     from polars_metrics._report.page import Setting, build
     from polars_metrics._report.study import Study
 
-    columns = as_list(features, "each of features=")
+    columns = as_list(features, f"each of {option('features')}")
     study = Study(_rereadable(frame), options, columns, gates, has_defaults=metrics is None)
     return build(study, Setting(title))
 

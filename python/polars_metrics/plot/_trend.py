@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import whole
+from polars_metrics._core.wording import option
 from polars_metrics._metrics.signatures import IntoMetric
 from polars_metrics.plot._shared import (
     COLOURS,
@@ -108,7 +109,8 @@ def _time_axis(frame: pl.DataFrame, keys: list[str], time: str | None) -> tuple[
             return key.name, places
     raise OptionError(
         "a trend needs one key of dates, times, or ISO text such as 2026-03-02 or 2026-W09. Name "
-        f"it in time=, which also takes numbers. The keys are: {', '.join(keys) or 'none'}."
+        f"it in {option('time')}, which also takes numbers. "
+        f"The keys are: {', '.join(keys) or 'none'}."
     )
 
 
@@ -133,11 +135,12 @@ def _thinned(line: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _axis(labels: dict[float, str]) -> alt.Axis:
     """Ticks at the key's own values, as written, and far enough apart to be read."""
     places = sorted(labels)
-    room = (max(map(len, labels.values()), default=0) + 3) * _LETTER / _WIDTH
-    ticks = places[-1:]
-    for place in reversed(places):
-        if ticks[0] - place > room * (places[-1] - places[0]):
-            ticks.insert(0, place)
+    share = (max(map(len, labels.values()), default=0) + 3) * _LETTER / _WIDTH
+    ticks = places[:1]
+    for place in places[1:]:
+        room = min(place - ticks[-1], places[-1] - place) / (places[-1] - places[0])
+        if room > share or place == places[-1]:
+            ticks.append(place)
     texts = json.dumps([labels[tick] for tick in ticks])
     return alt.Axis(
         values=ticks,
