@@ -9,16 +9,18 @@ from importlib.metadata import version
 import growth
 import labels
 import scores
+import search
 import uncertainty
 from harness import HEADER, TARGET_GROUPS, Data, report
 
 SUITES = {
     "labels": labels.races,
     "scores": scores.races,
+    "search": search.races,
     "uncertainty": uncertainty.races,
     "growth": growth.races,
 }
-ONE_SIZE = {"uncertainty", "growth"}
+ONE_SIZE = {"search", "uncertainty", "growth"}
 PACKAGES = ("polars", "duckdb", "scikit-learn", "pandas", "polarbearings", "polars-ds")
 
 

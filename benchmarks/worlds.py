@@ -99,7 +99,7 @@ class Scores:
 
     prevalence: float
     separation: float
-    metrics: ClassVar = ["roc_auc", "log_loss", "brier"]
+    metrics: ClassVar = ["roc_auc", "average_precision", "log_loss", "brier"]
     options: ClassVar[dict[str, Any]] = {}
 
     def __str__(self) -> str:
@@ -122,6 +122,11 @@ class Scores:
         if metric == "roc_auc":
             return float(special.ndtr(self.separation / np.sqrt(2)))
         points, mass = np.polynomial.hermite_e.hermegauss(150)
+        if metric == "average_precision":
+            # The mean, over the positive rows, of the precision at each one's own score.
+            odds = special.log_ndtr(-points) - special.log_ndtr(-points - self.separation)
+            precision = special.expit(odds + special.logit(self.prevalence))
+            return float(np.average(precision, weights=mass))
         total = 0.0
         for y, share in ((1, self.prevalence), (0, 1 - self.prevalence)):
             right = self._log_odds(y, points) * (2 * y - 1)

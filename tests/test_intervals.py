@@ -23,7 +23,7 @@ MANY = ["accuracy", "balanced_accuracy", "mcc", "kappa", "f1_macro", "recall_wei
 FAMILIES = {
     "two classes": (label_tables(2), TWO + MANY[4:]),
     "many classes": (label_tables(4), MANY),
-    "scores": (score_tables(), ["roc_auc", "log_loss", "brier"]),
+    "scores": (score_tables(), ["roc_auc", "gini", "average_precision", "log_loss", "brier"]),
     "amounts": (
         amount_tables(),
         [
@@ -254,9 +254,7 @@ def test_large_weights_on_errors_widen_an_interval():
     assert (low, high) == pytest.approx((0.9 * 10 / 10.84, 0.9 * 10 / 9.54), abs=0.01)
 
 
-@pytest.mark.parametrize(
-    "name", ["f1_worst", "kappa_linear", "average_precision", "r2", "diagnostic_odds_ratio"]
-)
+@pytest.mark.parametrize("name", ["f1_worst", "kappa_linear", "ks", "r2", "diagnostic_odds_ratio"])
 def test_a_metric_without_a_method_is_an_error(name):
     with pytest.raises(pm.OptionError, match=f"{name} has no interval"):
         bounded(pl.DataFrame({"g": 1, "y": [1], "p": [1]}), ["recall", name])
@@ -266,7 +264,7 @@ def test_default_metrics_never_raise():
     frame = pl.DataFrame({"y": [1, 0], "p": [1, 0], "s": [0.8, 0.1]})
     result = pm.evaluate(frame, "y", "p", score="s", interval=0.95)
     assert result.columns[6:9] == ["accuracy", "accuracy_low", "accuracy_high"]
-    assert result.columns[-4:] == ["roc_auc", "roc_auc_low", "roc_auc_high", "average_precision"]
+    assert result.columns[-6:-2] == ["roc_auc", "roc_auc_low", "roc_auc_high", "average_precision"]
     assert "mcc_low" in pm.evaluate(frame, "y", "p", average="worst", interval=0.95)
     assert "accuracy_low" in pm.evaluate(frame, pl.list("y"), pl.list("p"), interval=0.95)
     with pytest.raises(pm.OptionError, match="between 0 and 1"):

@@ -109,11 +109,14 @@ def test_a_thousand_classes(data):
 
 def test_published_score_and_regression_figures(data):
     kinds = {"scores", "regression"}
-    # Hand and Till's one-against-one AUC is not offered.
-    figures = [f for f in published(data, kinds) if f[3].get("average") != "hand_till"]
-    assert len(figures) >= 25
+    figures = list(published(data, kinds))
+    assert len(figures) >= 36
     for figure, frame, name, options in figures:
-        if figure["args"].get("filter"):
+        if options.get("average") == "hand_till":
+            options["average"] = "ovo"
+        if figure["args"].get("filter") == "Fold06..Fold10":
+            frame = frame.filter(pl.col("Resample") >= "Fold06")
+        elif figure["args"].get("filter"):
             frame = frame.sql(f"SELECT * FROM self WHERE {figure['args']['filter']}")
         truth, predicted = {
             "two_class_example.csv": ("truth", "Class1"),
@@ -129,6 +132,16 @@ def test_published_score_and_regression_figures(data):
             assert value == pytest.approx(figure["published"], abs=figure["tolerance"], rel=0), (
                 figure
             )
+
+
+def test_the_figures_of_trec_eval(data):
+    expected = {"average_precision": 0.1785, "reciprocal_rank": 0.4064, "precision_at_10": 0.3}
+    expected |= {"recall_at_100": 0.4980, "ndcg": 0.4021, "ndcg_10": 0.3016}
+    frame, options = pl.read_csv(data / "trec.csv"), {"per": "query", "metrics": list(expected)}
+    result = pm.evaluate(frame, "relevance", "score", unanswered="wrong", **options)
+    assert result.row(0) == pytest.approx((3, 0, *expected.values(), 0), abs=1e-4)
+    dropped = pm.evaluate(frame, "relevance", "score", **options)
+    assert dropped.row(0)[:3] == pytest.approx((3, 430, 0.315), abs=1e-3)
 
 
 def test_multilabel_audio(data):

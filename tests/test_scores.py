@@ -10,7 +10,7 @@ import polars_metrics as pm
 from polars_metrics._metrics.catalogue import METRICS
 from support.label_reference import AVERAGED, TWO_CLASS, WHOLE
 from support.running import CONTEXTS, assert_everywhere, assert_same, by_group, column_by_group
-from support.score_reference import PARAMETERS, REGRESSION, SCORES, calibration_error
+from support.score_reference import PARAMETERS, REGRESSION, SCORES, UNWEIGHTED, calibration_error
 from support.tables import amount_tables, per_group, score_tables
 
 REFERENCES = SCORES | REGRESSION
@@ -27,7 +27,8 @@ def tables_for(name, **options):
     return tables
 
 
-def expression(name, **options):
+def expression(name, weight=None, **options):
+    options |= {} if weight is None else {"weight": weight}
     return getattr(pm, name)("y", "p", **options, **PARAMETERS.get(name, {}))
 
 
@@ -39,7 +40,7 @@ def test_every_metric_is_tested_against_a_reference():
 @pytest.mark.parametrize("name", REFERENCES)
 @given(st.data(), WEIGHT)
 def test_beside_the_reference(name, choices, weight):
-    frame = choices.draw(tables_for(name))
+    frame, weight = choices.draw(tables_for(name)), None if name in UNWEIGHTED else weight
     expected = per_group(frame, bool(weight), REFERENCES[name])
     expr = expression(name, weight=weight)
     assert_everywhere(frame, expr, expected)
@@ -58,6 +59,9 @@ def test_beside_the_reference(name, choices, weight):
 @given(st.data())
 def test_row_order_and_integer_weights(name, choices):
     frame = choices.draw(tables_for(name, weights=st.integers(1, 3)))
+    if name in UNWEIGHTED:
+        assert_same(by_group(frame.reverse(), expression(name)), by_group(frame, expression(name)))
+        return
     expected = by_group(frame, expression(name, weight="w"))
     assert_same(by_group(frame.reverse(), expression(name, weight=pl.col("w") / 7)), expected)
     if name != "adjusted_r2":  # Its n counts rows.
@@ -65,7 +69,7 @@ def test_row_order_and_integer_weights(name, choices):
         assert_same(by_group(repeated, expression(name)), expected)
 
 
-@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "ks"])
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "ks", "lift_at", "ndcg"])
 @pytest.mark.parametrize(
     ("dtype", "scores"),
     [
@@ -77,6 +81,7 @@ def test_row_order_and_integer_weights(name, choices):
 @given(st.data(), WEIGHT)
 def test_any_real_score_is_ranked_exactly(name, dtype, scores, choices, weight):
     frame = choices.draw(score_tables(st.sampled_from(scores), dtype))
+    weight = None if name in UNWEIGHTED else weight
     expected = per_group(frame.with_columns(pl.col("p").rank("dense")), bool(weight), SCORES[name])
     text = frame.with_columns(pl.col("y").replace_strict([0, 1], ["no", "yes"]))
     assert_same(by_group(text, expression(name, weight=weight, positive="yes")), expected)

@@ -15,6 +15,7 @@ from polars_metrics._families.labels.counts import Counts as Counts
 from polars_metrics._metrics.declare import loss as loss
 from polars_metrics._metrics.declare import metric as metric
 from polars_metrics._metrics.matrix import *
+from polars_metrics._metrics.rankings import *
 from polars_metrics._metrics.ratios import *
 from polars_metrics._metrics.regression import *
 from polars_metrics._metrics.scores import *

@@ -28,7 +28,66 @@ def calibration_error(y, s, w, bins=10):
     return np.abs(np.bincount(index, w * (y - s))).sum() / w.sum()
 
 
+def _operating_point(reported, limited, qualifies):
+    """The best of one rate, over the thresholds at which another qualifies."""
+
+    def reference(y, s, w):
+        if not (_both_classes(y, w) if limited == "fpr" else _held(w, y)[0].any()):
+            return None
+        y, s, w = _held(w, y, s, np.ones(len(y)) if w is None else w)
+        found = [0.0]
+        for cut in set(s):
+            tp, fp = (w[(s >= cut) & (y == label)].sum() for label in (1, 0))
+            rates = {"precision": tp / (tp + fp), "recall": tp / w[y == 1].sum()}
+            rates["fpr"] = fp and fp / w[y == 0].sum()
+            found += [rates[reported]] * bool(qualifies(rates[limited]))
+        return max(found)
+
+    return reference
+
+
+def _top_share(name, share):
+    """The gains chart is a straight line between two thresholds."""
+
+    def reference(y, s, w):
+        w = np.ones(len(y)) if w is None else w
+        cuts = sorted(set(s), reverse=True)
+        rows, hits = ([0, *(m[s >= cut].sum() for cut in cuts)] for m in (w, w * y))
+        found = np.interp(share * rows[-1], rows, hits)
+        if name == "precision":
+            return found / (share * rows[-1])
+        return found / hits[-1] / (share if name == "lift" else 1) if hits[-1] else None
+
+    return reference
+
+
+def ndcg(y, s, w=None, k=None):
+    """scikit-learn needs two rows, so one that is irrelevant is added at the bottom."""
+    ranks = [*stats.rankdata(s), 0]
+    return sk.ndcg_score([[*y, 0]], [ranks], k=k) if y.any() else None
+
+
+def _reciprocal_rank(y, s, w):
+    if not y.any():
+        return None
+    top = s[y == 1].max()
+    above, tied, hits = (s > top).sum(), (s == top).sum(), y[s == top].sum()
+    misses = np.arange(tied - hits + 1)
+    return (stats.nhypergeom.pmf(misses, tied, tied - hits, 1) / (above + misses + 1)).sum()
+
+
+UNWEIGHTED = {"ndcg": ndcg, "reciprocal_rank": _reciprocal_rank}
 SCORES = {
+    **UNWEIGHTED,
+    "gini": lambda y, s, w: (
+        2 * sk.roc_auc_score(y, s, sample_weight=w) - 1 if _both_classes(y, w) else None
+    ),
+    "recall_at_fpr": _operating_point("recall", "fpr", lambda rate: rate <= 0.314159),
+    "recall_at_precision": _operating_point("recall", "precision", lambda rate: rate >= 0.618033),
+    "precision_at_recall": _operating_point("precision", "recall", lambda rate: rate >= 0.618033),
+    "precision_at": _top_share("precision", 0.3),
+    "recall_at": _top_share("recall", 0.3),
+    "lift_at": _top_share("lift", 0.3),
     "roc_auc": lambda y, s, w: (
         sk.roc_auc_score(y, s, sample_weight=w) if _both_classes(y, w) else None
     ),
@@ -88,6 +147,13 @@ REGRESSION = {
     "tweedie_deviance": _weighted(sk.mean_tweedie_deviance, power=1.5),
 }
 PARAMETERS = {
+    # No ratio of the generated weights meets these limits exactly, where rounding would decide.
+    "recall_at_fpr": {"fpr": 0.314159},
+    "recall_at_precision": {"precision": 0.618033},
+    "precision_at_recall": {"recall": 0.618033},
+    "precision_at": {"k": 0.3},
+    "recall_at": {"k": 0.3},
+    "lift_at": {"k": 0.3},
     "adjusted_r2": {"n_features": 2},
     "pinball": {"quantile": 0.9},
     "tweedie_deviance": {"power": 1.5},

@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from polars_metrics._cli.files.paths import FORMATS
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.options import AVERAGES, Normalize
+from polars_metrics._core.options import EVERY_AVERAGE, Normalize
 from polars_metrics._core.wording import flag_of
 from polars_metrics._gates import Rule, parse_rule
 from polars_metrics._verbs.signature import VERBS
@@ -104,7 +104,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
         "read --predicted as a score that is positive from this number, or this column, up",
         {"type": _number_or_column, "metavar": "X"},
     ),
-    "average": ("how to average over classes", {"choices": AVERAGES}),
+    "average": ("how to average over classes", {"choices": EVERY_AVERAGE}),
     "labels": ("the classes, in order", {"metavar": "A,B,C", "action": "extend", "type": _listed}),
     "weight": ("each row's weight", _COLUMN),
     "unanswered": (

@@ -8,7 +8,7 @@ import polars as pl
 
 from polars_metrics._cli.formulas import formula_of
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.options import AVERAGES
+from polars_metrics._core.options import EVERY_AVERAGE
 from polars_metrics._families.labels.counts import Counts, OfClass
 from polars_metrics._families.metric import Better, Metric
 from polars_metrics._metrics import declare
@@ -20,7 +20,7 @@ _OUTPUT_COLUMNS = (
     *("model", "metric", "baseline_value", "candidate_value", "difference", "p_if_worst"),
     *("slice", "conditions", "value", "rest_value", "p_value", "p_adjusted", "label", "support"),
 )
-_ENDINGS = tuple(f"_{end}" for end in ("low", "high", "max_error", *AVERAGES))
+_ENDINGS = tuple(f"_{end}" for end in ("low", "high", "max_error", *EVERY_AVERAGE))
 _GRID = (0.0, 1.0, 2.0, 3.0, 5.0, 10.0, 30.0, 100.0, 1e3, 1e4, 1e6)
 _ROUNDING = 1e-12
 
@@ -39,7 +39,7 @@ class Definitions:
     def own(self, name: str) -> Metric | None:
         """The defined metric behind a name, without its average."""
         stem, _, ending = name.rpartition("_")
-        return self.metrics.get(stem if ending in AVERAGES else name)
+        return self.metrics.get(stem if ending in EVERY_AVERAGE else name)
 
     def named(self, name: str) -> Metric | None:
         """As `metric_named`, but defined metrics come first."""

@@ -16,12 +16,16 @@ from polars_metrics._core.wording import advice, as_given, option
 
 Label: TypeAlias = str | int | float | bool
 Threshold: TypeAlias = float | IntoColumn
-Average: TypeAlias = Literal["binary", "macro", "micro", "weighted", "worst", "best", "samples"]
+Average: TypeAlias = Literal[
+    "binary", "macro", "micro", "weighted", "worst", "best", "samples", "ovo"
+]
 Normalize: TypeAlias = Literal["truth", "predicted", "all"]
 Bins: TypeAlias = int | Literal["logit"]
 Unanswered: TypeAlias = Literal["drop", "error", "wrong"]
 
-AVERAGES: tuple[str, ...] = get_args(Average)
+EVERY_AVERAGE: tuple[str, ...] = get_args(Average)
+AVERAGES = tuple(average for average in EVERY_AVERAGE if average != "ovo")
+"""The averages of labels. One against one is for `roc_auc` alone."""
 
 
 def one_of(name: str, value: object, allowed: tuple[object, ...], hint: str = "") -> None:

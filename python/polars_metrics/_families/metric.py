@@ -11,7 +11,7 @@ import polars as pl
 
 from polars_metrics._core.checks import RowCheck, guarded_rows
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.options import AVERAGES, Options, one_of
+from polars_metrics._core.options import EVERY_AVERAGE, Options, one_of
 from polars_metrics._core.wording import advice, option, setting
 from polars_metrics._inference.estimate import Method, Scale
 
@@ -69,7 +69,7 @@ class Metric(ABC):
     def using(self, average: str = "binary", **given: object) -> Self:
         """The metric with its average and parameters checked and filled in."""
         hint = "For each class's own value, see class_report and per_class."
-        one_of("average", average, AVERAGES if len(self.averages) == 1 else self._known, hint)
+        one_of("average", average, EVERY_AVERAGE, hint)
         if average not in self.averages:
             advised = advice(' Use "macro" or "micro".', " Use macro or micro.")
             raise OptionError(
@@ -90,10 +90,6 @@ class Metric(ABC):
             elif name not in arguments and parameter.default is parameter.empty:
                 raise OptionError(f"{self.stem} needs {option(name)}. Give it with .using().")
         return replace(self, average=average, arguments=arguments)
-
-    @property
-    def _known(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((*self.averages, *AVERAGES)))
 
     @property
     def name(self) -> str:

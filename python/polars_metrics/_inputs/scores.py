@@ -97,7 +97,10 @@ def score_options(score: Column) -> set[str]:
     return {"positive", "labels"} if has_class_scores(score) else {"positive"}
 
 
-def read_scored(columns: Mapping[str, Column], options: Options, *, probability: bool) -> Scored:
+def read_scored(
+    columns: Mapping[str, Column], options: Options, *, probability: bool, many: str | None = None
+) -> Scored:
+    """`many` tells the user what to do if the truth has more than two values."""
     if has_class_scores(columns["predicted"]):
         raise DtypeError(
             f"this call is for two classes, but {columns['predicted'].name} has a score for each "
@@ -106,7 +109,7 @@ def read_scored(columns: Mapping[str, Column], options: Options, *, probability:
     truth, truth_checks = read_label(columns["truth"])
     score, score_checks = (read_probability if probability else read_score)(columns["predicted"])
     weight, weight_checks = read_optional_weight(columns)
-    truth, many = where_weighted(truth, weight), many_classes_advice()
+    truth, many = where_weighted(truth, weight), many or many_classes_advice()
     flags = read_flags([truth], options.positive, many)
     checks = Checks(
         [*truth_checks, *score_checks, *weight_checks, *flags.row_checks],

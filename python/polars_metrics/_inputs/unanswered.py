@@ -27,8 +27,9 @@ def unanswered_checks(
         f"{predicted.name} gives no prediction for a row that has a truth, and "
         f"{option('unanswered')} makes that an error. "
         + advice(
-            "Fill in the nulls, or set unanswered= to drop or, for labels, wrong.",
-            "Fill in the nulls with --column, or set --unanswered to drop or, for labels, wrong.",
+            "Fill in the nulls, or set unanswered= to drop or, for labels and search, wrong.",
+            "Fill in the nulls with --column, or set --unanswered to drop or, for labels and "
+            "search, wrong.",
         )
     )
     return [RowCheck(pl.all_horizontal(*asked, predicted.expr.is_null()), message)]

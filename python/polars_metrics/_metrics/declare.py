@@ -20,6 +20,7 @@ from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.losses.metric import Loss, Summary
 from polars_metrics._families.losses.statistics import Statistic
 from polars_metrics._families.metric import UNBOUNDED, Better, Metric
+from polars_metrics._families.ranking.graded import GradedMetric
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._metrics.docstrings import documented
 from polars_metrics._metrics.signatures import (
@@ -110,6 +111,11 @@ def forecast_loss(**facts: Any) -> Callable[[Formula], ScoreFunction]:
 
 def ranking_metric(**facts: Any) -> Callable[[Formula], ScoreFunction]:
     return declaring(RankingMetric, **facts)
+
+
+def graded_metric(**facts: Any) -> Callable[[Formula], ScoreFunction]:
+    """A `ranking_metric` of `Gains`."""
+    return declaring(GradedMetric, **facts)
 
 
 def calibration_metric(**facts: Any) -> Callable[[Formula], ScoreFunction]:

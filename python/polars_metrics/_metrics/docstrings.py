@@ -31,12 +31,14 @@ ARGUMENTS = {
     "A number, a column name or an expression.",
     "average": '"binary" for the positive class alone. Over all classes: "macro", "micro",\n'
     '"weighted" (by support), or the "worst" or "best" defined value.\n'
-    'Lists of labels also have "samples", the mean over rows.',
+    'Lists of labels also have "samples", the mean over rows, and `roc_auc` has "ovo",\n'
+    "the mean over pairs of classes.",
     "labels": "The classes and their order. It never drops a row.",
     "weight": "A weight for each row, finite and not negative.",
     "unanswered": 'For a row with a truth and a null prediction: "drop" leaves it out, "error"\n'
     'raises, and "wrong" counts it as the opposite of the truth for two classes (Booleans,\n'
-    "0 and 1, `positive=` or `threshold=`), and otherwise as a miss of its true class.",
+    "0 and 1, `positive=` or `threshold=`), and otherwise as a miss of its true class.\n"
+    "In a ranking, such a row is never retrieved, but counts among the relevant ones.",
     "zero_division": '0.0 or 1.0 fills in undefined ratios. `float("nan")` leaves undefined\n'
     "classes out of averages.",
     "normalize": 'Adds `share`: the cell\'s part of its "truth" class, of its "predicted" class\n'
@@ -54,7 +56,11 @@ ARGUMENTS = {
     "depth": "The most features that one slice combines.",
     "min_rows": "The fewest rows that a slice may have.",
     "top": "The most slices to list for each group.",
-    "k": "How many of the highest scores count as guesses.",
+    "k": "How many of the highest scores count. For `precision_at`, `recall_at` and `lift_at`,\n"
+    "a number under 1 is a share of the rows.",
+    "fpr": "The highest false positive rate that a threshold may have.",
+    "precision": "The lowest precision that a threshold may have.",
+    "recall": "The lowest recall that a threshold may have.",
     "quantile": "The quantile that is predicted, from 0 to 1.",
     "n_features": "The number of features that the model was fitted on.",
     "min_precision": "Take the most recall at this precision or more.",

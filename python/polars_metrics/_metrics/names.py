@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.options import AVERAGES
+from polars_metrics._core.options import EVERY_AVERAGE
 from polars_metrics._core.wording import advice, option
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.labels.metric import LabelMetric
@@ -31,6 +31,10 @@ _OTHER_NAMES = {
     "auc": "roc_auc",
     "roc_auc_max_error": "roc_auc",
     "pr_auc": "average_precision",
+    "map": "average_precision",
+    "mrr": "reciprocal_rank",
+    "mean_reciprocal_rank": "reciprocal_rank",
+    "tpr_at_fpr": "recall_at_fpr",
     "ece": "calibration_error",
     "mean_squared_error": "mse",
     "root_mean_squared_error": "rmse",
@@ -79,7 +83,7 @@ def metric_named(name: str) -> Metric | None:
 
 def _split_average(name: str) -> tuple[str, str]:
     stem, _, suffix = name.rpartition("_")
-    return (stem, suffix) if suffix in AVERAGES else (name, "")
+    return (stem, suffix) if suffix in EVERY_AVERAGE else (name, "")
 
 
 def _find(stem: str, name: str) -> tuple[Metric, dict[str, object]]:
@@ -92,12 +96,24 @@ def _find(stem: str, name: str) -> tuple[Metric, dict[str, object]]:
         return metric, {}
     # The longest pattern first, since one may begin with another.
     for metric in sorted(METRICS.values(), key=lambda metric: -len(metric.pattern or "")):
-        if metric.pattern and (match := re.fullmatch(metric.pattern.format("(.+)"), stem)):
+        if metric.pattern and (match := re.fullmatch(metric.pattern.format("([^_]+)"), stem)):
             value: Any = match[1]
             with suppress(ValueError):
                 value = int(value) if value.isdigit() else float(value)
             return metric, {next(iter(metric.parameters)): value}
+    raise OptionError(
+        f"unknown metric {name!r}.{_hint(stem)} The metrics are: {', '.join(METRICS)}."
+    )
+
+
+def _hint(stem: str) -> str:
+    """The nearest name. A number at the end, as in "ndcg@10", is kept as its parameter."""
     known = {other: other for other in METRICS} | _OTHER_NAMES
-    nearest = difflib.get_close_matches(stem.lower().removesuffix("_score"), known, n=1)
-    hint = f" Did you mean {known[nearest[0]]!r}?" if nearest else ""
-    raise OptionError(f"unknown metric {name!r}.{hint} The metrics are: {', '.join(METRICS)}.")
+    text = stem.lower().removesuffix("_score").replace("@", "_at_")
+    start, _, number = text.rpartition("_")
+    if re.fullmatch(r"[\d.]+", number):
+        patterns = {other: p for other, meant in known.items() if (p := METRICS[meant].pattern)}
+        if nearest := difflib.get_close_matches(start, patterns, n=1):
+            return f" Did you mean {patterns[nearest[0]].format(number)!r}?"
+    nearest = difflib.get_close_matches(text, known, n=1)
+    return f" Did you mean {known[nearest[0]]!r}?" if nearest else ""

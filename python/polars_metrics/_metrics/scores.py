@@ -9,7 +9,8 @@ import polars as pl
 from polars_metrics._core.options import whole
 from polars_metrics._families.calibration import BinSums
 from polars_metrics._families.losses.samples import Forecasts
-from polars_metrics._families.ranking import bounds
+from polars_metrics._families.ranking import bounds, influence
+from polars_metrics._families.ranking.metric import OF_EACH_CLASS
 from polars_metrics._families.ranking.steps import Steps
 from polars_metrics._metrics.declare import calibration_metric, forecast_loss, ranking_metric
 
@@ -17,6 +18,7 @@ __all__ = [
     "average_precision",
     "brier",
     "calibration_error",
+    "gini",
     "ks",
     "log_loss",
     "roc_auc",
@@ -30,8 +32,10 @@ __all__ = [
     definition="P(positive's score > negative's score) + P(tie) / 2",
     undefined="the truth has one class",
     interval="delong",
+    influence=influence.AUC,
     binning_error=bounds.auc_error,
-    takes_average=True,
+    known_averages=(*OF_EACH_CLASS, "ovo"),
+    reads_negatives=True,
 )
 def roc_auc(s: Steps) -> pl.Expr:
     """The area under the ROC curve: the chance that a positive row outranks a negative one.
@@ -48,11 +52,35 @@ def roc_auc(s: Steps) -> pl.Expr:
 
 @ranking_metric(
     better="higher",
+    range=(-1, 1),
+    definition="2 * roc_auc - 1",
+    undefined="the truth has one class",
+    interval="delong",
+    influence=influence.GINI,
+    binning_error=bounds.gini_error,
+    reads_negatives=True,
+)
+def gini(s: Steps) -> pl.Expr:
+    """The Gini coefficient of credit scoring: the AUC, on a scale where chance is 0.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 1, 0, 0], "s": [0.9, 0.4, 0.6, 0.1]})
+    >>> df.select(pm.gini("y", "s")).item()
+    0.5
+    """
+    return 2 * roc_auc.metric.apply(s) - 1
+
+
+@ranking_metric(
+    better="higher",
     range=(0, 1),
     definition="Σ precision * gain in recall, over the thresholds",
     undefined="no row is truly positive",
+    interval="delong",
+    influence=influence.AVERAGE_PRECISION,
     binning_error=bounds.average_precision_error,
-    takes_average=True,
+    known_averages=OF_EACH_CLASS,
 )
 def average_precision(s: Steps) -> pl.Expr:
     """The area under the precision-recall curve, in steps, with no interpolation.
@@ -72,6 +100,7 @@ def average_precision(s: Steps) -> pl.Expr:
     definition="max of abs(recall - fpr), over the thresholds",
     undefined="the truth has one class",
     binning_error=bounds.ks_error,
+    reads_negatives=True,
 )
 def ks(s: Steps) -> pl.Expr:
     """The Kolmogorov-Smirnov distance between the scores of the two classes.
@@ -139,7 +168,7 @@ def calibration_error(b: BinSums) -> pl.Expr:
     better="higher",
     range=(0, 1),
     definition="share of rows whose true class is among the k highest scores",
-    interval=None,
+    interval="proportion",
     validators={"k": partial(whole, low=1)},
     pattern="top_{}_accuracy",
 )

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.options import AVERAGES, one_of
+from polars_metrics._core.options import EVERY_AVERAGE, one_of
 from polars_metrics._core.wording import option
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric
@@ -42,7 +42,7 @@ def select(
 
     Unless it `demands_intervals`, a metric that has none is no error where there is a level.
     """
-    one_of("average", average, (None, *AVERAGES))
+    one_of("average", average, (None, *EVERY_AVERAGE))
     wanted = listed(metrics)
     chosen = resolved(wanted or _default_names(observations, average), average, keywords)
     demands_intervals &= observations.wants_estimates
@@ -84,7 +84,8 @@ def has_interval(observations: Observations, metric: Metric) -> bool:
 
 def _ranking_names(observations: Observations, average: str | None) -> list[str]:
     many = has_class_scores(observations.column(observations.score_role))
-    return [name + f"_{average or 'macro'}" * many for name in ("roc_auc", "average_precision")]
+    names = ["roc_auc"] if average == "ovo" else ["roc_auc", "average_precision"]
+    return [name + f"_{average or 'macro'}" * many for name in names]
 
 
 def _default_names(observations: Observations, average: str | None) -> list[str]:

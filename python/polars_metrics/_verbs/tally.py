@@ -86,7 +86,10 @@ def tally(
     chosen = [_declared(each) for each in wanted or ()]
     sums = _sums(call, chosen) if chosen else spec_of_sums(present)
     is_binned = bins is not None or "bins" in present
-    if not is_binned and any(isinstance(metric, RankingMetric) for metric in chosen):
+    rankings = [metric for metric in chosen if isinstance(metric, RankingMetric)]
+    for metric in rankings:
+        metric.require_binnable()
+    if not is_binned and rankings:
         raise _needs_bins()
     if not is_binned and score is not None and not any(map(input_of, sums.measures)):
         raise _needs_bins()
@@ -98,7 +101,7 @@ def tally(
     weights, weight_checks = read_optional_weight(present)
     specs = [Spec({}, row_measures(weights, squares=observations.wants_estimates), weight_checks)]
     specs += [label_spec(observations)] if has_labels else []
-    specs += [BINNED_RANKING.spec([], observations)] if is_binned else []
+    specs += [BINNED_RANKING.spec(rankings, observations)] if is_binned else []
     labels = ["truth", "predicted"][: 2 if has_labels else is_binned]
     dimensions = [*labels, *["bin"] * is_binned, *filter(input_of, sums.dimensions)]
     counted = call.count(reduce(or_, [*specs, sums]), "these metrics").keeping(*dimensions)

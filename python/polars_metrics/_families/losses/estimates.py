@@ -13,6 +13,9 @@ from polars_metrics._families.losses.statistics import Sums
 from polars_metrics._inference.clusters import ClusterSums
 from polars_metrics._inference.differences import SIDES, root_slope
 from polars_metrics._inference.estimate import Estimate, Scale
+from polars_metrics._inference.intervals import proportion_size
+from polars_metrics._inference.means import Moments
+from polars_metrics._inference.tests import mcnemar_p
 from polars_metrics._tally.measures import Count, Extreme, Measure
 
 _UNSEEN_GAP = 1 / 3
@@ -30,7 +33,7 @@ def _loss_if_wrong(loss: Loss, sample: Sample) -> pl.Expr:
 def measures(loss: Loss, sample: Sample, sums: Sums) -> dict[str, Measure]:
     name = loss.sum_name
     found = sums.of_value(name, sample, loss.apply(*sample.inputs), moments=True)
-    if sample.forecasts is not None:
+    if loss.method == "forecast" and sample.forecasts is not None:
         found |= sums.of_value(f"{name}_if_wrong", sample, _loss_if_wrong(loss, sample))
         classes = sample.kept(pl.lit(float(sample.forecasts.classes)))
         found[sums.name("classes_max")] = Extreme("max", classes)
@@ -40,6 +43,10 @@ def measures(loss: Loss, sample: Sample, sums: Sums) -> dict[str, Measure]:
 def estimate(loss: Loss, sums: Sums) -> Estimate:
     found = sums.moments(loss.sum_name).estimate()
     found = found._replace(value=defined(found.value))
+    if loss.method == "proportion":
+        m = sums.moments(loss.sum_name)
+        misses, miss_squares = (m.w - m.wx).clip(lower_bound=0), (m.w2 - m.w2x).clip(lower_bound=0)
+        return Estimate(found.value, proportion_size(m.wx, misses, m.w2x, miss_squares))
     if loss.method != "forecast":
         return found
     rise = (sums.mean(f"{loss.sum_name}_if_wrong") - found.value).clip(lower_bound=0)
@@ -89,13 +96,29 @@ def with_paired(frame: pl.LazyFrame, loss: Loss, *, weighted: bool) -> pl.LazyFr
     if loss.method == "forecast":
         step = _UNSEEN_GAP * pl.max_horizontal(sums.mean("if_wrong"), old.abs()) / gap.size
         gap = gap._replace(variance=gap.variance + step**2 / 2)
+    elif loss.method == "proportion":
+        # As in Agresti and Min's interval, half an imaginary discordant pair adds to the variance.
+        step = 1 / gap.size
+        gap = gap._replace(variance=gap.variance + step**2 / 2)
     else:
         # Models that agree on every row could still differ on one unseen, by a typical loss.
         step = pl.when(sums.col("differing") == 0).then(old.abs() / gap.size).otherwise(0.0)
     own = (sums.col(side, "rows") for side in SIDES)
     outcome = PairedOutcome(old, new, sums.col("count"), sums.col("differing"), *own)
+    if loss.method == "proportion":
+        wins, losses = _discordant(sums.moments("gap"))
+        outcome = outcome._replace(
+            differing=(wins + losses).round(), exact_p=mcnemar_p(wins, losses)
+        )
     gap = gap._replace(rise=step, fall=step)
     return frame.with_columns(**outcome.stored(loss.name), **gap.stored(loss.name))
+
+
+def _discordant(gaps: Moments) -> tuple[pl.Expr, pl.Expr]:
+    """The numbers of gaps of 1 and of -1. With weights, their effective numbers."""
+    to_pairs = (gaps.wx2 / gaps.w2x2).fill_nan(0.0)
+    wins, losses = (((gaps.wx2 + net) / 2).clip(lower_bound=0) for net in (gaps.wx, -gaps.wx))
+    return wins * to_pairs, losses * to_pairs
 
 
 def paired_cluster_sums(

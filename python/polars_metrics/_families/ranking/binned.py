@@ -8,10 +8,10 @@ import polars as pl
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import row_counts, total
+from polars_metrics._core.scope import total
 from polars_metrics._families.family import CountedFamily, Outcome
 from polars_metrics._families.labels.binary import mass_name
-from polars_metrics._families.ranking.delong import placement_moments, with_auc_estimate
+from polars_metrics._families.ranking import estimates
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.steps import Steps, counts_at
 from polars_metrics._inputs.bins import holds_one_score, recorded_bins, score_bin, stored_bin
@@ -19,12 +19,13 @@ from polars_metrics._inputs.numbers import read_probability
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
 from polars_metrics._inputs.scores import has_class_scores, many_classes_advice
-from polars_metrics._inputs.two_class import read_flags
+from polars_metrics._inputs.two_class import Flags, read_flags
 from polars_metrics._tally.measures import Setting
 from polars_metrics._tally.stored import AMOUNTS
 from polars_metrics._tally.tally import Spec, Tally, row_measures
 
 _BIN = pl.col("bin")
+_LAST_RANK = 2**31 - 1
 
 
 class BinnedRanking(CountedFamily[RankingMetric]):
@@ -46,7 +47,8 @@ class BinnedRanking(CountedFamily[RankingMetric]):
                 f"bins are for two classes, but {score.name} has a score for each class."
             )
         for metric in metrics:
-            metric.require_fitting(score)
+            metric.require_binnable()
+            metric.require_fitting(score, weighted=observations.weighted)
         truth, checks = read_label(columns["truth"])
         weight, weight_checks = read_optional_weight(columns)
         if observations.is_stored or bins is None:
@@ -68,44 +70,80 @@ class BinnedRanking(CountedFamily[RankingMetric]):
     ) -> pl.LazyFrame:
         frame = self.steps(tally, observations.options)
         steps = replace(
-            Steps.read(pl.col), fn=pl.col("fn"), tn=pl.col("tn"), is_tied=holds_one_score(_BIN)
+            Steps.read(pl.col, is_retrieved=_BIN.is_not_null()),
+            fn=pl.col("fn"),
+            tn=pl.col("tn"),
+            is_tied=holds_one_score(_BIN),
         )
-        fields = row_counts(_BIN.is_not_null(), pl.col("count"))
+        fields = {"n": pl.col("n").sum(), "n_missing": (pl.col("count") - pl.col("n")).sum()}
         for metric in metrics:
             value = metric.apply(steps).fill_nan(None)
-            fields |= Outcome(value, fields["n"], metric.error_bound(steps)).stored(metric.name)
-        if estimated := self.estimated(metrics, observations):
-            squares = pl.col("tp_weight_sq"), pl.col("fp_weight_sq")
-            fields |= placement_moments(steps, squares if tally.weighted else None)
-        result = tally.groups.aggregate(frame, fields)
+            error = pl.when(value.is_not_null()).then(metric.error_bound(steps))
+            fields |= Outcome(value, fields["n"], error).stored(metric.name)
+        estimated = self.estimated(metrics, observations)
+        squares = (pl.col("tp_weight_sq"), pl.col("fp_weight_sq")) if tally.weighted else None
         for metric in estimated:
-            auc, _, error = Outcome.read(metric.name)
-            result = with_auc_estimate(result, metric.name, auc, error)
+            fields |= estimates.step_moments(metric, steps, squares)
+        result = tally.groups.aggregate(frame.sort("rank") if estimated else frame, fields)
+        for metric in estimated:
+            value, _, error = Outcome.read(metric.name)
+            result = estimates.with_estimate(result, metric, value, error)
         return result
+
+    def cluster_sums(
+        self, tally: Tally, metrics: Sequence[RankingMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        positive, mass = (
+            _is_positive(tally, observations.options),
+            pl.col(mass_name(tally.weighted)),
+        )
+        cells = tally.frame.select(
+            *tally.groups.keys,
+            "bin",
+            n=pl.col("count") * positive.is_not_null(),
+            tp_here=pl.when(positive).then(mass).otherwise(0.0),
+            fp_here=pl.when(~positive).then(mass).otherwise(0.0),
+        )
+        cells = estimates.with_influence(cells, observations.groups, _BIN, metrics)
+        return estimates.of_clusters(cells, observations.groups, metrics)
 
     def steps(self, tally: Tally, options: Options) -> pl.LazyFrame:
         """One row for each group and bin.
 
-        It has `count`, `bins`, the fields that `Steps.read` reads, and a bin's own mass as
-        `tp_here` and `fp_here`. Missing rows are in a null bin, which has no mass.
+        It has `count`, its usable part `n`, `bins`, the fields that `Steps.read` reads, and a bin's
+        own mass as `tp_here` and `fp_here`. Missing rows are in a null bin, which comes last. Its
+        only mass is that of the rows that count as never retrieved.
         """
-        groups = tally.groups
-        flags = read_flags([tally.dimensions["truth"]], options.positive, many_classes_advice())
-        positive = pl.when(_BIN.is_not_null()).then(flags.columns[0].expr)
-        sums = {"count": pl.col("count").sum(), "bins": pl.col("bins").max()}
+        groups, positive = tally.groups, pl.col("positive")
+        sums = {
+            "count": pl.col("count").sum(),
+            "n": total(positive.is_not_null(), pl.col("count")),
+            "bins": pl.col("bins").max(),
+        }
         for name in (name for name in AMOUNTS if name in tally.measures):
-            sums[f"tp_{name}"] = total(pl.col("positive"), pl.col(name))
-            sums[f"fp_{name}"] = total(~pl.col("positive"), pl.col(name))
-        cells = groups.check(tally.frame, flags.checks(show=True)).with_columns(
-            positive=positive, bin=pl.when(positive.is_not_null()).then(_BIN)
-        )
+            sums[f"tp_{name}"] = total(positive, pl.col(name))
+            sums[f"fp_{name}"] = total(~positive, pl.col(name))
+        cells = groups.check(tally.frame, _flags(tally, options).checks(show=True))
+        cells = cells.with_columns(positive=_is_positive(tally, options))
+        cells = cells.with_columns(bin=pl.when(positive.is_not_null()).then(_BIN))
         here = {side: pl.col(f"{side}_{mass_name(tally.weighted)}") for side in ("tp", "fp")}
         steps = groups.also("bin").aggregate(cells, sums)
-        steps = steps.with_columns(rank=-_BIN.fill_null(0), tp_here=here["tp"], fp_here=here["fp"])
+        rank = (-_BIN).fill_null(_LAST_RANK)
+        steps = steps.with_columns(rank=rank, tp_here=here["tp"], fp_here=here["fp"])
         running = {s: groups.window(m.cum_sum(), order_by=pl.col("rank")) for s, m in here.items()}
         above = {f"{side}_above": pl.col(side) - mass for side, mass in here.items()}
         steps = steps.with_columns(**running)
         return steps.with_columns(**above, **counts_at(pl.col, groups.window))
+
+
+def _flags(tally: Tally, options: Options) -> Flags:
+    return read_flags([tally.dimensions["truth"]], options.positive, many_classes_advice())
+
+
+def _is_positive(tally: Tally, options: Options) -> pl.Expr:
+    """Null for the cells that are missing."""
+    flag = _flags(tally, options).columns[0].expr
+    return flag if options.counts_unanswered else pl.when(_BIN.is_not_null()).then(flag)
 
 
 BINNED_RANKING = BinnedRanking()

@@ -10,35 +10,37 @@ from polars_metrics._core.checks import guarded
 from polars_metrics._core.columns import Column
 from polars_metrics._core.options import Options
 from polars_metrics._core.scope import Fields, field, record, row_counts, total
-from polars_metrics._core.wording import setting
+from polars_metrics._core.wording import advice, setting
 from polars_metrics._core.workarounds import let
 from polars_metrics._families.family import Family, Outcome, PairedOutcome, RowFamily
+from polars_metrics._families.ranking import estimates
 from polars_metrics._families.ranking.binned import BINNED_RANKING
-from polars_metrics._families.ranking.delong import (
-    paired_moments,
-    placement_moments,
-    with_auc_estimate,
-    with_paired_estimate,
-)
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.steps import (
     Steps,
+    WithUnretrieved,
+    balanced_weight,
     class_score_rows,
     one_against_rest,
     over_steps,
     pooled,
     step_list,
 )
+from polars_metrics._inference.clusters import CLUSTER
+from polars_metrics._inference.differences import SIDES
 from polars_metrics._inputs.observations import BASELINE, Observations
 from polars_metrics._inputs.scores import (
+    Checks,
     ClassScored,
     Scored,
     has_class_scores,
+    many_classes_advice,
     read_class_scored,
     read_scored,
     refuse_labels_of_one_score,
     score_options,
 )
+from polars_metrics._inputs.unanswered import unanswered_checks, whole_answer
 
 
 class ExactRanking(RowFamily[RankingMetric]):
@@ -50,7 +52,8 @@ class ExactRanking(RowFamily[RankingMetric]):
         refuse_labels_of_one_score(columns["predicted"], options)
         rows = _read([metric], columns, options)
         value = ranking_values([metric], rows).struct.field(metric.name)
-        return guarded(value, rows.checks.for_group())
+        answered = Checks(unanswered_checks(columns, whole_answer(columns["predicted"]), options))
+        return guarded(value, [*rows.checks.for_group(), *answered.for_group()])
 
     def for_input(self, observations: Observations) -> Family[Any]:
         is_binned = observations.is_stored or observations.options.bins is not None
@@ -60,6 +63,8 @@ class ExactRanking(RowFamily[RankingMetric]):
         return score_options(self.inputs(observations)["predicted"])
 
     def describe(self, metric: RankingMetric) -> str:
+        if metric.binning_error is None:
+            return metric.name
         return f"{metric.name} without bins, such as {setting('bins', 'logit')},"
 
     def results(
@@ -68,14 +73,15 @@ class ExactRanking(RowFamily[RankingMetric]):
         scored = _read(metrics, self.inputs(observations), observations.options)
         estimated, moments = self.estimated(metrics, observations), dict[str, pl.Expr]()
         if estimated and isinstance(scored, Scored):
-            steps, squares, weight = Steps.read(field), None, scored.weight
+            steps, squares, weight = Steps.listed(), None, scored.weight
             if weight is not None:
                 squares = (
                     field("tp_sq") - field("tp_sq_above"),
                     field("fp_sq") - field("fp_sq_above"),
                 )
             values = {metric.name: metric.apply(steps).fill_nan(None) for metric in metrics}
-            moments = placement_moments(steps, squares)
+            for metric in estimated:
+                moments |= estimates.step_moments(metric, steps, squares)
             listed = step_list(scored, None if weight is None else {"sq": weight**2})
             ranked = listed.list.agg(record(values | moments))
         else:
@@ -88,42 +94,102 @@ class ExactRanking(RowFamily[RankingMetric]):
             found |= Outcome(value, pl.col("n")).stored(metric.name)
         result = result.with_columns(**found)
         for metric in estimated:
-            auc = Outcome.read(metric.name).shown
-            result = with_auc_estimate(result, metric.name, auc, pl.lit(0.0))
+            value = Outcome.read(metric.name).shown
+            result = estimates.with_estimate(result, metric, value, pl.lit(0.0))
         return result
+
+    def cluster_sums(
+        self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        scored, groups = (
+            _read_one(self.inputs(observations), observations.options),
+            observations.groups,
+        )
+        cells = rows.select(
+            *groups.keys, CLUSTER, score=scored.score.expr, **_masses(scored, scored.complete)
+        )
+        cells = estimates.with_influence(cells, groups, pl.col("score"), metrics)
+        return estimates.of_clusters(cells, groups, metrics)
 
     def paired_results(
         self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
     ) -> pl.LazyFrame:
-        base, other = (
-            read_scored(self.inputs(side), side.options, probability=False)
-            for side in (observations.suffixed(BASELINE), observations)
-        )
+        groups, (base, other) = observations.groups, self._sides(observations)
         both, own_rows = base.complete & other.complete, [total(s.complete) for s in (base, other)]
+        counts: Fields = {"joined": pl.len().cast(pl.Int64), "pairs": total(both)}
+        counts |= dict(zip(SIDES, own_rows, strict=True))
         checks = [*base.checks.for_group(), *other.checks.for_group()]
-        base, other = (
-            replace(s, positive=pl.when(both).then(other.positive)) for s in (base, other)
+        fields: Fields = {}
+        masses = estimates.MASSES
+        for metric in metrics:
+            gap = estimates.cell_influence(metric, less=BASELINE)
+            fields |= estimates.moments(metric, gap, masses, (masses[0] ** 2, masses[1] ** 2))
+            fields[f"{metric.name} old"] = estimates.group_value(metric, BASELINE)
+            fields[f"{metric.name} new"] = estimates.group_value(metric)
+        result = groups.join(
+            groups.aggregate(rows, counts, checks),
+            groups.aggregate(self._pairs(rows, metrics, observations), fields),
         )
-        fields: Fields = {"joined": pl.len().cast(pl.Int64), **paired_moments(base, other)}
         for metric in metrics:
-            old, new = (ranking_values([metric], side).struct[0] for side in (base, other))
-            fields |= PairedOutcome(old, new, total(both), total(both), *own_rows).stored(
-                metric.name
-            )
-        result = observations.groups.aggregate(rows, fields, checks)
-        for metric in metrics:
-            outcome = PairedOutcome.read(metric.name)
-            result = with_paired_estimate(result, metric.name, outcome.candidate - outcome.baseline)
+            old, new = pl.col(f"{metric.name} old"), pl.col(f"{metric.name} new")
+            outcome = PairedOutcome(old, new, *map(pl.col, ("pairs", "pairs", *SIDES)))
+            result = result.with_columns(**outcome.stored(metric.name))
+            result = estimates.with_paired_estimate(result, metric, new - old)
         return result
+
+    def paired_cluster_sums(
+        self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        pairs = self._pairs(rows, metrics, observations, CLUSTER)
+        return estimates.of_clusters(pairs, observations.groups, metrics, less=BASELINE)
+
+    def _sides(self, observations: Observations) -> list[Scored]:
+        sides = observations.suffixed(BASELINE), observations
+        return [_read_one(self.inputs(side), side.options) for side in sides]
+
+    def _pairs(
+        self,
+        rows: pl.LazyFrame,
+        metrics: Sequence[RankingMetric],
+        observations: Observations,
+        *kept: str,
+    ) -> pl.LazyFrame:
+        """Each pair's influence on both models' metrics."""
+        groups, (base, other) = observations.groups, self._sides(observations)
+        masses = _masses(other, base.complete & other.complete)
+        cells = rows.select(
+            *groups.keys, *kept, old=base.score.expr, new=other.score.expr, **masses
+        )
+        cells = estimates.with_influence(cells, groups, pl.col("old"), metrics, BASELINE)
+        return estimates.with_influence(cells, groups, pl.col("new"), metrics)
+
+
+def _masses(rows: Scored, is_usable: pl.Expr) -> Fields:
+    """Each row as a cell for `estimates`."""
+    weight = 1.0 if rows.weight is None else rows.weight
+    return {
+        "n": is_usable,
+        "tp_here": pl.when(is_usable & rows.positive).then(weight).otherwise(0.0),
+        "fp_here": pl.when(is_usable & ~rows.positive).then(weight).otherwise(0.0),
+    }
 
 
 def _read(
     metrics: Sequence[RankingMetric], columns: Mapping[str, Column], options: Options
 ) -> Scored | ClassScored:
     for metric in metrics:
-        metric.require_fitting(columns["predicted"])
-    read = read_class_scored if has_class_scores(columns["predicted"]) else read_scored
-    return read(columns, options, probability=False)
+        metric.require_fitting(columns["predicted"], weighted="weight" in columns)
+    if has_class_scores(columns["predicted"]):
+        return read_class_scored(columns, options, probability=False)
+    return _read_one(columns, options)
+
+
+def _read_one(columns: Mapping[str, Column], options: Options) -> Scored:
+    many = f"{many_classes_advice()} For grades of relevance, say which are relevant, " + advice(
+        "as in pl.col(name) >= 1.", "as in --column 'relevant=grade >= 1'."
+    )
+    rows = read_scored(columns, options, probability=False, many=many)
+    return WithUnretrieved(**vars(rows)) if options.counts_unanswered else rows
 
 
 def ranking_values(metrics: Sequence[RankingMetric], rows: Scored | ClassScored) -> pl.Expr:
@@ -136,7 +202,7 @@ def ranking_values(metrics: Sequence[RankingMetric], rows: Scored | ClassScored)
     def result(metric: RankingMetric) -> pl.Expr:
         if metric.average in ("binary", "micro"):
             return field("whole").struct.field(metric.name).fill_nan(None)
-        return field("classes").list.agg(_averaged(metric))
+        return field("pairs" if metric.average == "ovo" else "classes").list.agg(_averaged(metric))
 
     if isinstance(rows, Scored):
         found = record({"whole": over_steps(rows, lambda steps: of_steps(metrics, steps))})
@@ -144,9 +210,17 @@ def ranking_values(metrics: Sequence[RankingMetric], rows: Scored | ClassScored)
         parts = {}
         if micro := [r for r in metrics if r.average == "micro"]:
             parts["whole"] = over_steps(pooled(rows), lambda steps: of_steps(micro, steps))
-        if others := [r for r in metrics if r.average != "micro"]:
+        if others := [r for r in metrics if r.average not in ("micro", "ovo")]:
             parts["classes"] = pl.list(
                 over_steps(one_against_rest(rows, place), lambda steps: of_steps(others, steps))
+                for place in rows.covered
+            )
+        if paired := [r for r in metrics if r.average == "ovo"]:
+            parts["pairs"] = pl.list(
+                over_steps(
+                    replace(one_against_rest(rows, place), weight=balanced_weight(rows)),
+                    lambda steps: of_steps(paired, steps),
+                )
                 for place in rows.covered
             )
         found = class_score_rows(rows).list.agg(record(parts))
@@ -158,7 +232,7 @@ def _averaged(metric: RankingMetric) -> pl.Expr:
     value, support = field(metric.name).fill_nan(None), field("support")
     if metric.average == "weighted":
         return ((value * support).sum() / support.filter(value.is_not_null()).sum()).fill_nan(None)
-    return {"macro": value.mean, "worst": value.min, "best": value.max}[metric.average]()
+    return {"worst": value.min, "best": value.max}.get(metric.average, value.mean)()
 
 
 EXACT_RANKING = ExactRanking()

@@ -2,25 +2,37 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
 from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import AVERAGES
+from polars_metrics._core.wording import option
 from polars_metrics._families.metric import Metric
+from polars_metrics._families.ranking.bounds import Formula
+from polars_metrics._families.ranking.influence import Influence
 from polars_metrics._families.ranking.steps import Steps
 from polars_metrics._inputs.scores import require_fitting_scores
 
 if TYPE_CHECKING:
     from polars_metrics._families.family import Family
 
+OF_EACH_CLASS = tuple(average for average in AVERAGES if average != "samples")
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RankingMetric(Metric):
-    binning_error: Callable[..., pl.Expr]
-    """From the steps of bins and the metric's value on them, to a bound on its error."""
-    takes_average: bool = False
+    binning_error: Callable[[Steps, Formula], pl.Expr] | None = None
+    """From the steps of bins and the formula, to a bound on its error. Without it, no bins."""
+    influence: Influence | None = None
+    """What its `interval` rests on."""
+    known_averages: tuple[str, ...] = ("binary",)
+    reads_negatives: bool = False
+    """Whether it depends on the number of negative rows, wherever they are ranked."""
+    reads_places: Literal["never", "always", "up to k"] = "never"
+    """Whether it counts places in the ranking. A `k` under 1 is a share, and counts none."""
 
     @property
     def family(self) -> "Family[Any]":
@@ -30,17 +42,50 @@ class RankingMetric(Metric):
 
     @property
     def options(self) -> tuple[str, ...]:
-        return "positive", *("average", "labels") * self.takes_average, "weight"
+        classes = ("average", "labels") * (len(self.averages) > 1)
+        return "positive", *classes, *("weight",) * (self.reads_places != "always"), "unanswered"
 
     @property
     def averages(self) -> tuple[str, ...]:
-        return tuple(a for a in AVERAGES if a != "samples") if self.takes_average else ("binary",)
+        return self.known_averages
 
-    def require_fitting(self, score: Column) -> None:
+    @property
+    def _is_of_a_share(self) -> bool:
+        return self.reads_places == "up to k" and self.arguments["k"] < 1
+
+    def require_fitting(self, score: Column, *, weighted: bool) -> None:
         """One score goes with `average="binary"`, and a score for each class with an average."""
         many = self.average != "binary"
-        require_fitting_scores(self.name, score, many=many, averages=self.takes_average)
+        require_fitting_scores(self.name, score, many=many, averages=len(self.averages) > 1)
+        if weighted and self.reads_places != "never" and not self._is_of_a_share:
+            instead = f", or ask for a share of the weight, such as {self.stem}_0.1"
+            raise OptionError(
+                f"{option('weight')} cannot apply to {self.name}, which counts places in the "
+                f"ranking. Drop it{instead * (self.reads_places == 'up to k')}."
+            )
+
+    def require_binnable(self) -> None:
+        if self.binning_error is None:
+            raise OptionError(
+                f"{self.name} needs the exact order of the highest scores, which bins and tallies "
+                f"do not keep. Ask for it on the rows, without {option('bins')}."
+            )
+
+    def why_no_wrong_answer(self) -> str | None:
+        if self.average != "binary":
+            return "a row without scores has no place in the classes' rankings"
+        if self.reads_negatives or self._is_of_a_share:
+            return "a negative row that is never retrieved would count in the model's favour"
+        return None
 
     def error_bound(self, steps: Steps) -> pl.Expr:
-        error = self.binning_error(steps, self.apply(steps), **self.arguments)
-        return error.fill_nan(None).clip(lower_bound=0)
+        assert self.binning_error is not None
+        return self.binning_error(steps, self.apply).fill_nan(None).clip(lower_bound=0)
+
+    @property
+    def known_influence(self) -> Influence:
+        assert self.influence is not None
+        return self.influence
+
+    def influence_at(self, steps: Steps, value: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+        return self.known_influence.at_steps(steps, value)

@@ -32,14 +32,16 @@ class Steps:
     negatives: pl.Expr
     is_tied: pl.Expr = _TRUE
     """Whether the step's rows have one score. Those of a bin may not."""
+    is_retrieved: pl.Expr = _TRUE
+    """False for a last step of the rows that have no score. It has no `mass`."""
 
     @classmethod
-    def read(cls, get: Get) -> "Steps":
+    def read(cls, get: Get, is_retrieved: pl.Expr = _TRUE) -> "Steps":
         """From a table with one row for each distinct score."""
         names = ("tp", "fp", "tp_above", "fp_above")
         tp, fp, tp_above, fp_above = (get(name).cast(pl.Float64) for name in names)
         return cls(
-            tp - tp_above,
+            (tp - tp_above) * is_retrieved,
             tp,
             fp,
             tp_above,
@@ -48,7 +50,21 @@ class Steps:
             fp.max() - fp,
             tp.max(),
             fp.max(),
+            is_retrieved=is_retrieved,
         )
+
+    @classmethod
+    def listed(cls) -> "Steps":
+        """From the entries of a `step_list`."""
+        return cls.read(field, is_retrieved=field("threshold").is_not_null())
+
+
+class WithUnretrieved(Scored):
+    """Rows among which one without a score counts, but is never retrieved."""
+
+    @property
+    def complete(self) -> pl.Expr:
+        return self.positive.is_not_null()
 
 
 def counts_at(get: Get, whole: Callable[[pl.Expr], pl.Expr]) -> Fields:
@@ -57,12 +73,12 @@ def counts_at(get: Get, whole: Callable[[pl.Expr], pl.Expr]) -> Fields:
     return Counts(tp, fp, whole(tp.max()) - tp, whole(fp.max()) - fp)._asdict()
 
 
-def _any_order(values: pl.Expr) -> pl.Expr:
+def any_order(values: pl.Expr) -> pl.Expr:
     """A group's values as one list. Unlike an ordered list, it is built by the streaming engine."""
     return values.implode(maintain_order=False)
 
 
-def _sort_key(score: Column) -> pl.Expr:
+def sort_key(score: Column) -> pl.Expr:
     """Integers with the order and the ties of the scores. They sort faster than floats."""
     if score.dtype not in (pl.Float32, pl.Float64):
         return score.expr
@@ -82,17 +98,19 @@ def step_list(rows: Scored, more: Mapping[str, pl.Expr] | None = None) -> pl.Exp
     kept = rows.complete if rows.weight is None else rows.complete & (rows.weight > 0)
     row = {f"amount{suffix}": amount for suffix, amount in amounts.items()}
     ranked = record({"threshold": rows.score.expr, "positive": rows.positive, **row}).filter(kept)
-    score = field("threshold")
+    score, nulls_last = field("threshold"), isinstance(rows, WithUnretrieved)
     running = {
         f"{side}{suffix}": pl.when(where).then(field(f"amount{suffix}")).otherwise(0).cum_sum()
         for side, where in (("tp", field("positive")), ("fp", ~field("positive")))
         for suffix in amounts
     }
     last_of_ties = score.ne_missing(score.shift(-1))
+    if nulls_last:
+        last_of_ties |= score.is_null().is_last_distinct()
     above = {f"{name}_above": field(name).shift(fill_value=0) for name in running}
     return (
-        _any_order(ranked)
-        .list.eval(pl.element().sort_by(score, descending=True))
+        any_order(ranked)
+        .list.eval(pl.element().sort_by(score, descending=True, nulls_last=nulls_last))
         .list.eval(record({"threshold": score, **running}).filter(last_of_ties))
         .list.eval(pl.element().struct.with_fields(**above))
     )
@@ -100,14 +118,14 @@ def step_list(rows: Scored, more: Mapping[str, pl.Expr] | None = None) -> pl.Exp
 
 def over_steps(rows: Scored, formula: Callable[[Steps], pl.Expr]) -> pl.Expr:
     """Apply a formula that only needs the steps with a positive row."""
-    if rows.weight is not None:
-        return step_list(rows).list.agg(formula(Steps.read(field)))
+    if rows.weight is not None or isinstance(rows, WithUnretrieved):
+        return step_list(rows).list.agg(formula(Steps.listed()))
     # Sorting bare numbers is much faster than sorting rows. So each class is sorted by itself,
     # and every positive row is a step whose counts are found by binary search.
-    score = _sort_key(rows.score)
+    score = sort_key(rows.score)
     sides = {"positive": rows.positive, "negative": ~rows.positive}
     lists = {
-        name: _any_order(score.filter(rows.complete & side)).list.sort()
+        name: any_order(score.filter(rows.complete & side)).list.sort()
         for name, side in sides.items()
     }
     positive, negative = (field(name).explode(empty_as_null=False) for name in sides)
@@ -139,6 +157,18 @@ def one_against_rest(rows: ClassScored, place: int) -> Scored:
     score = field("scores").list.get(place, null_on_oob=True)
     weight = None if rows.weight is None else field("weight")
     return Scored(field("index") == place, Column(score, pl.Float64(), "scores"), weight)
+
+
+def balanced_weight(rows: ClassScored) -> pl.Expr:
+    """For the entries of `class_score_rows`: weights with which each covered class counts alike.
+
+    A class's AUC against the rest is then the mean of its AUCs against each other class.
+    """
+    index = field("index")
+    weight = index.is_in(rows.covered).cast(pl.Float64)
+    if rows.weight is not None:
+        weight *= field("weight")
+    return (weight / weight.sum().over(index)).fill_nan(0.0)
 
 
 def pooled(rows: ClassScored) -> Scored:

@@ -1,0 +1,232 @@
+"""Metrics of one operating point, and of the top of a ranking."""
+
+import math
+from functools import partial
+from numbers import Integral, Real
+
+import polars as pl
+
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import number, whole
+from polars_metrics._core.wording import as_given
+from polars_metrics._families.ranking import bounds
+from polars_metrics._families.ranking.graded import Gains
+from polars_metrics._families.ranking.steps import Steps
+from polars_metrics._metrics.declare import graded_metric, ranking_metric
+
+__all__ = [
+    "lift_at",
+    "ndcg",
+    "precision_at",
+    "precision_at_recall",
+    "recall_at",
+    "recall_at_fpr",
+    "recall_at_precision",
+    "reciprocal_rank",
+]
+
+_NO_POSITIVES = "no row is truly positive"
+_share = partial(number, low=0, high=1)
+_bounded = partial(ranking_metric, better="higher", range=(0, 1), binning_error=bounds.order_error)
+
+
+def _rows_or_share(name: str, value: object) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool):
+        if isinstance(value, Integral) and int(value) >= 1:
+            return int(value)
+        if 0 < float(value) < 1:
+            return float(value)
+    raise OptionError(
+        f"{as_given(name, value)} must be a whole number of rows, such as 10, or a share of the "
+        "rows between 0 and 1, such as 0.01."
+    )
+
+
+_at_k = partial(_bounded, reads_places="up to k", validators={"k": _rows_or_share})
+
+
+def _precision(s: Steps) -> pl.Expr:
+    return s.tp / (s.tp + s.fp)
+
+
+def _recall(s: Steps) -> pl.Expr:
+    return s.tp / (s.tp + s.fn)
+
+
+def _most(s: Steps, value: pl.Expr, where: pl.Expr) -> pl.Expr:
+    """The highest value at a threshold that qualifies. If none does, nothing is flagged."""
+    most = pl.when(where & (s.mass > 0)).then(value).max().fill_null(0.0)
+    return pl.when(s.positives > 0).then(most)
+
+
+@_bounded(
+    definition="max of recall, over the thresholds with at most this fpr, or else 0",
+    undefined="the truth has one class",
+    reads_negatives=True,
+    validators={"fpr": _share},
+    pattern="recall_at_fpr_{}",
+)
+def recall_at_fpr(s: Steps, *, fpr: float) -> pl.Expr:
+    """The recall of `best_threshold` with `max_fpr=`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.1]})
+    >>> df.select(pm.recall_at_fpr("y", "s", fpr=0.01)).to_dicts()
+    [{'recall_at_fpr_0.01': 0.5}]
+    """
+    return pl.when(s.negatives > 0).then(_most(s, _recall(s), s.fp / (s.fp + s.tn) <= fpr))
+
+
+@_bounded(
+    definition="max of recall, over the thresholds with at least this precision, or else 0",
+    undefined=_NO_POSITIVES,
+    validators={"precision": _share},
+    pattern="recall_at_precision_{}",
+)
+def recall_at_precision(s: Steps, *, precision: float) -> pl.Expr:
+    """The recall of `best_threshold` with `min_precision=`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.1]})
+    >>> df.select(pm.recall_at_precision("y", "s", precision=0.9)).item()
+    0.5
+    """
+    return _most(s, _recall(s), _precision(s) >= precision)
+
+
+@_bounded(
+    definition="max of precision, over the thresholds with at least this recall, or else 0",
+    undefined=_NO_POSITIVES,
+    validators={"recall": _share},
+    pattern="precision_at_recall_{}",
+)
+def precision_at_recall(s: Steps, *, recall: float) -> pl.Expr:
+    """The precision of `best_threshold` with `min_recall=`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 0, 0, 1], "s": [0.9, 0.6, 0.4, 0.1]})
+    >>> df.select(pm.precision_at_recall("y", "s", recall=0.9)).item()
+    0.5
+    """
+    return _most(s, _precision(s), _recall(s) >= recall)
+
+
+def _top(s: Steps, k: float) -> tuple[pl.Expr, pl.Expr]:
+    """The size of the top `k`, and its positive rows. Rows at the cut count in part."""
+    rows, above = s.positives + s.negatives, s.tp_above + s.fp_above
+    size = rows * k if k < 1 else pl.when(rows > 0).then(float(k))
+    inside = ((size - above) / (s.tp + s.fp - above)).fill_nan(0.0).clip(0, 1)
+    return size, (s.mass * inside).sum()
+
+
+@_at_k(definition="positive rows in the top k / k", pattern="precision_at_{}")
+def precision_at(s: Steps, *, k: float) -> pl.Expr:
+    """The share of the top `k` that is positive. It divides by `k`, even with fewer rows.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.6, 0.1]})
+    >>> df.select(pm.precision_at("y", "s", k=2)).to_dicts()
+    [{'precision_at_2': 0.75}]
+    """
+    size, hits = _top(s, k)
+    return hits / size
+
+
+@_at_k(
+    definition="positive rows in the top k / positive rows",
+    undefined=_NO_POSITIVES,
+    pattern="recall_at_{}",
+)
+def recall_at(s: Steps, *, k: float) -> pl.Expr:
+    """The share of the positive rows that are in the top `k`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.6, 0.4, 0.1]})
+    >>> df.select(pm.recall_at("y", "s", k=2)).item()
+    0.5
+    """
+    _, hits = _top(s, k)
+    return hits / s.positives
+
+
+@_at_k(
+    range=(0, math.inf),
+    definition="positive rate in the top k / positive rate of all rows",
+    undefined=_NO_POSITIVES,
+    reads_negatives=True,
+    pattern="lift_at_{}",
+)
+def lift_at(s: Steps, *, k: float) -> pl.Expr:
+    """How many times more positive rows the top `k` holds than as many random rows would.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 0, 0, 0], "s": [0.9, 0.6, 0.4, 0.1]})
+    >>> df.select(pm.lift_at("y", "s", k=0.25)).to_dicts()
+    [{'lift_at_0.25': 4.0}]
+    """
+    size, hits = _top(s, k)
+    return hits / s.positives / (size / (s.positives + s.negatives)).clip(upper_bound=1)
+
+
+@graded_metric(
+    better="higher",
+    range=(0, 1),
+    definition="Σ relevance / log2(1 + rank) over the top k, divided by that of the best order",
+    undefined="no row is relevant",
+    reads_places="always",
+    validators={"k": lambda name, k: None if k is None else whole(name, k, 1, 2**31)},
+    pattern="ndcg_{}",
+)
+def ndcg(g: Gains, *, k: int | None = None) -> pl.Expr:
+    """Normalized discounted cumulative gain. The truth is a relevance of 0 or more.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [1, 2, 0], "s": [0.9, 0.6, 0.1]})
+    >>> df.select(pm.ndcg("y", "s", k=1), pm.ndcg("y", "s").round(2)).to_dicts()
+    [{'ndcg_1': 0.5, 'ndcg': 0.86}]
+    """
+    places, ideal = (each if k is None else each.head(k) for each in (g.places, g.ideal))
+
+    def discount(place: pl.Expr) -> pl.Expr:
+        return 1 / (place + 1).log(2)
+
+    def discounts_up_to(rows: pl.Expr) -> pl.Expr:
+        last = rows.cast(pl.Int64).clip(1, k) - 1
+        return discount(places).cum_sum().gather(last) * (rows > 0)
+
+    # Tied rows share the discounts of their places equally.
+    shared = (discounts_up_to(g.at_or_above) - discounts_up_to(g.above)) / (g.at_or_above - g.above)
+    best = (ideal * discount(ideal.cum_count())).sum()
+    return ((g.gain * shared).sum() / best).clip(upper_bound=1)
+
+
+@ranking_metric(
+    better="higher",
+    range=(0, 1),
+    definition="1 / rank of the first positive row",
+    undefined=_NO_POSITIVES,
+    reads_places="always",
+)
+def reciprocal_rank(s: Steps) -> pl.Expr:
+    """One over the rank of the first positive row. Its mean over queries is the MRR.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [0, 1, 1], "s": [0.9, 0.6, 0.1]})
+    >>> df.select(pm.reciprocal_rank("y", "s")).item()
+    0.5
+    """
+    hits, above, up_to = (pl.when(s.mass > 0).then(n).min() for n in (s.tp, s.fp_above, s.fp))
+    # Any number of the negative rows that tie with the first positive ones may come before them.
+    misses = (up_to - above).fill_null(0)
+    before = pl.int_ranges(0, misses.cast(pl.Int64) + 1).explode(empty_as_null=False)
+    is_next = hits / (hits + misses - before)
+    is_first = is_next * (1 - is_next).cum_prod().shift(fill_value=1.0)
+    return pl.when(s.positives > 0).then((is_first / (above + before + 1)).sum())
