@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -81,13 +82,16 @@ class BinnedRanking(CountedFamily[RankingMetric]):
             error = pl.when(value.is_not_null()).then(metric.error_bound(steps))
             fields |= Outcome(value, fields["n"], error).stored(metric.name)
         estimated = self.estimated(metrics, observations)
-        squares = (pl.col("tp_weight_sq"), pl.col("fp_weight_sq")) if tally.weighted else None
+        masses = estimates.MASSES
+        squares = (pl.col("tp_weight_sq"), pl.col("fp_weight_sq")) if tally.weighted else masses
+        in_order = partial(tally.groups.window, order_by=pl.col("rank"))
         for metric in estimated:
-            fields |= estimates.step_moments(metric, steps, squares)
-        result = tally.groups.aggregate(frame.sort("rank") if estimated else frame, fields)
+            frame = frame.with_columns(**estimates.influence_columns(metric, steps, in_order))
+            fields |= estimates.moments(metric, estimates.cell_influence(metric), masses, squares)
+        result = tally.groups.aggregate(frame, fields)
         for metric in estimated:
-            value, _, error = Outcome.read(metric.name)
-            result = estimates.with_estimate(result, metric, value, error)
+            shown, _, bound = Outcome.read(metric.name)
+            result = estimates.with_estimate(result, metric, shown, bound)
         return result
 
     def cluster_sums(

@@ -4,7 +4,7 @@ For the AUC that gives the variance of DeLong, DeLong and Clarke-Pearson (1988),
 that of Obuchowski (1997).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -49,16 +49,21 @@ def with_influence(
         counts[f"{side}_above"] = pl.when("starts").then(pl.col(side) - mass).forward_fill()
     steps = Steps.read(pl.col, is_retrieved=pl.col("step").is_not_null())
     steps = replace(steps, mass=steps.mass * pl.col("ends"))
-    values = {f"{m.name} whole{suffix}": groups.window(m.apply(steps)) for m in metrics}
-    found = {
-        f"{metric.name} of {name}{suffix}": groups.window(influence)
-        for metric in metrics
-        for name, influence in zip(
-            CLASSES, metric.influence_at(steps, pl.col(f"{metric.name} whole{suffix}")), strict=True
+    cells = cells.with_columns(ends=ends, **counts)
+    for metric in metrics:
+        value = {f"{metric.name} whole{suffix}": groups.window(metric.apply(steps))}
+        cells = cells.with_columns(
+            **value, **influence_columns(metric, steps, groups.window, suffix)
         )
-    }
-    cells = cells.with_columns(ends=ends, **counts).with_columns(**values).with_columns(**found)
     return cells.drop("step", "starts", "ends", *counts)
+
+
+def influence_columns(
+    metric: RankingMetric, steps: Steps, in_order: Callable[[pl.Expr], pl.Expr], suffix: str = ""
+) -> Fields:
+    """What `cell_influence` reads. `in_order` evaluates over a group's steps, highest first."""
+    found = zip(CLASSES, metric.influence_at(steps), strict=True)
+    return {f"{metric.name} of {name}{suffix}": in_order(each) for name, each in found}
 
 
 def group_value(metric: RankingMetric, suffix: str = "") -> pl.Expr:
@@ -85,7 +90,7 @@ def moments(metric: RankingMetric, influence: ByClass, masses: ByClass, squares:
 def step_moments(metric: RankingMetric, steps: Steps, squares: ByClass | None) -> Fields:
     """The `moments`, from a step for each distinct score, highest first."""
     masses = steps.tp - steps.tp_above, steps.fp - steps.fp_above
-    influence = metric.influence_at(steps, metric.apply(steps))
+    influence = metric.influence_at(steps)
     return moments(metric, influence, masses, squares or masses)
 
 
@@ -125,6 +130,7 @@ def with_estimate(
         freedom=LARGE_SAMPLE,
         rise=reach * (high - value),
         fall=reach * (value - low),
+        bias=metric.known_influence.bias / e.size,
         max_error=max_error,
     )
     return frame.with_columns(**e.stored(metric.name))

@@ -21,6 +21,8 @@ class Influence(NamedTuple):
     class's mean. For a row that is ranked at random, it is the third moment over the second."""
     unseen_gap: float = 1 / 3
     """How far two models could differ on such a row, as a share of the range. Set by simulation."""
+    bias: float = 0.0
+    """The allowance for bias, times the number of positive rows. Set by simulation."""
 
 
 def _placements(s: Steps, value: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
@@ -48,4 +50,6 @@ def _precisions(s: Steps, value: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
 
 AUC = Influence(_placements)
 GINI = Influence(_twice_the_placements)
-AVERAGE_PRECISION = Influence(_precisions, follows_prevalence=True, unseen_row=1.0, unseen_gap=0.5)
+AVERAGE_PRECISION = Influence(
+    _precisions, follows_prevalence=True, unseen_row=1.0, unseen_gap=0.5, bias=0.6
+)

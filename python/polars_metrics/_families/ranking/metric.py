@@ -87,5 +87,5 @@ class RankingMetric(Metric):
         assert self.influence is not None
         return self.influence
 
-    def influence_at(self, steps: Steps, value: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-        return self.known_influence.at_steps(steps, value)
+    def influence_at(self, steps: Steps) -> tuple[pl.Expr, pl.Expr]:
+        return self.known_influence.at_steps(steps, self.apply(steps))
