@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import polars_metrics as pm
-from polars_metrics._gates import broken_rules, parse_rule, unjudged_rows, worse_candidates
+from polars_metrics._gates.rules import parse_rule, why_broken, why_unjudged, why_worse
 
 COMPARED = {
     "metric": "roc_auc",
@@ -21,12 +21,8 @@ COMPARED = {
 }
 
 
-def frame(row):
-    return pl.DataFrame([row]).with_columns(pl.selectors.by_dtype(pl.Null).cast(pl.Float64))
-
-
 def broken(row, rule):
-    return list(broken_rules(frame(row), [parse_rule(rule)], []))
+    return list(filter(None, [why_broken(parse_rule(rule), row, ())]))
 
 
 @pytest.mark.parametrize("name", ["roc_auc", "average_precision", "ks"])
@@ -61,7 +57,7 @@ def test_rules_on_a_comparison_use_its_max_error():
     ],
 )
 def test_bins_cannot_hide_a_loss(changes, message):
-    found = list(worse_candidates(frame(COMPARED | changes), 0.95, []))
+    found = list(filter(None, [why_worse(COMPARED | changes, 0.95, ())]))
     assert [message in failure for failure in found] == [True] * bool(message)
 
 
@@ -75,12 +71,12 @@ def test_bins_cannot_hide_a_loss(changes, message):
     ],
 )
 def test_missing_rows_are_held_against_the_allowance(row):
-    assert [len(list(unjudged_rows(frame(row), s, []))) for s in (0, 0.29, 0.3)] == [1, 1, 0]
+    assert [bool(why_unjudged(row, s)) for s in (0, 0.29, 0.3)] == [True, True, False]
 
 
 def test_a_result_without_its_counts_cannot_pass():
     with pytest.raises(pm.OptionError, match="how many rows are missing"):
-        list(unjudged_rows(frame({"recall": 1.0}), 0, []))
+        pm.check(pl.DataFrame({"recall": [1.0]}), "recall>0")
 
 
 def failing_groups(done):
@@ -160,3 +156,47 @@ def test_compare_does_not_approve_a_model_that_only_bins_favour(run):
     line = "compare a.parquet --model m --baseline old --metric roc_auc"
     assert "too coarse to rule out a loss" in run(f"{line} --fail-if-worse").err
     assert "in bins, but may be" in run(f"{line} --require difference>=0").err
+
+
+DISPARITY = {"metric": "roc_auc", "value": 0.6, "reference_value": 0.8, "difference": -0.2}
+DISPARITY |= {"ratio": 0.75, "ratio_low": 0.5, "max_error": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("passing", "failing"),
+    [
+        ("value>=0.5", "value>=0.51"),
+        ("reference_value<=0.9", "reference_value<=0.89"),
+        ("difference>=-0.3", "difference>=-0.29"),
+        ("ratio>=0.625", "ratio>=0.63"),
+        ("ratio<=0.875", "ratio<=0.87"),
+        ("ratio_low>=0.5", "ratio_low>0.5"),
+    ],
+)
+def test_the_error_of_bins_reaches_a_disparity(passing, failing):
+    assert (len(broken(DISPARITY, passing)), len(broken(DISPARITY, failing))) == (0, 1)
+
+
+def test_a_ratio_is_unbounded_if_its_reference_may_be_zero():
+    row = DISPARITY | {"metric": "ks", "reference_value": 0.1, "ratio": 6.0}
+    assert "may be inf" in broken(row, "ratio<=1000")[0]
+    assert (len(broken(row, "ratio>=3")), len(broken(row, "ratio>=3.1"))) == (0, 1)
+    assert "unknown error" in broken(row | {"max_error": None}, "ratio>=0")[0]
+    assert broken(row | {"metric": "recall", "max_error": None}, "ratio==6") == []
+
+
+def test_bins_never_pass_a_disparity_that_exact_scores_fail():
+    random = np.random.default_rng(1)
+    rows = pl.DataFrame({"g": random.integers(0, 6, 600), "y": random.integers(0, 2, 600)})
+    rows = rows.with_columns(s=(pl.Series(random.random(600)) + pl.col("y") * 0.3) / 1.3)
+    options = {"group": "g", "metrics": ["roc_auc"]}
+    exact, binned = (pm.disparity(rows, "y", "s", bins=b, **options) for b in (None, 8))
+    for truth, row in zip(exact.to_dicts(), binned.to_dicts(), strict=True):
+        for name in ("value", "reference_value", "difference", "ratio"):
+            assert broken(row, f"{name}>={truth[name] + 1e-9}")
+            assert broken(row, f"{name}<={truth[name] - 1e-9}")
+
+
+@pytest.mark.parametrize("name", ["ndcg_10", "recall_at_fpr_0.01", "recall_at_fpr_1e-05_low"])
+def test_a_rule_names_a_metric_with_a_number(name):
+    assert parse_rule(f"{name}>=-1e-3")[:3] == (name, ">=", -0.001)

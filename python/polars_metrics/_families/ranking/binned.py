@@ -1,4 +1,4 @@
-"""The family of ranking metrics on binned probabilities. Its tally is by truth and bin."""
+"""The family of ranking metrics on binned probabilities. Its tally has a cell for each bin."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ import polars as pl
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import total
+from polars_metrics._core.scope import Fields, total
 from polars_metrics._families.family import CountedFamily, Outcome
 from polars_metrics._families.labels.binary import mass_name
 from polars_metrics._families.ranking import estimates
@@ -20,12 +20,13 @@ from polars_metrics._inputs.numbers import read_probability
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
 from polars_metrics._inputs.scores import has_class_scores, many_classes_advice
-from polars_metrics._inputs.two_class import Flags, read_flags
-from polars_metrics._tally.measures import Setting
+from polars_metrics._inputs.two_class import read_flags
+from polars_metrics._tally.measures import Count, Setting, Sum
 from polars_metrics._tally.stored import AMOUNTS
 from polars_metrics._tally.tally import Spec, Tally, row_measures
 
 _BIN = pl.col("bin")
+_USABLE = (pl.col("tp_count") + pl.col("fp_count")).cast(pl.Int64)
 _LAST_RANK = 2**31 - 1
 
 
@@ -60,11 +61,24 @@ class BinnedRanking(CountedFamily[RankingMetric]):
             index, checks = score_bin(score, bins), [*checks, *score_checks]
         measures = row_measures(weight, squares=observations.wants_estimates)
         measures["bins"] = Setting(None if bins is None else recorded_bins(bins))
-        dimensions = {
-            "truth": where_weighted(truth, weight),
-            "bin": Column(index, pl.Int32(), score.name),
-        }
-        return Spec(dimensions, measures, [*checks, *weight_checks])
+        truth, checks = where_weighted(truth, weight), [*checks, *weight_checks]
+        bin_ = Column(index, pl.Int32(), score.name)
+        # The stored format has the labels, and so must the cells that `positive=` is checked on.
+        # So must the cells of the rows that count without a score.
+        options = observations.options
+        needs_labels = options.positive is not None or options.counts_unanswered
+        if not metrics or observations.is_stored or needs_labels:
+            return Spec({"truth": truth, "bin": bin_}, measures, checks)
+        # Otherwise each class has its own sums. That halves the cells, and spares merging them.
+        flags = read_flags([truth], None, many_classes_advice())
+        positive = flags.columns[0].expr
+        measures["tp_count"] = Count(positive)
+        for name, measure in list(measures.items()):
+            if isinstance(measure, Sum):
+                measures[f"tp_{name}"] = Sum(pl.when(positive).then(measure.amount))
+                measures[f"fp_{name}"] = Sum(pl.when(~positive).then(measure.amount))
+        known = replace(bin_, expr=pl.when(positive.is_not_null()).then(index))
+        return Spec({"known bin": known}, measures, [*checks, *flags.row_checks])
 
     def results(
         self, tally: Tally, metrics: Sequence[RankingMetric], observations: Observations
@@ -76,13 +90,12 @@ class BinnedRanking(CountedFamily[RankingMetric]):
             tn=pl.col("tn"),
             is_tied=holds_one_score(_BIN),
         )
-        fields = {"n": pl.col("n").sum(), "n_missing": (pl.col("count") - pl.col("n")).sum()}
+        fields = {"n": _USABLE.sum(), "n_missing": (pl.col("count") - _USABLE).sum()}
         for metric in metrics:
             value = metric.apply(steps).fill_nan(None)
             error = pl.when(value.is_not_null()).then(metric.error_bound(steps))
             fields |= Outcome(value, fields["n"], error).stored(metric.name)
-        estimated = self.estimated(metrics, observations)
-        masses = estimates.MASSES
+        estimated, masses = self.estimated(metrics, observations), estimates.MASSES
         squares = (pl.col("tp_weight_sq"), pl.col("fp_weight_sq")) if tally.weighted else masses
         in_order = partial(tally.groups.window, order_by=pl.col("rank"))
         for metric in estimated:
@@ -97,57 +110,54 @@ class BinnedRanking(CountedFamily[RankingMetric]):
     def cluster_sums(
         self, tally: Tally, metrics: Sequence[RankingMetric], observations: Observations
     ) -> pl.LazyFrame:
-        positive, mass = (
-            _is_positive(tally, observations.options),
-            pl.col(mass_name(tally.weighted)),
-        )
-        cells = tally.frame.select(
-            *tally.groups.keys,
-            "bin",
-            n=pl.col("count") * positive.is_not_null(),
-            tp_here=pl.when(positive).then(mass).otherwise(0.0),
-            fp_here=pl.when(~positive).then(mass).otherwise(0.0),
-        )
+        cells = _by_bin(tally, observations.options)
+        cells = cells.select(*tally.groups.keys, "bin", n=_USABLE, **_masses(tally))
         cells = estimates.with_influence(cells, observations.groups, _BIN, metrics)
         return estimates.of_clusters(cells, observations.groups, metrics)
 
     def steps(self, tally: Tally, options: Options) -> pl.LazyFrame:
         """One row for each group and bin.
 
-        It has `count`, its usable part `n`, `bins`, the fields that `Steps.read` reads, and a bin's
-        own mass as `tp_here` and `fp_here`. Missing rows are in a null bin, which comes last. Its
-        only mass is that of the rows that count as never retrieved.
+        It has `count`, `bins`, the fields that `Steps.read` reads, and a bin's own mass as
+        `tp_here` and `fp_here`. Missing rows are in a null bin, which comes last. Its only mass is
+        that of the rows that count as never retrieved.
         """
-        groups, positive = tally.groups, pl.col("positive")
-        sums = {
-            "count": pl.col("count").sum(),
-            "n": total(positive.is_not_null(), pl.col("count")),
-            "bins": pl.col("bins").max(),
-        }
-        for name in (name for name in AMOUNTS if name in tally.measures):
-            sums[f"tp_{name}"] = total(positive, pl.col(name))
-            sums[f"fp_{name}"] = total(~positive, pl.col(name))
-        cells = groups.check(tally.frame, _flags(tally, options).checks(show=True))
-        cells = cells.with_columns(positive=_is_positive(tally, options))
-        cells = cells.with_columns(bin=pl.when(positive.is_not_null()).then(_BIN))
-        here = {side: pl.col(f"{side}_{mass_name(tally.weighted)}") for side in ("tp", "fp")}
-        steps = groups.also("bin").aggregate(cells, sums)
-        rank = (-_BIN).fill_null(_LAST_RANK)
-        steps = steps.with_columns(rank=rank, tp_here=here["tp"], fp_here=here["fp"])
+        groups = tally.groups
+        rank, here = (
+            (-_BIN).fill_null(_LAST_RANK),
+            dict(zip(("tp", "fp"), estimates.MASSES, strict=True)),
+        )
+        steps = _by_bin(tally, options).with_columns(rank=rank, **_masses(tally))
         running = {s: groups.window(m.cum_sum(), order_by=pl.col("rank")) for s, m in here.items()}
         above = {f"{side}_above": pl.col(side) - mass for side, mass in here.items()}
         steps = steps.with_columns(**running)
         return steps.with_columns(**above, **counts_at(pl.col, groups.window))
 
 
-def _flags(tally: Tally, options: Options) -> Flags:
-    return read_flags([tally.dimensions["truth"]], options.positive, many_classes_advice())
+def _masses(tally: Tally) -> Fields:
+    return {f"{side}_here": pl.col(f"{side}_{mass_name(tally.weighted)}") for side in ("tp", "fp")}
 
 
-def _is_positive(tally: Tally, options: Options) -> pl.Expr:
-    """Null for the cells that are missing."""
-    flag = _flags(tally, options).columns[0].expr
-    return flag if options.counts_unanswered else pl.when(_BIN.is_not_null()).then(flag)
+def _by_bin(tally: Tally, options: Options) -> pl.LazyFrame:
+    """One row for each group and bin, with each amount of each class, as `tp_count` and so on."""
+    amounts = [name for name in AMOUNTS if name in tally.measures]
+    if "truth" not in tally.dimensions:
+        frame = tally.frame.rename({"known bin": "bin"})
+        frame = frame.with_columns(fp_count=pl.col("count") - pl.col("tp_count"))
+        names = [f"{side}_{name}" for side in ("tp", "fp") for name in amounts]
+        return frame.with_columns(pl.when(_BIN.is_not_null()).then(pl.col(names)).otherwise(0))
+    flags = read_flags([tally.dimensions["truth"]], options.positive, many_classes_advice())
+    positive = flags.columns[0].expr
+    if not options.counts_unanswered:
+        positive = pl.when(_BIN.is_not_null()).then(positive)
+    sums = {"count": pl.col("count").sum(), "bins": pl.col("bins").max()}
+    for name in amounts:
+        sums[f"tp_{name}"] = total(pl.col("positive"), pl.col(name))
+        sums[f"fp_{name}"] = total(~pl.col("positive"), pl.col(name))
+    cells = tally.groups.check(tally.frame, flags.checks(show=True)).with_columns(
+        positive=positive, bin=pl.when(positive.is_not_null()).then(_BIN)
+    )
+    return tally.groups.also("bin").aggregate(cells, sums)
 
 
 BINNED_RANKING = BinnedRanking()
