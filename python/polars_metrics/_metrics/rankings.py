@@ -192,14 +192,15 @@ def ndcg(g: Gains, *, k: int | None = None) -> pl.Expr:
     >>> df.select(pm.ndcg("y", "s", k=1), pm.ndcg("y", "s").round(2)).to_dicts()
     [{'ndcg_1': 0.5, 'ndcg': 0.86}]
     """
-    places, ideal = (each if k is None else each.head(k) for each in (g.places, g.ideal))
+    depth, ideal = g.ranked.cast(pl.Int64).clip(0, k), g.ideal if k is None else g.ideal.head(k)
 
     def discount(place: pl.Expr) -> pl.Expr:
-        return 1 / (place + 1).log(2)
+        return math.log(2) / place.log1p()
 
     def discounts_up_to(rows: pl.Expr) -> pl.Expr:
-        last = rows.cast(pl.Int64).clip(1, k) - 1
-        return discount(places).cum_sum().gather(last) * (rows > 0)
+        place = pl.int_ranges(0, depth + 1).explode(empty_as_null=False)
+        sums = pl.when(place > 0).then(discount(place)).otherwise(0.0).cum_sum()
+        return sums.gather(rows.cast(pl.Int64).clip(0, k))
 
     # Tied rows share the discounts of their places equally.
     shared = (discounts_up_to(g.at_or_above) - discounts_up_to(g.above)) / (g.at_or_above - g.above)

@@ -10,9 +10,10 @@ from polars_metrics._core.checks import guarded
 from polars_metrics._core.columns import Column, is_text
 from polars_metrics._core.options import Options
 from polars_metrics._core.scope import field, record, row_counts
+from polars_metrics._core.workarounds import let
 from polars_metrics._families.family import Family, Outcome, RowFamily
 from polars_metrics._families.ranking.metric import RankingMetric
-from polars_metrics._families.ranking.steps import any_order, sort_key
+from polars_metrics._families.ranking.steps import sort_key
 from polars_metrics._inputs.numbers import Floor, read_amount, read_score
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._inputs.scores import Checks, read_scored
@@ -29,8 +30,8 @@ class Gains(NamedTuple):
     numbers of rows with a higher score, and with at least its score."""
     ideal: pl.Expr
     """The relevance of every relevant row, highest first."""
-    places: pl.Expr
-    """The numbers from 1 to the number of rows that have a score."""
+    ranked: pl.Expr
+    """The number of rows that have a score."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,23 +73,28 @@ def _values(metrics: Sequence[GradedMetric], rows: _Rows) -> pl.Expr:
     # Bare numbers sort much faster than rows, and the relevant rows are found by binary search.
     key, is_relevant = sort_key(rows.score), rows.complete & (rows.gain > 0)
     is_ranked = rows.complete & rows.score.expr.is_not_null()
-    found = any_order(record({"score": key, "gain": rows.gain}).filter(is_relevant & is_ranked))
     lists = {
-        "scores": any_order(key.filter(is_ranked)).list.sort(),
-        "found": found,
-        "ideal": any_order(rows.gain.filter(is_relevant)).list.sort(descending=True),
+        "scores": key.filter(is_ranked).implode().list.sort(),
+        "own": key.filter(is_relevant & is_ranked).implode(),
+        "gain": rows.gain.filter(is_relevant & is_ranked).implode(),
+        "ideal": rows.gain.filter(is_relevant).implode().list.sort(descending=True),
     }
-    scores, relevant, ideal = (field(name).explode(empty_as_null=False) for name in lists)
-    own = relevant.struct.field("score")
-    gains = Gains(
-        gain=relevant.struct.field("gain"),
-        above=scores.len() - scores.search_sorted(own, "right"),
-        at_or_above=scores.len() - scores.search_sorted(own, "left"),
-        ideal=ideal,
-        places=scores.cum_count(),
-    )
-    values = {metric.name: metric.apply(gains).fill_nan(None) for metric in metrics}
-    return pl.list(record(lists)).list.agg(record(values))
+    scores, own = _items("scores"), _items("own")
+    # A formula computes a repeated part each time, so the searches get a step of their own.
+    searched = {
+        "above": (scores.len() - scores.search_sorted(own, "right")).implode(),
+        "at_or_above": (scores.len() - scores.search_sorted(own, "left")).implode(),
+        **{name: field(name).first() for name in ("gain", "ideal")},
+        "ranked": scores.len(),
+    }
+    gains = Gains(*map(_items, ("gain", "above", "at_or_above", "ideal")), field("ranked"))
+    values = record({metric.name: metric.apply(gains) for metric in metrics})
+    found = pl.list(pl.list(record(lists)).list.agg(record(searched))).list.agg(values)
+    return let(found, lambda _: record({m.name: field(m.name).fill_nan(None) for m in metrics}))
+
+
+def _items(name: str) -> pl.Expr:
+    return field(name).explode(empty_as_null=False)
 
 
 class GradedRanking(RowFamily[GradedMetric]):

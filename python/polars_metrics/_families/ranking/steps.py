@@ -73,7 +73,7 @@ def counts_at(get: Get, whole: Callable[[pl.Expr], pl.Expr]) -> Fields:
     return Counts(tp, fp, whole(tp.max()) - tp, whole(fp.max()) - fp)._asdict()
 
 
-def any_order(values: pl.Expr) -> pl.Expr:
+def _any_order(values: pl.Expr) -> pl.Expr:
     """A group's values as one list. Unlike an ordered list, it is built by the streaming engine."""
     return values.implode(maintain_order=False)
 
@@ -109,7 +109,7 @@ def step_list(rows: Scored, more: Mapping[str, pl.Expr] | None = None) -> pl.Exp
         last_of_ties |= score.is_null().is_last_distinct()
     above = {f"{name}_above": field(name).shift(fill_value=0) for name in running}
     return (
-        any_order(ranked)
+        _any_order(ranked)
         .list.eval(pl.element().sort_by(score, descending=True, nulls_last=nulls_last))
         .list.eval(record({"threshold": score, **running}).filter(last_of_ties))
         .list.eval(pl.element().struct.with_fields(**above))
@@ -125,7 +125,7 @@ def over_steps(rows: Scored, formula: Callable[[Steps], pl.Expr]) -> pl.Expr:
     score = sort_key(rows.score)
     sides = {"positive": rows.positive, "negative": ~rows.positive}
     lists = {
-        name: any_order(score.filter(rows.complete & side)).list.sort()
+        name: _any_order(score.filter(rows.complete & side)).list.sort()
         for name, side in sides.items()
     }
     positive, negative = (field(name).explode(empty_as_null=False) for name in sides)
