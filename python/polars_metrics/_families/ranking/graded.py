@@ -87,7 +87,8 @@ def _values(metrics: Sequence[GradedMetric], rows: _Rows) -> pl.Expr:
         **{name: field(name).first() for name in ("gain", "ideal")},
         "ranked": scores.len(),
     }
-    gains = Gains(*map(_items, ("gain", "above", "at_or_above", "ideal")), field("ranked"))
+    gain, above, at_or_above, ideal = map(_items, ("gain", "above", "at_or_above", "ideal"))
+    gains = Gains(gain, above, at_or_above, ideal, field("ranked"))
     values = record({metric.name: metric.apply(gains) for metric in metrics})
     found = pl.list(pl.list(record(lists)).list.agg(record(searched))).list.agg(values)
     return let(found, lambda _: record({m.name: field(m.name).fill_nan(None) for m in metrics}))
