@@ -186,7 +186,7 @@ def _read(
 
 def _read_one(columns: Mapping[str, Column], options: Options) -> Scored:
     many = f"{many_classes_advice()} For grades of relevance, say which are relevant, " + advice(
-        "as in pl.col(name) >= 1.", "as in --column 'NAME=grade >= 1'."
+        "as in pl.col(name) >= 1.", "as in --column 'NAME=label >= 1'."
     )
     rows = read_scored(columns, options, probability=False, many=many)
     return WithUnretrieved(**vars(rows)) if options.counts_unanswered else rows
