@@ -10,6 +10,7 @@ import growth
 import labels
 import matrix
 import scores
+import search
 import uncertainty
 from harness import HEADER, TARGET_GROUPS, Data, report
 
@@ -18,10 +19,11 @@ SUITES = {
     "matrix": matrix.memory_races,
     "labels": labels.races,
     "scores": scores.races,
+    "search": search.races,
     "uncertainty": uncertainty.races,
     "growth": growth.races,
 }
-ONE_SIZE = {"parquet", "uncertainty", "growth"}
+ONE_SIZE = {"parquet", "search", "uncertainty", "growth"}
 PACKAGES = ("polars", "duckdb", "scikit-learn", "pandas", "polarbearings", "polars-ds")
 
 

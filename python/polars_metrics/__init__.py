@@ -17,6 +17,7 @@ from polars_metrics._gates.check import check as check
 from polars_metrics._metrics.declare import loss as loss
 from polars_metrics._metrics.declare import metric as metric
 from polars_metrics._metrics.matrix import *
+from polars_metrics._metrics.rankings import *
 from polars_metrics._metrics.ratios import *
 from polars_metrics._metrics.regression import *
 from polars_metrics._metrics.scores import *

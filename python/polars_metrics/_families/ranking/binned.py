@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import row_counts, total
+from polars_metrics._core.scope import Fields, total
 from polars_metrics._families.family import CountedFamily, Outcome
 from polars_metrics._families.labels.binary import mass_name
-from polars_metrics._families.ranking.delong import placement_moments, with_auc_estimate
+from polars_metrics._families.ranking import estimates
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.steps import Steps, counts_at
 from polars_metrics._inputs.bins import holds_one_score, recorded_bins, score_bin, stored_bin
@@ -25,6 +26,8 @@ from polars_metrics._tally.stored import AMOUNTS
 from polars_metrics._tally.tally import Spec, Tally, row_measures
 
 _BIN = pl.col("bin")
+_USABLE = (pl.col("tp_count") + pl.col("fp_count")).cast(pl.Int64)
+_LAST_RANK = 2**31 - 1
 
 
 class BinnedRanking(CountedFamily[RankingMetric]):
@@ -46,7 +49,8 @@ class BinnedRanking(CountedFamily[RankingMetric]):
                 f"bins are for two classes, but {score.name} has a score for each class."
             )
         for metric in metrics:
-            metric.require_fitting(score)
+            metric.require_binnable()
+            metric.require_fitting(score, weighted=observations.weighted)
         truth, checks = read_label(columns["truth"])
         weight, weight_checks = read_optional_weight(columns)
         if observations.is_stored or bins is None:
@@ -60,7 +64,10 @@ class BinnedRanking(CountedFamily[RankingMetric]):
         truth, checks = where_weighted(truth, weight), [*checks, *weight_checks]
         bin_ = Column(index, pl.Int32(), score.name)
         # The stored format has the labels, and so must the cells that `positive=` is checked on.
-        if not metrics or observations.is_stored or observations.options.positive is not None:
+        # So must the cells of the rows that count without a score.
+        options = observations.options
+        needs_labels = options.positive is not None or options.counts_unanswered
+        if not metrics or observations.is_stored or needs_labels:
             return Spec({"truth": truth, "bin": bin_}, measures, checks)
         # Otherwise each class has its own sums. That halves the cells, and spares merging them.
         flags = read_flags([truth], None, many_classes_advice())
@@ -78,37 +85,57 @@ class BinnedRanking(CountedFamily[RankingMetric]):
     ) -> pl.LazyFrame:
         frame = self.steps(tally, observations.options)
         steps = replace(
-            Steps.read(pl.col), fn=pl.col("fn"), tn=pl.col("tn"), is_tied=holds_one_score(_BIN)
+            Steps.read(pl.col, is_retrieved=_BIN.is_not_null()),
+            fn=pl.col("fn"),
+            tn=pl.col("tn"),
+            is_tied=holds_one_score(_BIN),
         )
-        fields = row_counts(_BIN.is_not_null(), pl.col("count"))
+        fields = {"n": _USABLE.sum(), "n_missing": (pl.col("count") - _USABLE).sum()}
         for metric in metrics:
             value = metric.apply(steps).fill_nan(None)
-            fields |= Outcome(value, fields["n"], metric.error_bound(steps)).stored(metric.name)
-        if estimated := self.estimated(metrics, observations):
-            squares = pl.col("tp_weight_sq"), pl.col("fp_weight_sq")
-            # As a value of each step, and not an aggregation, the totals let these sums stream.
-            steps = replace(steps, positives=steps.tp + steps.fn, negatives=steps.fp + steps.tn)
-            fields |= placement_moments(steps, squares if tally.weighted else None)
+            error = pl.when(value.is_not_null()).then(metric.error_bound(steps))
+            fields |= Outcome(value, fields["n"], error).stored(metric.name)
+        estimated, masses = self.estimated(metrics, observations), estimates.MASSES
+        squares = (pl.col("tp_weight_sq"), pl.col("fp_weight_sq")) if tally.weighted else masses
+        in_order = partial(tally.groups.window, order_by=pl.col("rank"))
+        for metric in estimated:
+            frame = frame.with_columns(**estimates.influence_columns(metric, steps, in_order))
+            fields |= estimates.moments(metric, estimates.cell_influence(metric), masses, squares)
         result = tally.groups.aggregate(frame, fields)
         for metric in estimated:
-            auc, _, error = Outcome.read(metric.name)
-            result = with_auc_estimate(result, metric.name, auc, error)
+            shown, _, bound = Outcome.read(metric.name)
+            result = estimates.with_estimate(result, metric, shown, bound)
         return result
+
+    def cluster_sums(
+        self, tally: Tally, metrics: Sequence[RankingMetric], observations: Observations
+    ) -> pl.LazyFrame:
+        cells = _by_bin(tally, observations.options)
+        cells = cells.select(*tally.groups.keys, "bin", n=_USABLE, **_masses(tally))
+        cells = estimates.with_influence(cells, observations.groups, _BIN, metrics)
+        return estimates.of_clusters(cells, observations.groups, metrics)
 
     def steps(self, tally: Tally, options: Options) -> pl.LazyFrame:
         """One row for each group and bin.
 
         It has `count`, `bins`, the fields that `Steps.read` reads, and a bin's own mass as
-        `tp_here` and `fp_here`. Missing rows are in a null bin, which has no mass.
+        `tp_here` and `fp_here`. Missing rows are in a null bin, which comes last. Its only mass is
+        that of the rows that count as never retrieved.
         """
         groups = tally.groups
-        steps = _by_bin(tally, options)
-        here = {side: pl.col(f"{side}_{mass_name(tally.weighted)}") for side in ("tp", "fp")}
-        steps = steps.with_columns(rank=-_BIN.fill_null(0), tp_here=here["tp"], fp_here=here["fp"])
+        rank, here = (
+            (-_BIN).fill_null(_LAST_RANK),
+            dict(zip(("tp", "fp"), estimates.MASSES, strict=True)),
+        )
+        steps = _by_bin(tally, options).with_columns(rank=rank, **_masses(tally))
         running = {s: groups.window(m.cum_sum(), order_by=pl.col("rank")) for s, m in here.items()}
         above = {f"{side}_above": pl.col(side) - mass for side, mass in here.items()}
         steps = steps.with_columns(**running)
         return steps.with_columns(**above, **counts_at(pl.col, groups.window))
+
+
+def _masses(tally: Tally) -> Fields:
+    return {f"{side}_here": pl.col(f"{side}_{mass_name(tally.weighted)}") for side in ("tp", "fp")}
 
 
 def _by_bin(tally: Tally, options: Options) -> pl.LazyFrame:
@@ -120,7 +147,9 @@ def _by_bin(tally: Tally, options: Options) -> pl.LazyFrame:
         names = [f"{side}_{name}" for side in ("tp", "fp") for name in amounts]
         return frame.with_columns(pl.when(_BIN.is_not_null()).then(pl.col(names)).otherwise(0))
     flags = read_flags([tally.dimensions["truth"]], options.positive, many_classes_advice())
-    positive = pl.when(_BIN.is_not_null()).then(flags.columns[0].expr)
+    positive = flags.columns[0].expr
+    if not options.counts_unanswered:
+        positive = pl.when(_BIN.is_not_null()).then(positive)
     sums = {"count": pl.col("count").sum(), "bins": pl.col("bins").max()}
     for name in amounts:
         sums[f"tp_{name}"] = total(pl.col("positive"), pl.col(name))
