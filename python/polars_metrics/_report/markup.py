@@ -85,7 +85,7 @@ def charts(drawn: Iterable[Any]) -> Html:
 def _figure(chart: Any) -> Html:
     """It shrinks to fit a narrow screen while it can still be read, and then scrolls."""
     svg = vl_convert.vegalite_to_svg(chart.to_dict(), allowed_base_urls=[])
-    width = float(svg.partition(' width="')[2].partition('"')[0])
+    width = float(svg.partition('width="')[2].partition('"')[0])
     return tag(
         "figure",
         Html(svg.replace("<svg", f'<svg style="min-width:{width * _SMALLEST_SCALE:.0f}px"', 1)),
