@@ -97,8 +97,7 @@ class Multilabel(CountedFamily[LabelMetric]):
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
     ) -> pl.LazyFrame:
         classes, space = self.classes(tally, observations)
-        rows = pl.col("n" if observations.weighted else "size")
-        fields = {"n": rows.sum(), "n_missing": pl.col("n_missing").sum()}
+        fields = {"n": pl.col("n").sum(), "n_missing": pl.col("n_missing").sum()}
         estimates: Fields = {}
         for metric in metrics:
             name, fill = metric.name, observations.options.zero_division
@@ -122,7 +121,7 @@ class Multilabel(CountedFamily[LabelMetric]):
         fields = {"n": pl.col("n").sum()}
         for name in (metric.name for metric in metrics):
             fields |= ClusterSums(pl.sum(f"{name} sum"), pl.sum(f"{name} mass")).stored(name)
-        return tally.groups.aggregate(tally.frame, fields)
+        return tally.groups.aggregate(_with_n(tally), fields)
 
     def classes(self, tally: Tally, observations: Observations) -> tuple[pl.LazyFrame, LabelSpace]:
         """The four counts of each label, and where the tally has them those of squared weights."""
@@ -131,7 +130,12 @@ class Multilabel(CountedFamily[LabelMetric]):
         if "tp_sq" in tally.measures:
             fields["tn_sq"] = true_negatives(lambda name: pl.col(f"{name}_sq"), window, weighted)
         sets = read_label_sets(self.inputs(observations), observations.options)
-        return tally.frame.with_columns(**fields), sets.space
+        return _with_n(tally).with_columns(**fields), sets.space
+
+
+def _with_n(tally: Tally) -> pl.LazyFrame:
+    """The cells with their count of rows, which is counted apart only under weights."""
+    return tally.frame if "n" in tally.measures else tally.frame.with_columns(n="size")
 
 
 def _is_mean_of_rows(metric: LabelMetric) -> bool:
