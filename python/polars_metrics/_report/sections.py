@@ -370,7 +370,8 @@ def _matrices(found: Findings) -> list[str]:
     for part in cells.partition_by(keys, maintain_order=True) if keys else [cells]:
         chart = plot.confusion(part.drop(keys))
         chart.spec.layer[0].encoding.color = chart.spec.layer[0].encoding.color.legend(None)
-        chart.title.text = clipped(" / ".join(map(label, part.row(0)[: len(keys)])), 36)
+        if keys:
+            chart.title.text = clipped(" / ".join(map(label, part.row(0)[: len(keys)])), 36)
         drawn.append(chart)
     reading = "A row is a true class. The darker a cell, the larger its share of that class."
     return [remark(reading, note), charts(drawn)]
