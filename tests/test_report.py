@@ -213,6 +213,12 @@ def test_a_weak_group_is_found_by_a_ranking(options, weak):
     assert page.weak_spots["slice"].to_list() == [f"g={weak}"]
 
 
+def test_a_weak_group_is_found_among_lists_of_labels():
+    rows = pl.DataFrame({"g": ["a"] * 50 + ["b"] * 40, "y": [["red", "big"]] * 90})
+    rows = rows.with_columns(p=pl.when(g="a").then("y").otherwise(pl.col("y").list.head(1)))
+    assert pm.report(rows, "y", "p", by="g").weak_spots["slice"].to_list() == ["g=b"]
+
+
 def test_no_figure_spans_the_groups_unless_totals_ask(run):
     line = f"{PAIR} --feature texture --by model_version"
     pooled = {"1,138", f"{pm.evaluate(LOG, 'malignant', 'flagged')['recall'].item():.3f}"}

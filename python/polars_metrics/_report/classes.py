@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._core.errors import DtypeError
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._report.study import KEY, Study
 
@@ -26,10 +25,8 @@ def find_classes(study: Study) -> Classes | None:
     if not metrics or "per" in study.options or study.groups.is_empty():
         return None
     source, keys = study.source_for(metrics), study.group_keys
-    try:  # A list of classes for averages need not cover the matrix.
-        cells = source.call("confusion", keys, labels=None)
-    except DtypeError:
-        cells = None
+    # A list of classes for averages need not cover the matrix.
+    cells = None if study.has_lists else source.call("confusion", keys, labels=None)
     if any(metric.needs_two_classes for metric in metrics) or "positive" in study.options:
         return Classes(cells, None, None)
     has_two = cells is not None and pl.concat([cells["truth"], cells["predicted"]]).n_unique() <= 2

@@ -11,15 +11,17 @@ import polars as pl
 
 from polars_metrics._backends.kinds import ENGINES, kind_of
 from polars_metrics._core.errors import MetricsError, OptionError
+from polars_metrics._core.options import Options
 from polars_metrics._core.wording import option
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.losses.metric import Loss
 from polars_metrics._families.metric import Metric
 from polars_metrics._gates.verdict import Gates, Verdict
+from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._metrics.names import resolve
 from polars_metrics._verbs.evaluate import evaluation
-from polars_metrics._verbs.opening import as_list
+from polars_metrics._verbs.opening import as_list, open_call
 from polars_metrics._verbs.selection import listed
 from polars_metrics._verbs.signature import VERBS
 from polars_metrics.plot._time import seconds_of
@@ -272,6 +274,16 @@ class Study:
             return self._finest("tally", self._tallied)
         except MetricsError:
             return None
+
+    @cached_property
+    def has_lists(self) -> bool:
+        """Whether a row has a list of labels, and so no cell of a matrix."""
+        if self.tally is not None or not any(isinstance(m, LabelMetric) for m in self._tallied):
+            return False
+        call = open_call(
+            self.rows, self.options.get("truth"), self.options.get("predicted"), None, Options.of()
+        )
+        return is_multilabel(call.observations.reading("predicted"))
 
     @cached_property
     def units(self) -> pl.DataFrame | None:

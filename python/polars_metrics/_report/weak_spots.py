@@ -127,7 +127,7 @@ def find_weak_spots(study: Study) -> WeakSpots:
         else:
             runs += [(search.metric, partial(search.of_key, key)) for key in study.totals]
     if study.feature_names and searches and not any(s.is_sliceable for s in searches):
-        obstacles.append(f"{option('features')} needs a metric of labels or a mean loss.")
+        obstacles.append(f"{option('features')} needs a metric of single labels, or a mean loss.")
     for metric, run in runs:
         try:
             spots += list(run())
@@ -181,7 +181,9 @@ class _Search:
 
     @property
     def is_sliceable(self) -> bool:
-        return "per" in self.study.options or isinstance(self.metric, LabelMetric | Loss)
+        if "per" in self.study.options:
+            return True
+        return isinstance(self.metric, LabelMetric | Loss) and not self.study.has_lists
 
     def _source(self) -> tuple[Source, Metric]:
         """What to test, and by which metric. With `per=` that is the mean of the units' values."""
