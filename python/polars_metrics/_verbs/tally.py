@@ -101,7 +101,7 @@ def tally(
     weights, weight_checks = read_optional_weight(present)
     specs = [Spec({}, row_measures(weights, squares=observations.wants_estimates), weight_checks)]
     specs += [label_spec(observations)] if has_labels else []
-    specs += [BINNED_RANKING.spec(rankings, observations)] if is_binned else []
+    specs += [BINNED_RANKING.spec([], observations)] if is_binned else []
     labels = ["truth", "predicted"][: 2 if has_labels else is_binned]
     dimensions = [*labels, *["bin"] * is_binned, *filter(input_of, sums.dimensions)]
     counted = call.count(reduce(or_, [*specs, sums]), "these metrics").keeping(*dimensions)
