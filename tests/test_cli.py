@@ -291,7 +291,7 @@ def test_fail_if_worse_follows_the_direction(run, metric):
         (f"compare {MODELS} --baseline v3", "--baseline 'v3' is not a value"),
         (
             f"compare {MODELS} --baseline v1 --metric prevalence --fail-if-worse",
-            "neither direction",
+            "no better direction",
         ),
     ],
 )

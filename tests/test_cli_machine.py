@@ -87,12 +87,15 @@ def test_a_plain_csv_needs_no_copy(temporary):
     assert left_in(temporary) == []
 
 
+FAILED = b"n,n_missing,accuracy,passed\n2,1,0.5,false\n"
+
+
 @pytest.mark.parametrize("redirect", ["", "2>&-", "2>/dev/full"], ids=["open", "closed", "full"])
 @pytest.mark.parametrize(
     ("arguments", "code", "output"),
     [
         (["a.csv"], 0, RESULT),
-        (["a.csv", "--require", "accuracy>=0.9"], 1, RESULT),
+        (["a.csv", "--require", "accuracy>=0.9"], 1, FAILED),
         (["absent.csv"], 2, b""),
         (["a.csv", "--no-such-flag"], 2, b""),
     ],

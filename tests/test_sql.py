@@ -23,7 +23,7 @@ from polars_metrics._core.groups import Groups
 from polars_metrics._inputs.bins import calibration_bin, score_bin
 from polars_metrics._inputs.numbers import apply_threshold
 from polars_metrics._inputs.rows import read_label
-from polars_metrics._tally.measures import Aggregate, in_polars
+from polars_metrics._tally.measures import Aggregate, Count, in_polars
 from polars_metrics._tally.spread import Spread
 from polars_metrics._tally.tally import Spec
 
@@ -248,7 +248,7 @@ def test_a_weighted_spread_far_from_zero_takes_one_job(load, monkeypatch):
 
 def test_a_check_speaks_before_the_engine_can_fail(load):
     backend, checks = load(EDGES), [RowCheck(~x.is_finite(), "x is not finite")]
-    spec = Spec(measures={"a": Spread(x), "b": Spread(x, y)}, row_checks=checks)
+    spec = Spec({}, {"count": Count(), "a": Spread(x), "b": Spread(x, y)}, checks)
     with pytest.raises(pm.DataError, match="x is not finite"):
         backend.result(backend.count(Groups(()), spec).frame)
 
