@@ -87,3 +87,34 @@ def test_errors():
         pm.evaluate(ROWS, "y", "old", per="user", cluster="query", metrics=["mae"], interval=0.95)
     with pytest.raises(pm.OptionError, match="pairs the models by unit"):
         pm.compare(ROWS, "y", "old", model="user", baseline=0, on="query", per="query")
+
+
+@pytest.mark.parametrize("source", [lambda rows: rows, pl.DataFrame.lazy, duckdb.from_arrow])
+def test_a_model_cannot_win_by_leaving_out_the_hard_rows_of_a_unit(source):
+    old = pl.DataFrame({"user": np.repeat(np.arange(50), 10), "y": 1, "model": "old"})
+    old = old.with_columns(p=(pl.row_index() % 10 < 7).cast(pl.Int32))
+    log = pl.concat([old, old.filter(p=1).with_columns(model=pl.lit("new"))])
+    call = {"model": "model", "baseline": "old", "per": "user", "metrics": ["accuracy", "mae"]}
+    result = pm.compare(source(log), "y", "p", **call).lazy().collect()
+    assert result.select("n_missing", "missing_share").rows() == [(150, 0.3)] * 2
+    with pytest.raises(pm.GateError, match="30% of the rows"):
+        pm.check(result, fail_if_worse=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"bins": "logit"}, {"positive": "yes"}])
+def test_searches_may_retrieve_other_rows_but_must_list_the_relevant_ones(options):
+    old = ROWS.select("query", "y", model=pl.lit("old"), score=1 / (1 + (-pl.col("old")).exp()))
+    retrieved, truth = pl.col("score") > 0.5, pl.col("y")
+    if "positive" in options:
+        truth = pl.when("y").then(pl.lit("yes")).otherwise(pl.lit("no"))
+
+    def share(kept):
+        log = pl.concat([old, old.filter(kept).with_columns(model=pl.lit("new"))])
+        call = {"model": "model", "baseline": "old", "per": "query", **options}
+        log = log.filter(pl.col("y").any().over("query"))
+        return pm.compare(log, truth, "score", metrics=["average_precision"], **call)[
+            "missing_share"
+        ].item()
+
+    assert share(retrieved | pl.col("y")) == 0
+    assert share(retrieved) > 0.1

@@ -116,6 +116,9 @@ class Units(CountedFamily[UnitMean]):
                 measures |= sums.of_value(side, sample, value)
                 measures[sums.name(side, "rows")] = Count(metric.sample(suffix).complete)
             measures[sums.name("differing")] = Count(new != old)
+            sizes = examples_of(metric, BASELINE), examples_of(metric)
+            measures[f"{metric.name} lacking"] = Sum((sizes[0] - sizes[1]).abs())
+            measures[f"{metric.name} fullest"] = Sum(pl.max_horizontal(sizes))
             errors = (Outcome.read(metric.name, suffix).binning_error for suffix in (BASELINE, ""))
             measures |= sums.of_value("error", sample, pl.sum_horizontal(errors))
         return Spec({}, measures)
@@ -155,6 +158,17 @@ class ApproximateUnits(Units):
 def left_out(metric: Metric, suffix: str = "") -> pl.Expr:
     """The share of the rows, not of the units, that a mean over units could not use."""
     return pl.col(f"{metric.name} left out{suffix}")
+
+
+def examples_of(metric: Metric, suffix: str = "") -> pl.Expr:
+    """The rows of a unit that every model must have, whether or not it answered them."""
+    return pl.col(f"{metric.name} examples{suffix}")
+
+
+def lacking_examples(metric: Metric) -> tuple[pl.Expr, pl.Expr]:
+    """In the paired units: the rows that only one model has, and their share."""
+    lacking = pl.col(f"{metric.name} lacking").fill_null(0).cast(pl.Int64)
+    return lacking, defined(lacking / pl.col(f"{metric.name} fullest"))
 
 
 UNITS, APPROXIMATE_UNITS = Units(), ApproximateUnits()

@@ -23,7 +23,7 @@ from polars_metrics._core.wording import advice, as_given, option
 from polars_metrics._families.family import Outcome, PairedOutcome
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric
-from polars_metrics._families.units import UnitMean, left_out
+from polars_metrics._families.units import UnitMean, lacking_examples, left_out
 from polars_metrics._inference.clusters import clusters_moved
 from polars_metrics._inference.conclusions import of_pairs, of_samples
 from polars_metrics._inference.differences import SIDES
@@ -139,9 +139,8 @@ def compare(
     call = _with_model_key(call, has_units=per is not None)
     if per is not None:
         chosen = select(call.observations, metrics, average, demands_intervals=False)
-        call, chosen = over_units(
-            call, [m for m in chosen if metrics or m.name not in Counts._fields]
-        )
+        chosen = [m for m in chosen if metrics or m.name not in Counts._fields]
+        call, chosen = over_units(call, chosen, to_pair=True)
         call = replace(call, extras={UNIT: "the units"})
     elif is_multilabel(call.observations.reading("predicted")):
         raise DtypeError("compare has no test for lists of labels. Compare one label at a time.")
@@ -266,8 +265,10 @@ def _paired_row(call: Call, metric: Metric, used: list[pl.Expr], examples: pl.Ex
     missing, share = examples - n - unpaired, defined((examples - n) / examples)
     if isinstance(metric, UnitMean):
         # A unit that is undefined for both models is skipped, as in `evaluate`. Rows are not.
-        missing = pl.sum_horizontal(f"n_missing {side}" for side in SIDES)
-        share = pl.max_horizontal(defined(unpaired / (n + unpaired)), missing_share(metric))
+        lacking, lacking_share = lacking_examples(metric)
+        missing = pl.sum_horizontal(lacking, *(f"n_missing {side}" for side in SIDES))
+        shares = defined(unpaired / (n + unpaired)), missing_share(metric), lacking_share
+        share = pl.max_horizontal(shares)
     return of_pairs(metric.scale, Estimate.read(metric.name), differing, exact_p) | {
         "baseline_value": outcome.baseline,
         "candidate_value": outcome.candidate,
