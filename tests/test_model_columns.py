@@ -118,3 +118,10 @@ def test_a_selector_skips_the_other_inputs_and_one_column_is_no_list():
 def test_errors(call, message):
     with pytest.raises(pm.MetricsError, match=message):
         call()
+
+
+@pytest.mark.parametrize("source", [lambda rows: rows, duckdb.from_arrow])
+def test_no_integer_is_rounded_to_fit_another_models_floats(source):
+    rows = pl.DataFrame({"y": [2**53 + 1, 5], "a": [2**53 + 1, 5], "b": [5.0, 5.0]})
+    with pytest.raises(pm.DataError, match="column 'a' holds an integer too large"):
+        pm.evaluate(source(rows), "y", ["a", "b"], metrics=["accuracy"])

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_metrics._backends.backend import Backend
 from polars_metrics._backends.stored import count_stored
+from polars_metrics._core.checks import RowCheck, assertion
 from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.groups import Groups
@@ -84,6 +85,7 @@ class Call:
             require_held(observations, spec, what)
             tally = count_stored(self.backend, observations, spec, self.settings)
         else:
+            spec = spec | Spec(row_checks=self._model_checks) if self._model_checks else spec
             tally = self.backend.count(observations.groups, spec)
         if self.row_groups == self.groups:
             return tally
@@ -93,9 +95,14 @@ class Call:
     def rows(self, what: str) -> pl.LazyFrame:
         if self.observations.is_stored:
             refuse_rows(self.observations, what)
-        if self.row_groups == self.groups:
-            return self.backend.rows(what)
-        return at_every_level(self.backend.rereadable().rows(what), self.totals)
+        has_totals = self.row_groups != self.groups
+        rows = (self.backend.rereadable() if has_totals else self.backend).rows(what)
+        rows = rows.filter(assertion(self._model_checks)) if self._model_checks else rows
+        return at_every_level(rows, self.totals) if has_totals else rows
+
+    @property
+    def _model_checks(self) -> list[RowCheck]:
+        return [] if self.models is None or self.is_pooled else self.models.checks
 
     def is_value(self, key: str, option_name: str, value: object) -> pl.Expr:
         """Whether a key has the value that an option gives."""

@@ -7,6 +7,7 @@ from typing import TypeAlias, TypeGuard
 import polars as pl
 
 from polars_metrics._backends.backend import Backend
+from polars_metrics._core.checks import RowCheck
 from polars_metrics._core.columns import Column, IntoColumn, is_number, is_text
 from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.options import Options
@@ -16,6 +17,8 @@ from polars_metrics._inputs.observations import BASELINE
 
 Predictions: TypeAlias = IntoColumn | Sequence[str]
 MODEL = "key_model"
+_WHOLE_FLOATS = 2.0**53
+"""Below this, a Float64 holds every integer."""
 
 
 def _is_selector(value: object) -> TypeGuard[pl.Expr]:
@@ -55,6 +58,8 @@ class ModelColumns:
     names: list[str]
     dtypes: dict[str, pl.DataType]
     """For each role that has a column for each model, the dtype that they share."""
+    checks: list[RowCheck]
+    """That no value changes in that dtype."""
 
     @classmethod
     def of(cls, wide: Backend, lists: Mapping[str, list[str]], options: Options) -> "ModelColumns":
@@ -63,7 +68,17 @@ class ModelColumns:
             role: _shared_dtype({n: schema[f"{role} {i}"] for i, n in enumerate(names)}, options)
             for role, names in lists.items()
         }
-        return cls(wide, next(iter(lists.values())), dtypes)
+        checks = [
+            RowCheck(
+                pl.col(f"{role} {i}").cast(pl.Float64).abs() >= _WHOLE_FLOATS,
+                f"column {name!r} holds an integer too large to be exact beside another model's "
+                "floats. Give the models' columns one dtype.",
+            )
+            for role, names in lists.items()
+            for i, name in enumerate(names)
+            if dtypes[role] == pl.Float64 and schema[f"{role} {i}"].is_integer()
+        ]
+        return cls(wide, next(iter(lists.values())), dtypes, checks)
 
     def columns(self, lists: Mapping[str, list[str]]) -> dict[str, Column]:
         return {
