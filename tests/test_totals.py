@@ -83,3 +83,13 @@ def test_totals_must_name_keys(totals):
 def test_a_flag_may_not_collide():
     with pytest.raises(pm.OptionError, match="'g_total' collides"):
         pm.evaluate(ROWS, "y", "p", by=["g", pl.col("m").alias("g_total")], totals="g")
+
+
+def test_a_matrix_with_totals_is_not_read_as_a_tally(run):
+    cells = pm.confusion(ROWS, "y", "p", by="g", totals="g")
+    for source in (cells, cells.to_arrow(), cells.to_pandas()):
+        with pytest.raises(pm.DataError, match="rows would count twice"):
+            pm.evaluate(source)
+    cells.write_csv("cells.csv")
+    assert "rows would count twice" in run("evaluate cells.csv").err
+    assert pm.evaluate(cells, by="g_total")["n"].n_unique() == 1

@@ -10,7 +10,7 @@ from polars.io.plugins import register_io_source
 from polars_metrics._backends.names import require_columns
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import DtypeError, OptionError
-from polars_metrics._tally.stored import may_be_stored
+from polars_metrics._tally.stored import columns_of_totals, may_be_stored
 
 
 class Wanted(NamedTuple):
@@ -19,11 +19,13 @@ class Wanted(NamedTuple):
     named: Collection[str]
     is_optional: Callable[[str], bool] | None
     """Whether to read a column if it is there. None if a selector could match any."""
+    is_tally: bool = False
 
     def among(self, present: Sequence[str]) -> list[str]:
         if self.is_optional is None:
             return list(present)
-        kept = [name for name in present if name in self.named or self.is_optional(name)]
+        named = {*self.named, *(columns_of_totals(present) if self.is_tally else ())}
+        kept = [name for name in present if name in named or self.is_optional(name)]
         require_columns(present, [*self.named, *kept])
         return kept
 
@@ -68,8 +70,8 @@ def _series(name: str, values: Any) -> pl.Series:
     return series.fill_nan(None) if series.dtype.is_float() else series
 
 
-def scan_dataset(dataset: Any, wanted: Wanted, *, is_tally: bool) -> pl.LazyFrame:
-    if is_tally:
+def scan_dataset(dataset: Any, wanted: Wanted) -> pl.LazyFrame:
+    if wanted.is_tally:
         _require_same_columns(dataset)
     # Left to its threads, Arrow reads gigabytes ahead of the counting.
     in_step = {"use_threads": False, "batch_readahead": 0, "fragment_readahead": 0}

@@ -67,7 +67,9 @@ def sought(args: Namespace, roles: Roles) -> Sought:
         names |= {text, text.rpartition("=")[2]}
     for sql in [*dict(args.column).values(), *args.where]:
         names |= {*names_in(sql)}
-    return Sought(names, roles.sums)
+    if not roles.is_tally:
+        return Sought(names)
+    return Sought(names, lambda found: [*roles.sums(found), *stored.columns_of_totals(found)])
 
 
 def reads_only_labels(args: Namespace) -> bool:

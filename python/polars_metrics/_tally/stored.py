@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
+from polars_metrics._core.checks import RowCheck, assertion
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import Options
@@ -99,6 +100,26 @@ def refuse_tally_as_rows(
             )
             + " read it as a tally, or drop the count column."
         )
+
+
+def columns_of_totals(names: Collection[str]) -> list[str]:
+    """Each key that may have totals, and the column that would flag them."""
+    return [name for key in names if f"{key}_total" in names for name in (key, f"{key}_total")]
+
+
+def refusing_totals(frame: pl.LazyFrame, keys: Collection[str]) -> pl.LazyFrame:
+    """A matrix with totals has a tally's columns, but counts each row more than once."""
+    schema = frame.collect_schema()
+    checks = [
+        RowCheck(
+            pl.col(key).is_null() & (pl.col(flag).cast(pl.String) == "true"),
+            f"the tally has totals, as its column {flag!r} shows, so rows would count twice. "
+            "Leave out the rows where it is true, or group by it.",
+        )
+        for key in schema
+        if schema.get(flag := f"{key}_total") in (pl.Boolean, pl.String) and flag not in keys
+    ]
+    return frame.filter(assertion(checks)) if checks else frame
 
 
 def refuse_reserved_keys(names: Collection[str], *, has_sums: bool) -> None:

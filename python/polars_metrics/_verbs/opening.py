@@ -50,8 +50,12 @@ def open_call(
     totals: Totals = None,
     cluster: IntoColumn | None = None,
     per: IntoColumn | None = None,
+    pooled_inputs: bool = False,
 ) -> Call:
-    """Without the truth and the predictions, the frame is a stored tally."""
+    """Without the truth and the predictions, the frame is a stored tally.
+
+    An input that aggregates sees its own group and side, or with `pooled_inputs` all the sides.
+    """
     kind, is_stored = kind_of(frame), truth is None
     if is_stored != (predicted is None and score is None):
         raise OptionError(
@@ -80,8 +84,8 @@ def open_call(
     source: Any = frame
     if kind not in ENGINES:
         selects = any(expr.meta.has_multiple_outputs() for expr in exprs)
-        wanted = arrow.Wanted(used, None if selects else stored.may_be_stored)
-        source = _as_polars(frame, kind, wanted, is_stored=is_stored).lazy()
+        wanted = arrow.Wanted(used, None if selects else stored.may_be_stored, is_stored)
+        source = _as_polars(frame, kind, wanted).lazy()
     present = list(source.columns if kind in ENGINES else source.collect_schema())
 
     def selected(selector: pl.Expr) -> list[str]:
@@ -95,8 +99,13 @@ def open_call(
         inputs |= {name: pl.col(name) for name in stored.tally_columns(present, used, options)}
     else:
         stored.refuse_tally_as_rows(present, inputs, used)
-    opened = _in_engine if kind in ENGINES else _in_polars
-    backend, key_names, extra_names = opened(source, kind, [*keys, *sides], more, inputs)
+    if kind in ENGINES:
+        opened = _in_engine(source, kind, [*keys, *sides], more, inputs)
+    else:
+        source = stored.refusing_totals(source, used) if is_stored else source
+        window = keys if pooled_inputs else [*keys, *sides]
+        opened = _in_polars(source, kind, [*keys, *sides], more, inputs, window)
+    backend, key_names, extra_names = opened
 
     schema, names = backend.schema, _numbered("key", key_names)
     roles = {
@@ -133,13 +142,11 @@ def _with_models(call: Call, lists: dict[str, list[str]]) -> Call:
     )
 
 
-def _as_polars(
-    frame: Any, kind: Kind, wanted: arrow.Wanted, *, is_stored: bool
-) -> pl.DataFrame | pl.LazyFrame:
+def _as_polars(frame: Any, kind: Kind, wanted: arrow.Wanted) -> pl.DataFrame | pl.LazyFrame:
     if isinstance(frame, Scan):
         return frame.rows
     if kind == "dataset":
-        return arrow.scan_dataset(frame, wanted, is_tally=is_stored)
+        return arrow.scan_dataset(frame, wanted)
     if kind == "reader":
         return arrow.scan_reader(frame, wanted)
     if kind == "table":
@@ -161,6 +168,7 @@ def _in_polars(
     by: Sequence[pl.Expr],
     extras: Sequence[pl.Expr],
     inputs: dict[str, pl.Expr],
+    window: Sequence[pl.Expr],
 ) -> tuple[Backend, list[str], list[str]]:
     """The backend, and the user's names for the keys and for the extras."""
     if all(
@@ -173,7 +181,7 @@ def _in_polars(
     refuse_repeats(names[0] + names[1])
     # An unprintable prefix keeps the inputs apart from keys of any name.
     private = {role: f"\1{role}" for role in inputs}
-    aligned = as_in_agg(frame, inputs, by, keyed=bool(by or extras))
+    aligned = as_in_agg(frame, inputs, window, keyed=bool(by or extras))
     read = {name: aligned[role] for role, name in private.items()}
     theirs = _numbered("key", names[0]) | _numbered("extra", names[1]) | private
     repeats = [REPEATS] * (REPEATS in frame.collect_schema())
