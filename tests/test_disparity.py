@@ -124,3 +124,26 @@ def test_ratios_at_zero():
 def test_errors(options, message):
     with pytest.raises(pm.MetricsError, match=message):
         pm.disparity(ROWS, "y", "p", **options)
+
+
+RATE = {"group": "g", "metrics": ["selection_rate"]}
+
+
+def test_a_threshold_from_the_scores_is_the_same_for_every_group():
+    rows = pl.DataFrame({"g": ["a"] * 50 + ["b"] * 50, "s": [n / 100 for n in range(100)]})
+    result = pm.disparity(
+        rows, pl.lit(None), "s", threshold=pl.col("s").median(), reference="b", **RATE
+    )
+    assert result.select("value", "reference_value").row(0) == (0, 1)
+
+
+def test_people_without_a_decision_never_count_as_selected():
+    with pytest.raises(pm.OptionError, match="could count as selected"):
+        pm.disparity(ROWS, "y", "p", unanswered="wrong", **RATE)
+
+
+@pytest.mark.parametrize("reference", [None, "m"])
+def test_keys_with_only_the_reference_stay_in_the_result(reference):
+    rows = pl.DataFrame({"site": [1, 1, 1, None], "g": ["m", "m", "f", "m"], "y": 1, "p": 1})
+    result = pm.disparity(rows, "y", "p", by="site", reference=reference, **RATE)
+    assert result.select("site", "g", "n", "ratio").rows() == [(None, "f", 0, None), (1, "f", 1, 1)]

@@ -10,8 +10,9 @@ from polars_metrics._core.errors import OptionError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Average, Bins, Label, Options, Threshold, Unanswered
 from polars_metrics._core.scope import Fields, defined
-from polars_metrics._core.wording import as_given, option
+from polars_metrics._core.wording import as_given, option, setting
 from polars_metrics._families.family import Outcome
+from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
 from polars_metrics._inference.conclusions import of_samples
 from polars_metrics._inference.differences import SIDES, ratio_interval
@@ -86,13 +87,25 @@ def disparity(
     keys, compared = as_list(by, "by"), as_list(group, "group")
     if options.interval is None or not compared:
         raise OptionError(f"disparity needs a {option('group')} and an {option('interval')}.")
-    call = open_call(frame, truth, predicted, keys, options, score, sides=compared, cluster=cluster)
+    # A threshold such as the median is that of all the groups, or it would hide their disparity.
+    call = open_call(
+        frame,
+        truth,
+        predicted,
+        keys,
+        options,
+        score,
+        sides=compared,
+        cluster=cluster,
+        pooled_inputs=True,
+    )
     chosen = select(
         call.observations, default_names(average) if metrics is None else metrics, average
     )
     chosen = [metric for metric in chosen if has_interval(call.observations, metric)]
     for metric in chosen:
         metric.require_rate()
+        _refuse_invented_decisions(metric, options)
     measured = metric_table(call, chosen)
     measured = measured._replace(table=call.backend.once(measured.table))
     contrast = Contrast(call.groups, call.sides, _grid(call, measured.table, reference))
@@ -129,6 +142,19 @@ def default_names(average: str | None) -> Sequence[str]:
     return _DEFAULTS if average in (None, "binary") else _DEFAULTS[1:]
 
 
+def _refuse_invented_decisions(metric: Metric, options: Options) -> None:
+    if (
+        options.counts_unanswered
+        and isinstance(metric, LabelMetric)
+        and metric.reads == "predicted"
+    ):
+        raise OptionError(
+            f"{setting('unanswered', 'wrong')} cannot apply to the disparity of {metric.name}: "
+            "people without a decision could count as selected. Fill in the decision that they "
+            f"got, or leave {metric.name} out of {option('metrics')}."
+        )
+
+
 def _grid(call: Call, table: pl.LazyFrame, reference: object) -> pl.LazyFrame:
     """Each group other than the reference, beside the reference of its own keys."""
     outer = Groups(tuple(key for key in call.groups.keys if key not in call.sides))
@@ -156,8 +182,15 @@ def _grid(call: Call, table: pl.LazyFrame, reference: object) -> pl.LazyFrame:
         grid = table.join(table.select(**named), how="cross")
     is_itself = pl.all_horizontal(pl.col(k).eq_missing(pl.col(f"{k} baseline")) for k in call.sides)
     kept = Groups(()).aggregate(table, {"passed too": pl.lit(True)}, checks)
-    grid = grid.join(kept, how="cross").filter(~is_itself)
-    return grid.select(*call.groups.keys, *(f"{key} baseline" for key in call.sides))
+    baselines = [f"{key} baseline" for key in call.sides]
+    grid = grid.join(kept, how="cross").select(*call.groups.keys, *baselines)
+    if outer.keys:
+        # Keys that have only their reference would vanish. They get null results for the others.
+        alone = grid.filter(pl.len().over(outer.keys) == 1, is_itself).drop(call.sides)
+        grid = pl.concat(
+            [grid, alone.join(table.select(call.sides).unique(), how="cross")], how="diagonal"
+        )
+    return grid.filter(~is_itself)
 
 
 def _values(call: Call, reference: object) -> list[object]:
