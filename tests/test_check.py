@@ -115,3 +115,19 @@ def test_markdown_has_the_verdict_on_top_and_labels_stay_text(run):
     run(f"{line} --require recall>=0 -o summary.md")
     with open("summary.md", encoding="utf-8") as file:
         assert file.read().startswith("**Gate passed.**")
+
+
+def test_groups_that_are_not_gated_do_not_hide_a_loss():
+    rows = pl.DataFrame({"g": [0] * 200 + [*range(1, 61)] * 3, "y": 1, "old": 1})
+    rows = rows.with_columns(new=pl.row_index() >= 9)
+    result = pm.compare(rows, "y", ["old", "new"], baseline="old", by="g", metrics=["recall"])
+    assert result["p_adjusted"].min() > 0.05
+    assert failures(result, fail_if_worse=True, min_rows=100)["g"].to_list() == [0]
+
+
+def test_min_rows_counts_units_whether_or_not_rows_are_missing():
+    rows = pl.DataFrame({"g": [0] * 200 + [1] * 1000, "user": [*range(200), *[*range(5)] * 200]})
+    rows = rows.with_columns(y=1, p=pl.when(pl.row_index() < 1100).then(pl.col("g") == 0))
+    result = pm.evaluate(rows, "y", "p", by="g", per="user", metrics=["recall"])
+    assert result.select("n", "n_missing").rows() == [(200, 0), (5, 100)]
+    assert len(pm.check(result, "recall>=0.9", min_rows=100)) == 2

@@ -44,5 +44,5 @@ def ungated_note(verdict: Verdict, gates: Gates) -> str | None:
         return None
     return (
         f"{skipped:,} of the result's {len(verdict.rows):,} rows are not gated, because their "
-        f"groups have fewer than {gates.min_rows:,} rows."
+        f"groups are smaller than --min-rows {gates.min_rows}."
     )

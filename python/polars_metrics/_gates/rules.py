@@ -131,11 +131,11 @@ def counts_missing(columns: Collection[str]) -> bool:
 
 
 def rows_in_group(row: Row) -> float:
-    """Missing rows too, so that a model cannot shrink a group by giving no answers."""
+    """What `n` would be with nothing missing, so that no model can shrink a group by abstaining."""
+    if (share := row.get("missing_share")) is not None and share < 1 and row.get("n"):
+        return round(float(row["n"] / (1 - share)))
     if "n_reference" in row:
-        return (
-            math.inf if row["missing_share"] == 1 else row["n"] / (1 - (row["missing_share"] or 0))
-        )
+        return math.inf if share == 1 else row["n"]
     return sum(row.get(name) or 0 for name in ("n", "n_missing", "n_unpaired"))
 
 

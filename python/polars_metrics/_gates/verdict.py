@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_metrics._core.checks import collect
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.text import group_text
 from polars_metrics._core.totals import readable_keys
@@ -20,6 +21,7 @@ from polars_metrics._gates.rules import (
     why_unjudged,
     why_worse,
 )
+from polars_metrics._inference.tests import with_holm
 from polars_metrics._verbs.row_counts import MISSING as LEFT_OUT
 from polars_metrics._verbs.row_counts import USED, groups_without_rows, row_counts_of
 
@@ -87,10 +89,13 @@ class Gates:
         counts = self._counts(result, keys, sizes)
         named, keys = readable_keys(result, keys)
         self._require_columns(named, keys)
+        is_gated = [not count or rows_in_group(count) >= self.min_rows for count in counts]
+        if self.worse_at is not None and "p_value" in named and not all(is_gated):
+            named = _adjusted_among(named, is_gated)
         failures: list[Failure] = []
         rows: list[bool | None] = []
         for place, (row, count) in enumerate(zip(named.iter_rows(named=True), counts, strict=True)):
-            if count and rows_in_group(count) < self.min_rows:
+            if not is_gated[place]:
                 rows.append(None)
                 continue
             values = {
@@ -133,9 +138,11 @@ class Gates:
         columns = [name for name in numbers if name not in (*keys, "reference")]
         for rule in self.rules:
             if rule.column not in columns:
+                is_bound = rule.column.removesuffix("_low").removesuffix("_high") in columns
                 raise OptionError(
                     f"the rule {rule.text!r} names no column of the result. "
-                    f"Use one of {', '.join(columns)}."
+                    + f"A bound needs {option('interval')}. " * is_bound
+                    + f"Use one of {', '.join(columns)}."
                 )
         is_comparison = {"metric", "difference", "p_adjusted"} <= set(result.columns)
         if self.worse_at is not None and (not is_comparison or "reference" in result.columns):
@@ -157,6 +164,13 @@ class Gates:
                 f"missing_share. To judge it anyway, set {option('allow_missing')} to 1."
             )
         return [{}] * len(result)
+
+
+def _adjusted_among(result: pl.DataFrame, is_gated: Sequence[bool]) -> pl.DataFrame:
+    """`p_adjusted` over the gated rows alone, so that many small groups cannot hide a loss."""
+    tested = result.select(p_value=pl.when(pl.Series(is_gated)).then("p_value")).with_row_index()
+    adjusted = collect(with_holm(tested.lazy()).sort("index"))
+    return result.with_columns(adjusted["p_adjusted"])
 
 
 def _who(keys: Row) -> str:
