@@ -28,9 +28,11 @@ def to_expr(column: object, role: str) -> pl.Expr:
         return pl.col(column)
     if isinstance(column, pl.Expr):
         return column
+    mend = "Put the values in a frame and name the column."
+    if role in ("cluster", "per"):
+        mend = "For a key of several columns, pass pl.struct of them."
     raise OptionError(
-        f"{role} must be a column name or a Polars expression, not {type(column).__name__}. "
-        "Put the values in a frame and name the column."
+        f"{role} must be a column name or a Polars expression, not {type(column).__name__}. {mend}"
     )
 
 
