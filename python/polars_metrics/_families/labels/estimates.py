@@ -98,7 +98,10 @@ def over_classes(metric: LabelMetric) -> Fields:
     # out over many classes. The macro average's factor of a third was set by simulation.
     rows, thinness, unseen = pl.col(f"{name} rows"), pl.lit(0.0), pl.lit(0.0)
     if metric.average == "weighted":
-        thinness = rows.count() / rows.sum()
+        # A right row adds to its class's weight and to its value at once. Misses offset that, if
+        # the formula reads them. If not, the bias is that of the rare classes, which do worse.
+        reads_misses = "fn" in metric.apply(Counts.read(pl.col)).meta.root_names()
+        thinness = (1 if reads_misses else 2) * rows.count() / rows.sum()
     elif metric.average == "macro" or metric.averages_classes:
         # Good and Turing's estimate of the share of rows that belong to classes not seen.
         unseen = (rows < 1.5).sum() / rows.sum()
