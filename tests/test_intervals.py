@@ -269,3 +269,13 @@ def test_default_metrics_never_raise():
     assert "accuracy_low" in pm.evaluate(frame, pl.list("y"), pl.list("p"), interval=0.95)
     with pytest.raises(pm.OptionError, match="between 0 and 1"):
         pm.evaluate(frame, "y", "p", interval=95)
+
+
+@pytest.mark.parametrize("metric", ["f1", "balanced_accuracy", "mcc"])
+def test_one_hit_against_one_miss_is_no_evidence(metric):
+    cells = {"truth": [1, 1, 0, 0], "predicted": [1, 0, 1, 0]}
+    arms = {"old": [0, 1, 6, 373], "new": [1, 0, 0, 19]}
+    stored = pl.concat(pl.DataFrame(cells | {"m": m, "count": n}) for m, n in arms.items())
+    row = pm.compare(stored, model="m", baseline="old", metrics=[metric]).row(0, named=True)
+    assert row["ci_low"] < 0 < row["difference"]
+    assert row["p_value"] > 0.05

@@ -26,6 +26,15 @@ def _within(step: pl.Expr, room: pl.Expr) -> pl.Expr:
     return (step / (1 + (Z_95**2 - 1) * step / room)).fill_nan(0.0)
 
 
+def _of_both(one: pl.Expr, two: pl.Expr, variance: pl.Expr) -> pl.Expr:
+    """The larger of two samples' steps, and the smaller too as far as it outweighs the variance.
+
+    So one hit in one sample and one miss in the other are as little evidence as in Fisher's test.
+    """
+    smaller = pl.min_horizontal(one, two)
+    return pl.max_horizontal(one, two) + (smaller / (1 + variance / smaller**2)).fill_nan(0.0)
+
+
 def independent_estimate(scale: Scale, base: Estimate, other: Estimate) -> Estimate:
     """The estimate of a difference, from each side's own."""
     _, low, high = scale
@@ -48,11 +57,11 @@ def independent_estimate(scale: Scale, base: Estimate, other: Estimate) -> Estim
         variance=pl.max_horizontal(v + w, pooled.fill_nan(0.0)),
         third=c**3 * other.third - b**3 * base.third,
         freedom=satterthwaite(v, base.freedom, w, other.freedom),
-        rise=pl.max_horizontal(
-            _within(other.rise, high - other.value), _within(base.fall, base.value - low)
+        rise=_of_both(
+            _within(other.rise, high - other.value), _within(base.fall, base.value - low), v + w
         ),
-        fall=pl.max_horizontal(
-            _within(other.fall, other.value - low), _within(base.rise, high - base.value)
+        fall=_of_both(
+            _within(other.fall, other.value - low), _within(base.rise, high - base.value), v + w
         ),
         bias=pl.max_horizontal(base.bias, other.bias),
         absent_rise=absent.clip(lower_bound=0),
