@@ -25,7 +25,7 @@ from polars_metrics._tally.measures import Count, Measure, Sum
 from polars_metrics._tally.tally import Spec, Tally
 
 _UNSEEN_GAP = 1 / 3
-"""How far two models could differ on a unit unlike those seen, as a share of the range."""
+"""How far two models typically differ on a unit unlike those seen, as a share of the range."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -129,8 +129,10 @@ class Units(CountedFamily[UnitMean]):
             old, new = (defined(sums.mean(side)) for side in SIDES)
             gap = sums.moments("gap").estimate()
             if metric.scale.is_bounded:
-                step = _UNSEEN_GAP * (high - low) / gap.size
-                gap = gap._replace(variance=gap.variance + step**2 / 2)
+                typical = _UNSEEN_GAP * (high - low) / gap.size
+                gap = gap._replace(variance=gap.variance + typical**2 / 2)
+                # At worst, one model is at the far end of the range on a unit that was not seen.
+                step = ((high - low) / 2 + (old + new - high - low).abs() / 2) / gap.size
             else:
                 step = pl.when(sums.col("differing") == 0).then(old.abs() / gap.size).otherwise(0.0)
             gap = gap._replace(rise=step, fall=step, max_error=sums.mean("error").fill_nan(0.0))
