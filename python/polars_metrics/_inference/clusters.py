@@ -16,6 +16,8 @@ from polars_metrics._inference.estimate import Estimate, Scale
 
 CLUSTER = "cluster"
 _ONCE = pl.lit(1.0)
+_RARE_CLASS_STEP = 1.3
+"""Set by simulation."""
 
 
 class ClusterSums(NamedTuple):
@@ -71,6 +73,7 @@ def with_clustering(
         u, share, times = influence(name), pl.col(f"{name} share"), ClusterSums.read(name).times
         sums |= {f"{name} u{k}": (times * u**k).sum() for k in (2, 3, 4)}
         sums |= {f"{name} h{k}": (times * share**k).sum() for k in (2, 3, 4)}
+        sums[f"{name} cluster rows"] = (times * share * pl.col("n")).sum()
         sums[f"{name} moved"] = (u != 0).sum().cast(pl.Float64)
         effects |= _design_effect(name, scale)
         estimates |= _clustered(name, scale).stored(name)
@@ -101,18 +104,21 @@ def _design_effect(name: str, scale: Scale) -> Fields:
     if not scale.is_of_amounts:
         # A few errors show little of how errors cluster. The fewer there are, the more we assume
         # that the rows of a cluster are all alike (our own step).
-        step = pl.max_horizontal(e.rise, e.fall)
         if scale.method == "proportion":
-            step = pl.max_horizontal(e.value, 1 - e.value) / e.size
+            step, if_alike = pl.max_horizontal(e.value, 1 - e.value) / e.size, e.size * h2
+        else:
+            # The clusters that the sample lacks can also be those of a rare class.
+            step = _RARE_CLASS_STEP * pl.max_horizontal(e.rise, e.fall)
+            if_alike = pl.min_horizontal(e.size * h2, f"{name} cluster rows")
         errors = (variance / step**2 / seen).fill_nan(0.0)
-        effect = seen + (e.size * h2 - seen).clip(lower_bound=0) * (-errors).exp()
+        effect = seen + (if_alike - seen).clip(lower_bound=0) * (-errors).exp()
     # Satterthwaite's approximation. A cluster's part in the variance follows its share where rows
     # are independent, and the square of its share where they are all alike.
     apart = 1 / effect
     concentration = (
         apart**2 * h2 + 2 * apart * (1 - apart) * h3 / h2 + (1 - apart) ** 2 * h4 / h2**2
     )
-    freedom = 1 / concentration - 1
+    freedom = (1 - h2) / concentration
     if scale.method in ("jackknife", "delong"):
         # Shares of the rows do not show that a rare class lies in a few clusters. Kurtosis does.
         freedom = pl.min_horizontal(freedom, (3 * u2**2 / u4).fill_nan(None))
@@ -143,8 +149,11 @@ def sharing_clusters(
     a, b = own_variance(scale, base), own_variance(scale, other)
     least = a / base.design_effect + b / other.design_effect
     # Proportions allow for their degrees of freedom in their variances, and so must this.
+    freedom = pl.max_horizontal(base.freedom, other.freedom)
     if scale.method == "proportion":
-        freedom = pl.max_horizontal(base.freedom, other.freedom)
         covariance = covariance * (student_quantile(Z_95, freedom) / Z_95) ** 2
     factor = (pl.max_horizontal(a + b - 2 * covariance, least) / (a + b)).fill_nan(1.0)
+    # Clusters that both share count once in the degrees of freedom of the gap.
+    most = pl.when(covariance != 0).then(freedom / 2).otherwise(freedom).clip(lower_bound=1)
+    base, other = (e._replace(freedom=e.freedom.clip(upper_bound=most)) for e in (base, other))
     return base.scaled(factor), other.scaled(factor)

@@ -72,10 +72,12 @@ def of_clusters(
         for two_class, routed in by_route(_own(joint, "candidate", options), chosen):
             models = _models(joint, routed, options, two_class=two_class)
             cells = _influenced(fine, models, routed, options, two_class=two_class)
-            sums = {"n": pl.col("count").sum(), "mass": cells.mass.sum()}
+            sums = {"n": pl.col("count").sum()}
             sums |= {m.name + " gap": (cells.mass * _influence_gap(m)).sum() for m in routed}
-            fields, mass = {} if parts else {"n": pl.col("n")}, pl.col("mass")
+            sums |= {m.name + " mass": total(_bears_on(m, cells), cells.mass) for m in routed}
+            fields = {} if parts else {"n": pl.col("n")}
             for metric in routed:
+                mass = pl.col(metric.name + " mass")
                 moved = pl.col(metric.name + " gap") * groups.window(mass.sum())
                 fields |= ClusterSums(moved, mass).stored(metric.name)
             by_cluster = tally.groups.aggregate(cells.frame, sums)
@@ -154,6 +156,13 @@ def _influence_gap(metric: LabelMetric) -> pl.Expr:
     return pl.col(f"{metric.name} candidate") - pl.col(f"{metric.name} baseline")
 
 
+def _bears_on(metric: LabelMetric, cells: Cells) -> pl.Expr:
+    """Whether a pair can move the difference. For recall, only a positive one can."""
+    if metric.by_mcnemar:
+        return hit(metric, TRUTH, pl.col("candidate"), cells.misses).is_not_null()
+    return TRUTH.is_not_null()
+
+
 def _gaps(
     joint: Tally, metrics: Sequence[LabelMetric], options: Options, *, two_class: bool
 ) -> pl.LazyFrame:
@@ -172,6 +181,8 @@ def _gaps(
     )
     for metric in metrics:
         sums |= cumulants(cells, _influence_gap(metric), metric.name)
+        mass, squares = (total(_bears_on(metric, cells), x) for x in (cells.mass, cells.squares))
+        sums[f"{metric.name} size"] = (mass.cast(pl.Float64) ** 2 / squares).fill_nan(0.0)
         if metric.by_mcnemar:
             sums |= _discordant(metric, cells)
     result = groups.join(result, groups.aggregate(cells.frame, sums))
@@ -186,9 +197,10 @@ def _gap(metric: LabelMetric) -> Fields:
     step = pl.max_horizontal(side.rise + side.fall for side in sides)
     estimate = Estimate(
         value=other - base,
-        size=pl.col("n"),
-        # As in Agresti and Min's interval, half an imaginary discordant pair adds to the variance.
-        variance=summed.variance + step**2 / 2,
+        size=summed.size,
+        # As in Agresti and Min's interval, imaginary discordant pairs add to the variance. They
+        # add one, and a quarter is enough beside the unseen row of the score interval.
+        variance=summed.variance + step**2 / 4,
         third=summed.third,
         rise=step,
         fall=step,
