@@ -6,14 +6,24 @@ for each metric, and with --output writes every cell.
 
 import argparse
 from collections.abc import Iterator
-from itertools import product
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 import polars_metrics as pm
-from worlds import Amounts, Labels, Scores, World, sample, two_classes, zipf
+from worlds import (
+    Amounts,
+    Clusters,
+    Labels,
+    Scores,
+    World,
+    sample,
+    sample_clusters,
+    two_classes,
+    zipf,
+)
 
 SEGMENTS = 50
 AUC_86, AUC_99 = 1.5, 3.29
@@ -66,7 +76,9 @@ def trials_for(cell: Cell, budget: int) -> int:
     return min(budget // 200, budget // cell.rows)
 
 
-def summary(cell: Cell, metric: str, low: pl.Series, high: pl.Series, true: float) -> dict:
+def summary(
+    cell: "Cell | Clustered", metric: str, low: pl.Series, high: pl.Series, true: float
+) -> dict:
     """Coverage is among the intervals that are given. `null` is the share that are not."""
     return {
         "cell": str(cell),
@@ -117,11 +129,12 @@ def comparison(cell: Cell, budget: int) -> Iterator[dict]:
     for name in cell.world.metrics:
         same, other = equal.filter(metric=name), unequal.filter(metric=name)
         true = worse.true_value(name) - cell.world.true_value(name)
-        yield summary(cell, name, other["ci_low"], other["ci_high"], true) | {
-            "trials": trials,
-            "false alarms": (same["p_value"] < 0.05).sum() / trials,
-            "power": (other["p_value"] < 0.05).sum() / trials,
-        }
+        yield summary(cell, name, other["ci_low"], other["ci_high"], true) | rates(same, other)
+
+
+def rates(equal: pl.DataFrame, unequal: pl.DataFrame) -> dict:
+    alarms, power = ((each["p_value"] < 0.05).sum() / len(each) for each in (equal, unequal))
+    return {"trials": len(equal), "false alarms": alarms, "power": power}
 
 
 def gate(cell: Cell, budget: int) -> Iterator[dict]:
@@ -137,7 +150,95 @@ def gate(cell: Cell, budget: int) -> Iterator[dict]:
         yield {"cell": str(cell), "metric": name, "trials": gates, "false alarms": alarms / gates}
 
 
-def cells(study: str) -> list[Cell]:
+class Clustered(NamedTuple):
+    world: World
+    clusters: Clusters
+    design: str
+    """One of `DESIGNS`. With "shared" and "apart", two independent samples split the rows of each
+    cluster, or the clusters. They are compared by `disparity`, which also gives their ratio."""
+    per: str | None = None
+    """The unit of a mean over units: the "cluster" itself, or a "unit" of up to 3 of its rows."""
+
+    def __str__(self) -> str:
+        return f"{self.world}, {self.clusters}, {self.design}" + f", per {self.per}" * bool(
+            self.per
+        )
+
+    @property
+    def has_outliers(self) -> bool:
+        """One bad cluster is an outlier, so a loss without bounds needs many clusters."""
+        return Cell(self.world, self.clusters.count, arms=self.design == "apart").has_outliers
+
+    @property
+    def metrics(self) -> list[str]:
+        if self.per:
+            return ["accuracy"]
+        left_out = ("kappa", "fbeta_2", "recall_macro", "precision_macro", "precision_weighted")
+        return [name for name in self.world.metrics if name not in left_out]
+
+    def result(self, candidate: World, trials: int) -> pl.DataFrame:
+        random, models = np.random.default_rng(3), [self.world, candidate]
+        old, new = sample_clusters(random, models, trials, self.clusters)
+        frame = old.with_columns(
+            new=new["p"], unit=pl.col("cluster") * len(old) + pl.col("id") // 3
+        )
+        options = {"by": "trial", "metrics": self.metrics, "interval": 0.95}
+        options |= {"per": self.per} if self.per else {}
+        options |= {} if self.per == "cluster" else {"cluster": "cluster"}
+        if self.design == "one model":
+            return pm.evaluate(frame, "y", "p", **options)
+        if self.design == "paired":
+            return pm.compare(frame, "y", ["p", "new"], baseline="p", **options)
+        side = pl.col("id" if self.design == "shared" else "cluster") % 2
+        frame = frame.with_columns(side=side, p=pl.when(side == 0).then("p").otherwise("new"))
+        result = pm.disparity(frame, "y", "p", group="side", reference=0, **options)
+        return result.rename({"difference_low": "ci_low", "difference_high": "ci_high"})
+
+
+def clustered(cell: Clustered, budget: int) -> Iterator[dict]:
+    trials, world = budget // max(500, cell.clusters.count * cell.clusters.size), cell.world
+    equal = cell.result(world, trials)
+    if cell.design == "one model":
+        for name in cell.metrics:
+            bounds = equal[f"{name}_low"], equal[f"{name}_high"]
+            yield summary(cell, name, *bounds, world.true_value(name))
+        return
+    unequal = cell.result(world.worse(), trials)
+    for name in cell.metrics:
+        same, other = equal.filter(metric=name), unequal.filter(metric=name)
+        old, new = world.true_value(name), world.worse().true_value(name)
+        yield summary(cell, name, other["ci_low"], other["ci_high"], new - old) | rates(same, other)
+        if "ratio" in other.columns and name not in ("mcc", "mean_error"):
+            yield summary(cell, f"{name} ratio", other["ratio_low"], other["ratio_high"], new / old)
+
+
+DESIGNS = ("one model", "paired", "shared", "apart")
+LAYOUTS = [
+    Clusters(20, 10, 0.1),
+    Clusters(20, 10, 0.9),
+    Clusters(20, 10, 0.5, uneven=True),
+    Clusters(20, 10, 0.9, uneven=True),
+    Clusters(20, 50, 0.1, uneven=True),
+    Clusters(50, 10, 0.9, uneven=True),
+    Clusters(200, 10, 0.9),
+    Clusters(200, 5, 0.5, uneven=True),
+    Clusters(2000, 2, 0.9, uneven=True),
+]
+
+
+def cluster_cells() -> list[Clustered]:
+    labels = [two_classes(0.5, 0.773), two_classes(0.1, 0.773), two_classes(0.5, 0.99)]
+    others = [Labels("3 uneven classes", UNEVEN, 0.788), Scores(0.1, AUC_86), Amounts("normal")]
+    found = [Clustered(*cell) for cell in product(labels + others, LAYOUTS, DESIGNS)]
+    units = [*product(labels[::2], LAYOUTS, DESIGNS[:2], ("cluster", "unit"))]
+    single_rows = [Clusters(count, 1, 0) for count in (20, 50, 200)]
+    units += product(labels[::2], single_rows, DESIGNS[:2], ["cluster"])
+    return found + [Clustered(*cell) for cell in units]
+
+
+def cells(study: str) -> list[Cell] | list[Clustered]:
+    if study == "clusters":
+        return cluster_cells()
     if study == "coverage":
         sizes = [(n, None) for n in (10, 50, 200, 1000, 5000)]
         sizes += [(200, "mild"), (50, "skewed"), (200, "skewed")]
@@ -159,9 +260,10 @@ def cells(study: str) -> list[Cell]:
 
 
 STUDIES = {"coverage": coverage, "paired": comparison, "independent": comparison, "gate": gate}
+STUDIES["clusters"] = clustered
 
 
-def run(study: str, chosen: list[Cell], budget: int) -> pl.DataFrame:
+def run(study: str, chosen: list[Cell] | list[Clustered], budget: int) -> pl.DataFrame:
     """`budget` is about how many rows each cell may draw."""
     rows = [row for cell in chosen for row in STUDIES[study](cell, budget)]
     return pl.DataFrame(rows, infer_schema_length=None).with_columns(study=pl.lit(study))
@@ -193,6 +295,38 @@ def slice_rates(metric: str, runs: int, rare: bool = False) -> tuple[float, floa
     ).sum() / runs
 
 
+def clustered_slice_alarms(world: World, metric: str, clusters: Clusters, searches: int) -> float:
+    """How often noise gives a significant slice, where features are constant within clusters."""
+    random, features, least = np.random.default_rng(4), list("abcd"), 10
+    (frame,) = sample_clusters(random, [world], searches, clusters)
+    values = random.integers(0, 5, (len(features), searches * clusters.count))[:, frame["cluster"]]
+    frame = frame.with_columns(**dict(zip(features, values, strict=True)))
+    options = {"features": features, "metric": metric, "min_rows": least, "depth": 2, "top": 1}
+    first = pm.worst_slices(frame, "y", "p", by="trial", cluster="cluster", **options)
+    # `p_adjusted` is over all the searches. Holm's within one multiplies by its number of slices.
+    kinds = (keys for depth in (1, 2) for keys in combinations(features, depth))
+    sizes = pl.concat(frame.group_by("trial", *keys).len().select("trial", "len") for keys in kinds)
+    first = first.join(sizes.filter(pl.col("len") >= least).group_by("trial").len(), on="trial")
+    return (first["p_value"] * first["len"] < 0.05).sum() / searches
+
+
+def clustered_slices(budget: int) -> pl.DataFrame:
+    searched = [
+        (two_classes(0.5, 0.773), "accuracy"),
+        (two_classes(0.5, 0.99), "accuracy"),
+        (Labels("3 uneven classes", UNEVEN, 0.788), "f1_macro"),
+        (Scores(0.1, AUC_86), "brier"),
+        (Amounts("normal"), "mae"),
+    ]
+    rows = []
+    for (world, metric), clusters in product(searched, LAYOUTS):
+        searches = min(400, budget // (clusters.count * clusters.size))
+        alarms = clustered_slice_alarms(world, metric, clusters, searches)
+        cell = {"cell": f"{world}, {clusters}", "metric": metric}
+        rows.append(cell | {"trials": searches, "false alarms": alarms})
+    return pl.DataFrame(rows)
+
+
 def worst(results: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """For each metric, the worst cell. One that gave under 200 intervals says too little."""
     if "coverage" in results.columns:
@@ -200,7 +334,7 @@ def worst(results: pl.DataFrame) -> Iterator[pl.DataFrame]:
         first = ranked.group_by("outliers", "metric", maintain_order=True).first()
         yield first.select("outliers", "metric", "coverage", "given", "width", "null", "cell")
     if "false alarms" in results.columns:
-        ranked = results.sort("false alarms", descending=True)
+        ranked = results.sort("false alarms", descending=True, nulls_last=True)
         first = ranked.group_by("metric", maintain_order=True).first()
         yield first.select("metric", "false alarms", "trials", "cell")
 
@@ -222,6 +356,8 @@ def main() -> None:
         print(f"\n{study}", *worst(every[-1]), sep="\n", flush=True)
         if args.output:
             pl.concat(every, how="diagonal").write_csv(args.output)
+    if "clusters" in args.study and not args.match:
+        print("\nslices of clusters", *worst(clustered_slices(args.budget)), sep="\n")
     if "slices" in args.study:
         print("\n| metric | data | planted slice first | significant on noise |\n|---|---|--:|--:|")
         for metric, rare in product(("recall", "accuracy", "f1", "f1_macro"), (False, True)):

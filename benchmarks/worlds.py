@@ -18,9 +18,41 @@ WEIGHTS = {
 }
 
 
+@dataclass(frozen=True)
+class Clusters:
+    """Rows come in clusters, such as the answers to one question. No true value changes."""
+
+    count: int
+    size: int
+    """The mean number of rows in a cluster."""
+    correlation: float
+    """That of two rows' noise, and the chance that a row has its cluster's truth."""
+    uneven: bool = False
+
+    def __str__(self) -> str:
+        sizes = "about " * self.uneven + str(self.size)
+        return f"{self.count:,} clusters of {sizes}, correlation {self.correlation}"
+
+    def draw(self, random: Random, trials: int) -> np.ndarray:
+        """Each row's cluster. Of 20 uneven ones, the largest has about 4 times the mean size."""
+        sizes = np.full(trials * self.count, self.size)
+        if self.uneven:
+            sizes = np.ceil(sizes * random.lognormal(-0.5, 1, len(sizes))).astype(int)
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+
+def normal(random: Random, shared: Columns) -> np.ndarray:
+    own = random.normal(size=len(shared["y"]))
+    if "cluster" not in shared:
+        return own
+    cluster, correlation = shared["cluster"], shared["correlation"]
+    common = random.normal(size=cluster[-1] + 1)[cluster]
+    return correlation**0.5 * common + (1 - correlation) ** 0.5 * own
+
+
 def noise(random: Random, shared: Columns) -> np.ndarray:
     """Standard normal. Most of it is the example's own difficulty, which all models share."""
-    return 0.8 * shared["difficulty"] + 0.6 * random.normal(size=len(shared["difficulty"]))
+    return 0.8 * shared["difficulty"] + 0.6 * normal(random, shared)
 
 
 @dataclass(frozen=True)
@@ -195,4 +227,18 @@ def sample(
     common = {"trial": np.arange(size) // rows, "id": np.arange(size), "y": shared["y"]}
     if weights:
         common["w"] = WEIGHTS[weights](random, size)
+    return [pl.DataFrame(common | {"p": model.predict(random, shared)}) for model in models]
+
+
+def sample_clusters(
+    random: Random, models: list[World], trials: int, clusters: Clusters
+) -> list[pl.DataFrame]:
+    """As `sample`, with a `cluster` column. A model's own noise is clustered too."""
+    cluster = clusters.draw(random, trials)
+    size, truth = len(cluster), models[0].truth
+    follows = random.random(size) < clusters.correlation
+    y = np.where(follows, truth(random, cluster[-1] + 1)[cluster], truth(random, size))
+    shared = {"y": y, "cluster": cluster, "correlation": np.array(clusters.correlation)}
+    shared["difficulty"] = normal(random, shared)
+    common = {"trial": cluster // clusters.count, "cluster": cluster, "id": np.arange(size), "y": y}
     return [pl.DataFrame(common | {"p": model.predict(random, shared)}) for model in models]
