@@ -136,6 +136,10 @@ def _clustered(name: str, scale: Scale) -> Estimate:
         # Korn and Graubard (1998) put the degrees of freedom into the effective sample size.
         return found._replace(size=found.size * (Z_95 / student_quantile(Z_95, freedom)) ** 2)
     skewness = (pl.col(f"{name} u3") / pl.col(f"{name} u2") ** 1.5).fill_nan(0.0).clip(-1, 1)
+    if scale.is_of_amounts:
+        # A few clusters can lack the skew that their many rows show.
+        of_rows = (found.third / found.variance**1.5).fill_nan(0.0).clip(-1, 1)
+        skewness = pl.when(of_rows.abs() > skewness.abs()).then(of_rows).otherwise(skewness)
     return found._replace(third=skewness * found.variance**1.5)
 
 
