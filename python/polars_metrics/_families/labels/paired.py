@@ -195,6 +195,10 @@ def _gap(metric: LabelMetric) -> Fields:
     base, other = (pl.col(f"{defined_name(metric)} {side}") for side in SIDES)
     # A pair that one model gets right and the other wrong moves the difference this far.
     step = pl.max_horizontal(side.rise + side.fall for side in sides)
+    unseen = pl.max_horizontal(side.unseen_share for side in sides)
+    if metric.average == "weighted":
+        # Thin classes flatter the worse model more, so they hide part of a difference too.
+        unseen = pl.max_horizontal(f"{name} thinness {side}" for side in SIDES).clip(0, 1) / 4
     estimate = Estimate(
         value=other - base,
         size=summed.size,
@@ -204,7 +208,7 @@ def _gap(metric: LabelMetric) -> Fields:
         third=summed.third,
         rise=step,
         fall=step,
-        unseen_share=pl.max_horizontal(side.unseen_share for side in sides),
+        unseen_share=unseen,
     )
     shown_base, shown_other = (Outcome.read(name, f" {side}").shown for side in SIDES)
     n = pl.col("n")
