@@ -9,6 +9,7 @@ from polars_metrics._inference.estimate import Estimate, Scale
 from polars_metrics._inference.intervals import Interval
 
 SIDES = ("baseline", "candidate")
+_FEWEST_DEGREES = 3
 
 
 def root_slope(scale: Scale, mean: pl.Expr) -> pl.Expr:
@@ -49,6 +50,13 @@ def independent_estimate(scale: Scale, base: Estimate, other: Estimate) -> Estim
     # A small arm that happens to hold no errors shows too little variance. If the models are
     # equal it has the other arm's, so the pooled variance is a floor.
     pooled = (v * base.size**2 + w * other.size**2) / (base.size * other.size)
+    freedom = satterthwaite(v, base.freedom, w, other.freedom)
+    if scale.method == "jackknife" and scale.is_bounded:
+        # The variance rests on the rows of the rarest class. As for a proportion, their number
+        # follows from how far one of them moves the value.
+        reach = min(high - low, max(high, -low))
+        rows = pl.sum_horizontal(reach / (e.rise + e.fall) for e in (base, other))
+        freedom = pl.min_horizontal(freedom, (rows - 2).clip(lower_bound=_FEWEST_DEGREES))
     # A class that is absent from both samples counts alike in both.
     absent = (other.absent_rise - other.absent_fall) - (base.absent_rise - base.absent_fall)
     return Estimate(
@@ -56,7 +64,7 @@ def independent_estimate(scale: Scale, base: Estimate, other: Estimate) -> Estim
         size=pl.min_horizontal(base.size, other.size),
         variance=pl.max_horizontal(v + w, pooled.fill_nan(0.0)),
         third=c**3 * other.third - b**3 * base.third,
-        freedom=satterthwaite(v, base.freedom, w, other.freedom),
+        freedom=freedom,
         rise=_of_both(
             _within(other.rise, high - other.value), _within(base.fall, base.value - low), v + w
         ),
