@@ -23,7 +23,7 @@ from polars_metrics._inference.intervals import (
 )
 from polars_metrics._inference.tests import fisher_mid_p, least_p
 
-_NONE = pl.lit(None, pl.Float64)
+_NONE, _NO = pl.lit(None, pl.Float64), pl.lit(False)
 _GAP = Estimate.read("gap")
 
 
@@ -42,6 +42,8 @@ class Evidence(NamedTuple):
     other_share: pl.Expr = _NONE
     other_size: pl.Expr = _NONE
     """These four are for the proportions of two independent samples."""
+    is_pooled: pl.Expr = _NO
+    """Whether it is a metric of labels from two independent samples, with a pooled variance."""
 
 
 def of_pairs(scale: Scale, gap: Estimate, differing: pl.Expr, exact_p: pl.Expr) -> Fields:
@@ -56,6 +58,7 @@ def of_samples(scale: Scale, base: Estimate, other: Estimate) -> Fields:
         evidence = Evidence(*evidence[:4], base.value, base.size, other.value, other.size)
         return _row(Estimate(other.value - base.value, base.size), evidence)
     gap = independent_estimate(scale, base, other)
+    evidence = evidence._replace(is_pooled=pl.lit(scale.method == "jackknife"))
     if scale.is_of_amounts:
         # With no variance, the evidence is no more than that every row points the same way.
         is_flat = (base.variance == 0) & (other.variance == 0)
@@ -129,7 +132,10 @@ def _margins(level: Level, *, has_amounts: bool) -> Margins:
     if has_amounts:
         both = zip(hall_margins(e, level), skewed, strict=True)
         skewed = Margins(*(pl.when(_KNOWN.is_of_amounts).then(a).otherwise(b) for a, b in both))
-    return Margins(*(margin.fill_nan(0.0) for margin in skewed)).at_least(student_margin(e, level))
+    # A small sample that borrows the other's variance keeps the margin that it had with none.
+    least = (level.z**2 * step * _KNOWN.is_pooled for step in (e.fall, e.rise))
+    margins = (a.fill_nan(0.0).clip(lower_bound=b) for a, b in zip(skewed, least, strict=True))
+    return Margins(*margins).at_least(student_margin(e, level))
 
 
 def _held_back(margins: Margins, z: float) -> Margins:

@@ -53,10 +53,10 @@ def independent_estimate(scale: Scale, base: Estimate, other: Estimate) -> Estim
     freedom = satterthwaite(v, base.freedom, w, other.freedom)
     if scale.method == "jackknife" and scale.is_bounded:
         # The variance rests on the rows of the rarest class. As for a proportion, their number
-        # follows from how far one of them moves the value.
+        # follows from how far one of them moves the value. Half of them holds in the tails.
         reach = min(high - low, max(high, -low))
         rows = pl.sum_horizontal(reach / (e.rise + e.fall) for e in (base, other))
-        freedom = pl.min_horizontal(freedom, (rows - 2).clip(lower_bound=_FEWEST_DEGREES))
+        freedom = pl.min_horizontal(freedom, (rows / 2).clip(lower_bound=_FEWEST_DEGREES))
     # A class that is absent from both samples counts alike in both.
     absent = (other.absent_rise - other.absent_fall) - (base.absent_rise - base.absent_fall)
     return Estimate(
