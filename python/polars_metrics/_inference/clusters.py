@@ -16,8 +16,8 @@ from polars_metrics._inference.estimate import Estimate, Scale
 
 CLUSTER = "cluster"
 _ONCE = pl.lit(1.0)
-_RARE_CLASS_STEP = 1.3
-"""Set by simulation."""
+_FEW_ERRORS = 1.7
+"""How many independent errors it takes to start trusting them. It was set by simulation."""
 
 
 class ClusterSums(NamedTuple):
@@ -107,11 +107,10 @@ def _design_effect(name: str, scale: Scale) -> Fields:
         if scale.method == "proportion":
             step, if_alike = pl.max_horizontal(e.value, 1 - e.value) / e.size, e.size * h2
         else:
-            # The clusters that the sample lacks can also be those of a rare class.
-            step = _RARE_CLASS_STEP * pl.max_horizontal(e.rise, e.fall)
+            step = pl.max_horizontal(e.rise, e.fall)
             if_alike = pl.min_horizontal(e.size * h2, f"{name} cluster rows")
         errors = (variance / step**2 / seen).fill_nan(0.0)
-        effect = seen + (if_alike - seen).clip(lower_bound=0) * (-errors).exp()
+        effect = seen + (if_alike - seen).clip(lower_bound=0) * (-errors / _FEW_ERRORS).exp()
     # Satterthwaite's approximation. A cluster's part in the variance follows its share where rows
     # are independent, and the square of its share where they are all alike.
     apart = 1 / effect
