@@ -57,6 +57,10 @@ def independent_estimate(scale: Scale, base: Estimate, other: Estimate) -> Estim
         reach = min(high - low, max(high, -low))
         rows = pl.sum_horizontal(reach / (e.rise + e.fall) for e in (base, other))
         freedom = pl.min_horizontal(freedom, (rows / 2).clip(lower_bound=_FEWEST_DEGREES))
+    if scale.method == "delong":
+        # A ranking metric that is biased on a few positive rows is far from normal on them too.
+        few = pl.when(base.bias > 0).then((base.size + other.size).clip(_FEWEST_DEGREES))
+        freedom = pl.min_horizontal(freedom, few)
     # A class that is absent from both samples counts alike in both.
     absent = (other.absent_rise - other.absent_fall) - (base.absent_rise - base.absent_fall)
     return Estimate(
