@@ -9,6 +9,7 @@ from polars_metrics._inference.estimate import Estimate, Scale
 from polars_metrics._inference.intervals import Interval
 
 SIDES = ("baseline", "candidate")
+_FEWEST_DEGREES = 3
 
 
 def root_slope(scale: Scale, mean: pl.Expr) -> pl.Expr:
@@ -26,6 +27,15 @@ def _within(step: pl.Expr, room: pl.Expr) -> pl.Expr:
     return (step / (1 + (Z_95**2 - 1) * step / room)).fill_nan(0.0)
 
 
+def _of_both(one: pl.Expr, two: pl.Expr, variance: pl.Expr) -> pl.Expr:
+    """The larger of two samples' steps, and the smaller too as far as it outweighs the variance.
+
+    So one hit in one sample and one miss in the other are as little evidence as in Fisher's test.
+    """
+    smaller = pl.min_horizontal(one, two)
+    return pl.max_horizontal(one, two) + (smaller / (1 + variance / smaller**2)).fill_nan(0.0)
+
+
 def independent_estimate(scale: Scale, base: Estimate, other: Estimate) -> Estimate:
     """The estimate of a difference, from each side's own."""
     _, low, high = scale
@@ -40,6 +50,17 @@ def independent_estimate(scale: Scale, base: Estimate, other: Estimate) -> Estim
     # A small arm that happens to hold no errors shows too little variance. If the models are
     # equal it has the other arm's, so the pooled variance is a floor.
     pooled = (v * base.size**2 + w * other.size**2) / (base.size * other.size)
+    freedom = satterthwaite(v, base.freedom, w, other.freedom)
+    if scale.method == "jackknife" and scale.is_bounded:
+        # The variance rests on the rows of the rarest class. As for a proportion, their number
+        # follows from how far one of them moves the value. Half of them holds in the tails.
+        reach = min(high - low, max(high, -low))
+        rows = pl.sum_horizontal(reach / (e.rise + e.fall) for e in (base, other))
+        freedom = pl.min_horizontal(freedom, (rows / 2).clip(lower_bound=_FEWEST_DEGREES))
+    if scale.method == "delong":
+        # A ranking metric that is biased on a few positive rows is far from normal on them too.
+        few = pl.when(base.bias > 0).then((base.size + other.size).clip(_FEWEST_DEGREES))
+        freedom = pl.min_horizontal(freedom, few)
     # A class that is absent from both samples counts alike in both.
     absent = (other.absent_rise - other.absent_fall) - (base.absent_rise - base.absent_fall)
     return Estimate(
@@ -47,12 +68,12 @@ def independent_estimate(scale: Scale, base: Estimate, other: Estimate) -> Estim
         size=pl.min_horizontal(base.size, other.size),
         variance=pl.max_horizontal(v + w, pooled.fill_nan(0.0)),
         third=c**3 * other.third - b**3 * base.third,
-        freedom=satterthwaite(v, base.freedom, w, other.freedom),
-        rise=pl.max_horizontal(
-            _within(other.rise, high - other.value), _within(base.fall, base.value - low)
+        freedom=freedom,
+        rise=_of_both(
+            _within(other.rise, high - other.value), _within(base.fall, base.value - low), v + w
         ),
-        fall=pl.max_horizontal(
-            _within(other.fall, other.value - low), _within(base.rise, high - base.value)
+        fall=_of_both(
+            _within(other.fall, other.value - low), _within(base.rise, high - base.value), v + w
         ),
         bias=pl.max_horizontal(base.bias, other.bias),
         absent_rise=absent.clip(lower_bound=0),
