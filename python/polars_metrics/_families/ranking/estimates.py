@@ -143,7 +143,9 @@ def with_paired_estimate(
     (low, high), gap = metric.range, metric.known_influence.unseen_gap
     # One row of a class shows nothing of how that class varies.
     step = (high - low) * pl.when(e.size < 2).then(1.0).otherwise(gap / e.size)
-    return frame.with_columns(**e._replace(rise=step, fall=step).stored(metric.name))
+    # The unseen row already allows for a small class, so Student's t is kept for the very smallest.
+    e = e._replace(rise=step, fall=step, freedom=e.freedom * (1 + e.freedom / 6))
+    return frame.with_columns(**e.stored(metric.name))
 
 
 def of_clusters(
