@@ -379,3 +379,15 @@ def test_an_unchanged_model_has_a_narrow_interval():
     old = make_log(0, 1000).filter(m="old").with_columns(p="s")
     result = compare(pl.concat([old, old.with_columns(m=pl.lit("new"))]), ["mae", "rmse", "brier"])
     assert result.select((pl.col("ci_high").is_between(1e-4, 0.005)).all()).item()
+
+
+def test_one_enormous_loss_does_not_hide_that_a_model_is_worse_throughout():
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame({"y": 0.0, "old": random.normal(size=500), "like": random.normal(size=500)})
+    wild = pl.when(pl.row_index() == 0).then(1e6)
+    rows = rows.with_columns(worse=wild.otherwise(3 * pl.col("like")), like=wild.otherwise("like"))
+    result = pm.compare(
+        rows, "y", ["old", "like", "worse"], baseline="old", metrics=["mae", "rmse"]
+    )
+    assert result.filter(model="worse")["p_adjusted"].max() < 1e-9
+    assert result.filter(model="like")["p_value"].min() > 0.05

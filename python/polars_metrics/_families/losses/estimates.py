@@ -12,12 +12,15 @@ from polars_metrics._families.losses.samples import Sample
 from polars_metrics._families.losses.statistics import Sums
 from polars_metrics._inference.clusters import ClusterSums
 from polars_metrics._inference.differences import SIDES, root_slope
+from polars_metrics._inference.distributions import student_p
 from polars_metrics._inference.estimate import Estimate, Scale
 from polars_metrics._inference.intervals import proportion_size
 from polars_metrics._inference.means import Moments
 from polars_metrics._inference.tests import mcnemar_p
 from polars_metrics._tally.measures import Count, Extreme, Measure
 
+_CAP = 10
+"""A capped loss is at most so many times the other model's loss on the same row."""
 _UNSEEN_GAP = 1 / 3
 """How far two models could differ on a row that is unlike those seen, as a share of its loss.
 
@@ -77,6 +80,9 @@ def paired_measures(loss: Loss, base: Sample, other: Sample) -> dict[str, Measur
     found[sums.name("differing")] = Count(other.kept(new - old) != 0)
     for side, each in zip(SIDES, (old, new), strict=True):
         found |= sums.of_value(side, other, each, moments=loss.method == "root mean")
+    if _has_unbounded_losses(loss):
+        capped = _capped(new, old) - _capped(old, new)
+        found |= sums.of_value("capped gap", other, capped, moments=True)
     if loss.method == "forecast":
         if_wrong = (_loss_if_wrong(loss, base) + _loss_if_wrong(loss, other)) / 2
         found |= sums.of_value("if_wrong", other, if_wrong)
@@ -110,8 +116,29 @@ def with_paired(frame: pl.LazyFrame, loss: Loss, *, weighted: bool) -> pl.LazyFr
         outcome = outcome._replace(
             differing=(wins + losses).round(), exact_p=mcnemar_p(wins, losses)
         )
+    if _has_unbounded_losses(loss):
+        outcome = outcome._replace(exact_p=_p_despite_outliers(sums))
     gap = gap._replace(rise=step, fall=step)
     return frame.with_columns(**outcome.stored(loss.name), **gap.stored(loss.name))
+
+
+def _has_unbounded_losses(loss: Loss) -> bool:
+    return loss.method in ("mean", "root mean") and loss.range == (0, math.inf)
+
+
+def _capped(loss: pl.Expr, rival: pl.Expr) -> pl.Expr:
+    return pl.when(loss > _CAP * rival).then(_CAP * rival).otherwise(loss)
+
+
+def _p_despite_outliers(sums: Sums) -> pl.Expr:
+    """One enormous loss swells the variance, and so would hide that a model is worse throughout.
+
+    Where that is so, and the capped gaps point the same way, it is their p-value. Otherwise null.
+    """
+    raw, capped = Estimate.read(sums.name("gap")), sums.moments("capped gap").estimate()
+    t, capped_t = (e.value / e.variance.sqrt() for e in (raw, capped))
+    is_swollen = (raw.variance > _CAP**2 * capped.variance) & (capped.variance > 0)
+    return pl.when(is_swollen & (capped_t / t > 1)).then(student_p(capped_t.abs(), capped.freedom))
 
 
 def _discordant(gaps: Moments) -> tuple[pl.Expr, pl.Expr]:
