@@ -469,3 +469,15 @@ def test_a_bad_line_on_standard_input_is_named():
     done = piped(b"y,p\n1,1\n1,0,1\n0,0\n", "--input-format csv")
     assert (done.returncode, done.stdout) == (2, b"")
     assert b"line 3" in done.stderr
+
+
+def test_coalesce_grades_the_results_of_a_search_that_nobody_judged(run):
+    save("qrels.csv", "q,doc,rel / 1,c,1 / 1,d,0 / 1,e,1")
+    save("run.csv", "q,doc,s / 1,a,0.9 / 1,b,0.8 / 1,c,0.7 / 1,d,0.1")
+    done = run(
+        "evaluate run.csv --truth-from qrels.csv --on q --on doc --per q --unanswered wrong "
+        "--column 'grade=COALESCE(rel, 0)' --truth grade --predicted s "
+        "--metric reciprocal_rank,recall_at_10 --format json"
+    )
+    (row,) = records(done)
+    assert (row["reciprocal_rank"], row["recall_at_10"], row["n_missing"]) == (1 / 3, 0.5, 0)

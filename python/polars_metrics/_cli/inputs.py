@@ -180,8 +180,14 @@ def _with_truth(
     table = with_sql(table, later, (), reading)
     # A formula such as CASE ... ELSE 0 must not make up a value for an id without a partner.
     made = derived.keys() & given(args, "truth", "predicted", "score")
+    made -= {name for name, sql in later if _grades_the_unjudged(args, name, sql)}
     kept = (pl.when(~pl.col(UNPARTNERED)).then(column(name)) for name in made)
     return replace(table, rows=table.rows.with_columns(kept))
+
+
+def _grades_the_unjudged(args: Namespace, name: str, sql: str) -> bool:
+    """In a search, a truth made with COALESCE also grades the results that nobody judged."""
+    return name == args.truth and bool(given(args, "per")) and "coalesce" in sql.lower()
 
 
 def _with_own_columns(
@@ -199,6 +205,7 @@ def _with_own_columns(
         is_ours = uses <= {*table.names} and (name != args.truth or name in outputs)
         is_theirs = uses <= {*answers.names} and name not in outputs
         is_of_id = uses <= {*args.on} and name not in for_answers
+        waits |= _grades_the_unjudged(args, name, sql)
         if waits or is_of_id or not (is_ours or is_theirs):
             later.append((name, sql))
             continue
