@@ -266,7 +266,7 @@ def _paired_row(call: Call, metric: Metric, used: list[pl.Expr], examples: pl.Ex
     if isinstance(metric, UnitMean):
         # A unit that is undefined for both models is skipped, as in `evaluate`. Rows are not.
         lacking, lacking_share = lacking_examples(metric)
-        missing = pl.sum_horizontal(lacking, *(f"n_missing {side}" for side in SIDES))
+        missing = lacking + pl.max_horizontal(f"n_missing {side}" for side in SIDES)
         shares = defined(unpaired / (n + unpaired)), missing_share(metric), lacking_share
         share = pl.max_horizontal(shares)
     return of_pairs(metric.scale, Estimate.read(metric.name), differing, exact_p) | {
