@@ -167,7 +167,7 @@ def test_changes_follow_each_metrics_own_direction():
     assert (
         f"Worse fnr rose from {fnr['baseline_value']:.3f} to {fnr['candidate_value']:.3f}" in said
     )
-    assert f"interval {caught['ci_low']:.3f} to {caught['ci_high']:.3f}" in said
+    assert f"interval of the change: {caught['ci_low']:.3f} to {caught['ci_high']:.3f}" in said
     assert "Worse cost fell from" in said
     assert "The share of positive rows that we catch. Higher is better." in said
     assert re.search("Not distinguishable fpr .* does not mean equal", said)
@@ -195,7 +195,7 @@ def test_the_one_real_problem_comes_first_and_once():
 def test_noise_is_folded_away():
     page = pm.report(weekly(0.85), "y", "p", by=["week", "segment"], features="noise")
     assert page.weak_spots.is_empty()
-    assert "No group or slice of 30 rows or more is significantly worse" in first_screen(page.html)
+    assert "No part of the data is significantly worse" in first_screen(page.html)
     shown, _, hidden = section(page.html, "Weak spots").partition("<details>")
     assert ("<table>" in shown, "<table>" in hidden) == (False, True)
 
@@ -431,3 +431,30 @@ def test_the_answer_fits_the_first_screen(chromium, tmp_path):
     page = pm.report(LOG, "malignant", "flagged", score="score", **options)
     _, overflow, end = in_browser(chromium, tmp_path, page.html, 1280)
     assert (overflow, end < 800) == (0, True)
+
+
+def test_a_pass_on_thin_data_says_that_a_large_loss_is_possible():
+    rows = pl.DataFrame({"y": 1, "old": [1] * 20, "new": [0] * 4 + [1] * 16})
+    page = pm.report(
+        rows, "y", ["old", "new"], baseline="old", metrics=["recall"], fail_if_worse=True
+    )
+    assert page.verdict.passed
+    assert "But recall may be much worse" in first_screen(page.html)
+
+
+def test_units_without_a_value_are_counted_and_never_pass_as_searched():
+    rows = pl.DataFrame({"query": np.repeat(np.arange(300), 2), "score": [1.0, 0.0] * 300})
+    query = pl.col("query")
+    rows = rows.with_columns(place=query < 100, y=(query >= 75) & (pl.col("score") == query % 2))
+    page = pm.report(rows, "y", "score", per="query", by="place", metrics=["ndcg_10"])
+    said = first_screen(page.html)
+    assert "For ndcg_10, 75 of 300 units have no defined value" in said
+    assert "too small to judge: 1." in said
+
+
+def test_a_value_that_is_no_date_is_named():
+    rows = pl.DataFrame({"day": ["2026-03-01", "2026-03-02", "unknown"], "y": 1, "p": 1})
+    page = pm.report(rows, "y", "p", by="day")
+    assert "unknown" in section(page.html, "Over time")
+    with pytest.raises(pm.OptionError, match="holds 'unknown', which is no date"):
+        pm.plot.trend(page.groups, "recall")

@@ -81,7 +81,7 @@ def rmse(truth: pl.Expr, predicted: pl.Expr) -> pl.Expr:
 
 @loss(range=_NOT_NEGATIVE, definition="mean of abs(error)")
 def mae(truth: pl.Expr, predicted: pl.Expr) -> pl.Expr:
-    """Mean absolute error.
+    """Mean absolute error: how far a prediction is from the truth, on average.
 
     Examples
     --------
@@ -101,7 +101,7 @@ def mae(truth: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     undefined="the truth is constant",
 )
 def r2(mse: pl.Expr, variance: pl.Expr) -> pl.Expr:
-    """The share of the variance of the truth that the predictions remove.
+    """The share of the truth's variance that the predictions explain.
 
     Examples
     --------
@@ -233,7 +233,7 @@ def rmsle(truth: pl.Expr, predicted: pl.Expr) -> pl.Expr:
 
 @loss(better=None, definition="mean of error")
 def mean_error(truth: pl.Expr, predicted: pl.Expr) -> pl.Expr:
-    """Bias: positive when the predictions are too high.
+    """Bias: above 0 when the predictions are too high, and below 0 when they are too low.
 
     Examples
     --------

@@ -63,7 +63,7 @@ def _about(study: Study) -> list[str]:
             return clipped(value.meta.output_name() if value.meta.is_column() else str(value))
         return label(value)
 
-    roles = {"truth": "Truth", "predicted": "Prediction", "score": "Score"}
+    roles = {"truth": "Truth column", "predicted": "Prediction column", "score": "Score column"}
     roles |= {"positive": "Positive class", "threshold": "Threshold", "weight": "Weight"}
     roles |= {"per": "Mean over", "cluster": "Clusters", "bins": "Bins"}
     given = {**study.options}

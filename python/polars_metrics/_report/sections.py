@@ -39,10 +39,15 @@ from polars_metrics._report.words import (
     signed,
     span,
 )
+from polars_metrics.plot._time import stray_among_times
 
 _TOP, _MOST_ROWS, _MOST_FAILING = 10, 200, 2000
 _MOST_LINES, _MOST_SMALL_MATRICES, _MOST_LARGE_MATRICES = 7, 10, 2
 _NARROW = 300
+_ONE_CLASS = (
+    "Each group has only one true class. So either its recall or its fpr is undefined, and its "
+    "precision and f1 say nothing about the model."
+)
 
 
 def sections(found: Findings) -> Html:
@@ -137,14 +142,17 @@ def _comparison(found: Findings) -> list[str]:
         remark(
             f"A difference is the candidate's value minus that of {baseline}. {pairing}",
             _ranges(study),
-            "They are not adjusted, but the p-values allow for every comparison made.",
+            "Judge by the adjusted p, the chance that equal models would show such a difference "
+            "in any of these comparisons.",
             _cut(count, len(found.changes), "comparisons", "compare"),
         ),
         listed(shown) if shown else "",
     ]
     if others:
         what = count_of(len(others), "comparison")
-        parts.append(folded(f"{what} with no significant difference", listed(others[:_MOST_ROWS])))
+        parts.append(
+            folded(f"{what} that showed no significant difference", listed(others[:_MOST_ROWS]))
+        )
     # Metrics without bounds have scales of their own, and so each gets a chart of its own.
     apart = [[m] for m in study.headlines if m.range[1] - m.range[0] > 2]
     together = [m for m in study.metrics.values() if m.range[1] - m.range[0] <= 2]
@@ -164,7 +172,8 @@ def _comparison(found: Findings) -> list[str]:
 def _trend(found: Findings) -> list[str]:
     study = found.study
     if study.time is None:
-        return []
+        strays = (stray_among_times(study.table[key]) for key in study.keys)
+        return [remark(f"Not shown: {stray}") for stray in strays if stray]
     metrics = found.charted
     bands = any(f"{metric.name}_low" in study.groups.columns for metric in metrics)
     return [
@@ -193,8 +202,9 @@ def _weak_spots(found: Findings) -> list[str]:
     spots += [spot for spots in weak.problems for spot in spots[1:]]
     parts = [
         remark(
-            "A group is tested against those that differ from it in one key, and shown beside "
-            "their median." * any(spot.peers for spot in (*spots, *weak.others)),
+            "A group is set against those that share all its keys but one, such as the other "
+            "segments of its week. Their median is shown."
+            * any(spot.peers for spot in (*spots, *weak.others)),
             f"A slice of {FEWEST_ROWS} {study.unit}s or more is tested against the rest of its "
             "group." * any(not spot.peers for spot in (*spots, *weak.others)),
             f"The search is by {listing(weak.metrics)}, and the p-values allow for every test.",
@@ -203,7 +213,11 @@ def _weak_spots(found: Findings) -> list[str]:
         listed(spots[:_MOST_ROWS]) if spots else "",
     ]
     if others := weak.others[:_TOP]:
-        summary = f"The {len(others)} nearest misses, which" if others[1:] else "One that"
+        summary = (
+            f"{len(others)} more that look worse, but"
+            if others[1:]
+            else "One more that looks worse, but"
+        )
         parts.append(folded(f"{summary} may well be chance", listed(others)))
     return parts
 
@@ -241,7 +255,9 @@ def _classes(found: Findings) -> list[str]:
         amount = "weight" if "weight" in classes.confusions.columns else "rows"
         listed = table([*names, "true class", "taken for"], [amount, "share of class"], lines)
         pair.insert(0, tag("div", tag("h3", "The most frequent confusions"), listed))
-    order = "A class ranks by the high end of its interval, so that chance does not put it first."
+    order = (
+        "The worst classes are those whose recall is surely low, and not by the luck of a few rows."
+    )
     parts: list[str] = [remark(_ranges(found.study), order), tag("div", *pair, kind="pair")]
     if len(rest := classes.ranked.slice(_TOP, _MOST_ROWS)):
         cut = remark(_cut(_TOP + len(rest), len(classes.ranked), "classes", "per-class"))
@@ -294,6 +310,7 @@ def _groups(found: Findings) -> list[str]:
         remark(
             _ranges(study),
             f"A shaded group {shaded}." * bool(shaded),
+            _ONE_CLASS * study.has_one_class_each,
             order,
             _cut(len(places), len(groups), "groups", "evaluate"),
             f"{len(failing - set(places)):,} of those fail too." * bool(failing - set(places)),
@@ -338,7 +355,7 @@ def _in_focus(found: Findings, result: pl.DataFrame, most: int) -> tuple[pl.Data
     result = result.join(kept, on=kept.columns, how="semi", nulls_equal=True, maintain_order="left")
     # A space keeps a key apart from the result's own columns.
     result = result.rename({KEY + key: f"{key} " for key in keys})
-    note = f"These are the {most} of {len(groups):,} groups that fail or do worst."
+    note = f"These are the {most} of {len(groups):,} groups that are of most concern."
     return result, note * (most < len(groups))
 
 
@@ -347,7 +364,7 @@ def _residuals(found: Findings) -> list[str]:
         return []
     errors, note = _in_focus(found, errors, _MOST_LINES)
     reading = (
-        "Each point is a tenth of the predictions, with its interval as a band. Where "
+        "The rows are split into ten equal parts by their prediction. Bands are intervals. Where "
         "mean_error is above 0 the predictions are too high. Where mae is high they are far off."
     )
     return [remark(reading, note), charts(plot.trend(errors, n, time=LEVEL) for n in ERRORS)]
@@ -361,10 +378,11 @@ def _matrices(found: Findings) -> list[str]:
     if is_small and len(found.study.without_totals(found.study.groups)) > most:
         most //= 2
     cells, note = _in_focus(found, cells, most)
-    if cells["truth"].dtype == pl.Boolean and isinstance(
-        name := found.study.options.get("positive"), str
-    ):
-        names = {True: name, False: f"not {name}"}
+    if cells["truth"].dtype == pl.Boolean:
+        # Beside the word "truth", "false" would read as "wrong".
+        names = {True: "positive", False: "negative"}
+        if isinstance(name := found.study.options.get("positive"), str):
+            names = {True: name, False: f"not {name}"}
         cells = cells.with_columns(pl.col("truth", "predicted").replace_strict(names, default=None))
     keys, drawn = cells.columns[: len(found.study.group_keys)], []
     for part in cells.partition_by(keys, maintain_order=True) if keys else [cells]:
@@ -373,7 +391,10 @@ def _matrices(found: Findings) -> list[str]:
         if keys:
             chart.title.text = clipped(" / ".join(map(label, part.row(0)[: len(keys)])), 36)
         drawn.append(chart)
-    reading = "A row is a true class. The darker a cell, the larger its share of that class."
+    reading = (
+        "A row is a true class, and its cell on the diagonal counts the right answers. The darker "
+        "a cell, the larger its share of that class."
+    )
     return [remark(reading, note), charts(drawn)]
 
 

@@ -27,7 +27,7 @@ from polars_metrics._report.words import (
 
 Tone: TypeAlias = Literal["bad", "good", ""]
 TONES: dict[Outcome, Tone] = {"worse": "bad", "better": "good"}
-_MOST_POINTS = 3
+_MOST_POINTS, _LARGE_LOSS = 3, 0.1
 _COMPARISONS = {">=": "at least", "<=": "at most", ">": "above", "<": "below", "==": "exactly"}
 
 
@@ -89,14 +89,30 @@ def gate_caveats(found: Findings) -> str:
     study, rows, said = found.study, found.verdict.rows, []
     if skipped := rows.count(None):
         what = count_of(skipped, "comparison" if study.is_comparison else "group")
-        said.append(f"Not gated, for having under {study.gates.min_rows:,} rows: {what}.")
+        said.append(f"Not gated, for having under {study.gates.min_rows:,} {study.unit}s: {what}.")
     is_worse = any(change.outcome == "worse" for change in found.changes)
     if found.verdict.passed and (is_worse or found.weak_spots.significant):
         what = "a metric is significantly worse" if is_worse else "there is a weak spot"
         said.append(f"Even so, {what}: see below.")
     elif found.verdict.passed and (close := _close_calls(found)):
-        said.append(f"It is a close call: the interval of {listing(close)} reaches past the limit.")
+        said.append(
+            f"It is a close call: the interval of {listing(close)} reaches past the limit, so new "
+            "data may fail."
+        )
+    if found.verdict.passed and not is_worse and (doubtful := _apparent_losses(found)):
+        said.append(f"But {listing(doubtful)} may be much worse: the data is too thin to tell.")
     return " ".join(said)
+
+
+def _apparent_losses(found: Findings) -> list[str]:
+    """The metrics that lost over a tenth of the baseline's value, though not significantly."""
+    names = []
+    for change in found.changes:
+        row, metric = change.row, found.study.metrics[change.row["metric"]]
+        if change.outcome == "not distinguishable" and metric.better and found.passed(change.place):
+            loss = -row["difference"] if metric.higher_is_better else row["difference"]
+            names += [metric.name] * (loss > _LARGE_LOSS * abs(row["baseline_value"]))
+    return list(dict.fromkeys(names))
 
 
 def _close_calls(found: Findings) -> list[str]:
@@ -156,7 +172,8 @@ def _of_changes(found: Findings) -> Statement | None:
             f"{name(change)} {verb} {figure(row['baseline_value'])} to "
             f"{figure(row['candidate_value'])} ({signed(row['difference'])})."
         )
-        facts = [_interval(study, row["ci_low"], row["ci_high"]), surety(row["p_adjusted"])]
+        interval = _interval(study, row["ci_low"], row["ci_high"])
+        facts = [interval.replace("interval", "interval of the change:"), surety(row["p_adjusted"])]
         outcome = change.outcome
         return Point(
             text, outcome.capitalize(), TONES.get(outcome, ""), "; ".join(filter(None, facts))
@@ -196,7 +213,7 @@ def _of_weak_spots(found: Findings) -> Statement | None:
     has_slices = weak.metrics and (study.totals or study.feature_names) and study.unit == "row"
     if has_slices and study.options.get("unanswered") == "wrong":
         points.append(Point("", evidence="Slices leave out the rows that have no prediction."))
-    sizes = study.without_totals(study.groups)["n"]
+    sizes = _searched_sizes(study, weak.metrics)
     if weak.metrics and (small := int((sizes < FEWEST_ROWS).sum())):
         if small == len(sizes) and not weak.significant and not study.totals:
             return Statement("Weak spots", f"There are too few {study.unit}s to search.", points)
@@ -207,18 +224,27 @@ def _of_weak_spots(found: Findings) -> Statement | None:
         lead += " significantly worse than the rest."
         lead += f" These are the {_MOST_POINTS} gravest." * (count > _MOST_POINTS)
     elif weak.metrics:
-        lead = (
-            f"No group or slice of {FEWEST_ROWS} {study.unit}s or more is significantly worse than "
-            f"the rest, by {metrics}."
+        lead = f"No part of the data is significantly worse than the rest, by {metrics}."
+        searched = [*study.group_keys[study.has_models :], *study.feature_names]
+        scope = (
+            f"Searched: each part of {FEWEST_ROWS} {study.unit}s or more, by "
+            f"{listing([clipped(name) for name in searched], 8)}."
         )
+        points.insert(0, Point("", evidence=scope))
     elif weak.obstacles:
         lead = "The search could not be made."
     else:
-        hint = (
-            f"None were sought. Name columns to search in {option('by')} or {option('features')}."
-        )
+        hint = f"No columns were searched. Name them in {option('by')} or {option('features')}."
         lead, points = "", [Point("", evidence=hint)]
     return Statement("Weak spots", lead, points)
+
+
+def _searched_sizes(study: Study, metrics: Sequence[str]) -> pl.Series:
+    """The size of each group. A unit counts only if the metrics are defined for it."""
+    if study.units is None or not metrics:
+        return study.without_totals(study.groups)["n"]
+    by_group = study.units.group_by([KEY + key for key in study.group_keys] or None)
+    return by_group.agg(size=pl.min_horizontal(pl.col(metrics).count()))["size"]
 
 
 def rest_of(spot: Spot) -> str:
@@ -276,7 +302,8 @@ def _of_classes(found: Findings) -> Statement | None:
             f"{percent(row['share'])} of the rows of class {label(row['truth'])} {taken}"
             f"{where(row)}."
         )
-        points.append(Point(text, "Commonest error", evidence=count_of(row["count"], "row")))
+        evidence = f"That is {count_of(row['count'], 'row')}."
+        points.append(Point(text, "Commonest error", evidence=evidence))
     row = classes.ranked.row(0, named=True)
     if row["recall"] is not None and row["recall"] < 1:
         text = f"Class {label(row['label'])} has a recall of {figure(row['recall'])}{where(row)}."
@@ -287,10 +314,32 @@ def _of_classes(found: Findings) -> Statement | None:
 
 
 def _of_left_out(found: Findings) -> Statement:
-    study, groups, topic = found.study, found.left_out, "Rows left out"
+    return Statement("Rows left out", _rows_left_out(found), _undefined_units(found.study))
+
+
+def _undefined_units(study: Study) -> list[Point]:
+    """A mean over units skips those without a value, such as queries with nothing relevant."""
+    if (units := study.units) is None:
+        return []
+    skipped: dict[int, list[str]] = {}
+    for metric in study.headlines:
+        skipped.setdefault(units[metric.name].null_count(), []).append(metric.name)
+    each = ", counted once for each model" * study.has_models
+    return [
+        Point(
+            f"For {listing(names)}, {count:,} of {count_of(len(units), 'unit')} have no defined "
+            f"value{each}. The mean is over the others."
+        )
+        for count, names in skipped.items()
+        if count
+    ]
+
+
+def _rows_left_out(found: Findings) -> str:
+    study, groups = found.study, found.left_out
     if not groups:
         has_rows = len(study.table) and study.table["n"].max()
-        return Statement(topic, "None." if has_rows else "There are no rows to judge.")
+        return "None." if has_rows else "There are no rows to judge."
     missing, unpaired = sum(g.missing for g in groups), sum(g.unpaired for g in groups)
     said = [f"{count_of(missing, 'row')} with a missing value"] * bool(missing)
     example = "unit" if "per" in study.options else "example"
@@ -301,8 +350,8 @@ def _of_left_out(found: Findings) -> Statement:
     keys = study.keys[: -1 if study.is_comparison and len(groups) == 1 else None]
     where, share = conditions(keys_of(study, groups[0].row, keys)), percent(groups[0].share)
     if not where:
-        return Statement(topic, f"{lead}: {share} of all.")
-    return Statement(topic, f"{lead}. The largest share is {share}, where {where}.")
+        return f"{lead}: {share} of all."
+    return f"{lead}. The largest share is {share}, where {where}."
 
 
 def headline(study: Study, metric: Metric) -> Headline:
@@ -332,9 +381,17 @@ def headline(study: Study, metric: Metric) -> Headline:
         return Headline(figure(worst[column]), scope + _interval(study, *ends) + binned)
     text = signed if study.is_comparison else figure
     values = " to ".join(dict.fromkeys(map(text, sorted([worst[column], best[column]]))))
-    what = f"Change from {label(study.options['baseline'])}" if study.is_comparison else "Range"
+    what = (
+        f"Change from {label(study.options['baseline'])}"
+        if study.is_comparison
+        else "Lowest to highest"
+    )
     over = count_of(len(defined), "comparison" if study.is_comparison else "group")
     varying = [key for key in study.keys if table[key].n_unique() > 1]
     name = " / ".join(map(label, keys_of(study, worst, varying).values()))
     extreme = "Worst" if metric.better else "Lowest"
+    if len(defined) < len(table):
+        over += " where it is defined"
+    ties = int((defined[column] == worst[column]).sum())
+    name += f", and {ties - 1:,} more" * (ties > 1)
     return Headline(values, f"{what} over {over}." + f"\n{extreme}: {name}." * (len(defined) > 1))

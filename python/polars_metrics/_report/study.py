@@ -33,6 +33,7 @@ KEY = "key:"
 _KEYWORDS = ("fp_cost", "fn_cost", "n_features")
 _TELLING = ("recall", "precision", "fpr", "roc_auc", "accuracy", "f1")
 """Of the default metrics, those that lead the page."""
+_OF_BOTH_CLASSES = ("precision", "npv", "f1", "average_precision")
 _MOST_HEADLINES = 4
 
 
@@ -156,8 +157,18 @@ class Study:
         return list(dict.fromkeys([*gated, *metrics]))[:_MOST_HEADLINES]
 
     def _says_nothing(self, metric: Metric) -> bool:
-        """Whether it is undefined everywhere, or is 0 or 1 because each group has one class."""
+        """Whether it is undefined everywhere, or misleads because each group has one class."""
+        if self.has_one_class_each and metric.stem in _OF_BOTH_CLASSES:
+            return True
         return set(self.groups[metric.name].drop_nulls().unique().head(3)) in (set(), {0, 1})
+
+    @cached_property
+    def has_one_class_each(self) -> bool:
+        """Whether no group has both positive and negative rows, as far as the metrics show."""
+        groups = self.without_totals(self.groups)
+        if not {"recall", "fpr"} <= set(groups.columns) or not groups["n"].max():
+            return False
+        return groups.drop_nulls(["recall", "fpr"]).is_empty()
 
     @cached_property
     def groups(self) -> pl.DataFrame:

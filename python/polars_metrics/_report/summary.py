@@ -41,7 +41,7 @@ def _verdict(found: Findings, other_gates: Sequence[str]) -> Html:
     study = found.study
     if found.verdict is None:
         flags = option("require") + f" or {option('fail_if_worse')}" * study.is_comparison
-        text = f"This page gives findings, but no verdict. For a verdict, set a gate with {flags}."
+        text = f"A verdict needs a gate, a requirement for release. Set one with {flags}."
         return tag("div", tag("h2", "No gate was set"), tag("p", text), kind="verdict ungated")
     required = sentences.requirements(study, other_gates)
     terms = tag("p", required, " ", tag("strong", sentences.gate_caveats(found)))

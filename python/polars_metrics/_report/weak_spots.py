@@ -194,7 +194,9 @@ class _Search:
             raise OptionError(f"a feature or cluster varies within a unit of {option('per')}.")
         options = {"truth": metric.name, "predicted": metric.name, "interval": study.level}
         options |= {"cluster": "cluster"} if "cluster" in study.options else {}
-        mean = Loss(formula=lambda _, value: value, stem="mean", better=metric.better)
+        mean = Loss(
+            formula=lambda _, value: value, stem="mean", better=metric.better, range=metric.range
+        )
         return source_of(units, options), mean
 
     def _slices(self, features: Sequence[str], held: Sequence[str], top: int) -> pl.DataFrame:
@@ -229,7 +231,11 @@ class _Search:
             rest = median([group[self.metric.name] for group in others] or [row["value"]])
             if _shortfall(self.metric, row["value"], rest) > 0:
                 peer = {key: others[0][key]} if len(others) == 1 else {}
-                facts = [row[name] for name in ("n", "value", "ci_low", "ci_high")]
+                (group,) = (g for g in peers[repr(within)] if repr(g[key]) == repr(own))
+                facts = [
+                    row["n"],
+                    *(group[self.metric.name + end] for end in ("", "_low", "_high")),
+                ]
                 facts += [rest, row["p_adjusted"], len(others), peer]
                 yield Spot(self.metric, {key: own}, within, *facts)
 

@@ -50,7 +50,7 @@ def select(
         if not has_interval(observations, metric) and metric.name not in Counts._fields:
             raise OptionError(
                 f"{metric.name} has no interval or test for this input. Choose another metric, or "
-                f"ask evaluate for it without {option('interval')}."
+                f"get its plain value from evaluate, without {option('interval')}."
             )
     has_ranking = "bins" in observations.columns if observations.is_stored else True
     adds_scores = "score" in observations.columns and not (wanted and observations.is_stored)

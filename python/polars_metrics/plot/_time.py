@@ -24,6 +24,25 @@ def seconds_of(key: pl.Series) -> pl.Series | None:
     return pl.Series(map(seconds.get, key.to_list()), dtype=pl.Float64) if seconds else None
 
 
+def stray_among_times(key: pl.Series) -> str | None:
+    """If a text key is mostly dates or times, a sentence that names a value which is not."""
+    if key.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return None
+    values = key.cast(pl.String).drop_nulls().unique().sort()
+    strays = [value for value in values if not _is_time(value)]
+    if not 0 < len(strays) < len(values) / 2:
+        return None
+    return f"the key {key.name!r} holds {strays[0]!r}, which is no date or time. Mend those rows."
+
+
+def _is_time(text: str) -> bool:
+    try:
+        _parsed(text)
+    except ValueError:
+        return False
+    return True
+
+
 def _seconds(value: str | date | time) -> float:
     moment = _parsed(value) if isinstance(value, str) else value
     if isinstance(moment, time):

@@ -24,7 +24,7 @@ from polars_metrics.plot._shared import (
     shortened,
     titled,
 )
-from polars_metrics.plot._time import seconds_of
+from polars_metrics.plot._time import seconds_of, stray_among_times
 
 _WIDTH, _LETTER = 420, 6
 _MOST_POINTS, _MOST_MARKED = 400, 60
@@ -107,6 +107,9 @@ def _time_axis(frame: pl.DataFrame, keys: list[str], time: str | None) -> tuple[
         places = key.cast(pl.Float64) if key.dtype.is_numeric() else seconds_of(key)
         if places is not None:
             return key.name, places
+    for name in keys if not found else {*found} & {*keys}:
+        if stray := stray_among_times(frame[name]):
+            raise OptionError(stray)
     raise OptionError(
         "a trend needs one key of dates, times, or ISO text such as 2026-03-02 or 2026-W09. Name "
         f"it in {option('time')}, which also takes numbers. "
