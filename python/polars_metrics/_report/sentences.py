@@ -7,9 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from polars_metrics._core.wording import option
-from polars_metrics._families.metric import Metric
-from polars_metrics._gates.rules import Rule
-from polars_metrics._report.findings import SIGNIFICANT, Change, Findings, Outcome, Row, outcome_of
+from polars_metrics._report.findings import SIGNIFICANT, Change, Findings, Outcome, Row
 from polars_metrics._report.study import KEY, Study
 from polars_metrics._report.weak_spots import FEWEST_ROWS, Spot
 from polars_metrics._report.words import (
@@ -27,8 +25,7 @@ from polars_metrics._report.words import (
 
 Tone: TypeAlias = Literal["bad", "good", ""]
 TONES: dict[Outcome, Tone] = {"worse": "bad", "better": "good"}
-_MOST_POINTS, _LARGE_LOSS = 3, 0.1
-_COMPARISONS = {">=": "at least", "<=": "at most", ">": "above", "<": "below", "==": "exactly"}
+_MOST_POINTS = 3
 
 
 class Point(NamedTuple):
@@ -44,89 +41,13 @@ class Statement(NamedTuple):
     points: Sequence[Point] = ()
 
 
-class Headline(NamedTuple):
-    figure: str
-    evidence: str
-
-
 def keys_of(study: Study, row: Row, keys: Sequence[str]) -> Row:
     """A row's keys, in which a total reads `(all)`."""
     return {k: "(all)" if k in study.totals and row.get(f"{k}_total") else row[k] for k in keys}
 
 
-def _interval(study: Study, low: float | None, high: float | None) -> str:
+def interval_text(study: Study, low: float | None, high: float | None) -> str:
     return span(low, high) and f"{study.level * 100:g}% interval {span(low, high)}"
-
-
-def requirements(study: Study, others: Sequence[str]) -> str:
-    """`others` are gates on the input as a whole."""
-    gates, scope = study.gates, ""
-    if study.is_comparison:
-        scope = " in every comparison"
-    elif study.keys:
-        scope = " in every group"
-    asked = [f"{_rule(study, rule)}{scope} ({rule.text})" for rule in gates.rules]
-    asked += ["no metric is significantly worse than the baseline's"] * (gates.worse_at is not None)
-    if gates.allow_missing:
-        asked.append(f"at most {percent(gates.allow_missing)} of a group's rows are missing")
-    return f"Required: {'; '.join([*asked, *others])}."
-
-
-def _rule(study: Study, rule: Rule) -> str:
-    stem, _, end = rule.column.rpartition("_")
-    subject = {"candidate_value": "the candidate's value", "difference": "the difference"}.get(
-        rule.column, rule.column
-    )
-    if end in ("low", "high"):
-        of = "the difference" if study.is_comparison else stem
-        subject = f"the {end} end of the {study.level * 100:g}% interval of {of}"
-    return f"{subject} is {_COMPARISONS[rule.comparison]} {rule.limit:g}"
-
-
-def gate_caveats(found: Findings) -> str:
-    """What a gate did not judge, lest its verdict be taken for more than it is."""
-    assert found.verdict is not None
-    study, rows, said = found.study, found.verdict.rows, []
-    if skipped := rows.count(None):
-        what = count_of(skipped, "comparison" if study.is_comparison else "group")
-        said.append(f"Not gated, for having under {study.gates.min_rows:,} {study.unit}s: {what}.")
-    is_worse = any(change.outcome == "worse" for change in found.changes)
-    if found.verdict.passed and (is_worse or found.weak_spots.significant):
-        what = "a metric is significantly worse" if is_worse else "there is a weak spot"
-        said.append(f"Even so, {what}: see below.")
-    elif found.verdict.passed and (close := _close_calls(found)):
-        said.append(
-            f"It is a close call: the interval of {listing(close)} reaches past the limit, so new "
-            "data may fail."
-        )
-    if found.verdict.passed and not is_worse and (doubtful := _apparent_losses(found)):
-        said.append(f"But {listing(doubtful)} may be much worse: the data is too thin to tell.")
-    return " ".join(said)
-
-
-def _apparent_losses(found: Findings) -> list[str]:
-    """The metrics that lost over a tenth of the baseline's value, though not significantly."""
-    names = []
-    for change in found.changes:
-        row, metric = change.row, found.study.metrics[change.row["metric"]]
-        if change.outcome == "not distinguishable" and metric.better and found.passed(change.place):
-            loss = -row["difference"] if metric.higher_is_better else row["difference"]
-            names += [metric.name] * (loss > _LARGE_LOSS * abs(row["baseline_value"]))
-    return list(dict.fromkeys(names))
-
-
-def _close_calls(found: Findings) -> list[str]:
-    """The gated values that met a rule, although an end of their interval does not."""
-    study, close = found.study, []
-    gated = study.table.filter(
-        pl.Series([found.passed(n) for n in range(len(study.table))], dtype=pl.Boolean)
-    )
-    for rule in study.gates.rules:
-        stem = "ci" if rule.column == "difference" else rule.column
-        ends = [gated[name] for end in ("low", "high") if (name := f"{stem}_{end}") in gated]
-        if rule.comparison != "==" and not all(rule.holds(v) for e in ends for v in e.drop_nulls()):
-            close.append(rule.column)
-    return list(dict.fromkeys(close))
 
 
 def statements(found: Findings) -> list[Statement]:
@@ -172,7 +93,7 @@ def _of_changes(found: Findings) -> Statement | None:
             f"{name(change)} {verb} {figure(row['baseline_value'])} to "
             f"{figure(row['candidate_value'])} ({signed(row['difference'])})."
         )
-        interval = _interval(study, row["ci_low"], row["ci_high"])
+        interval = interval_text(study, row["ci_low"], row["ci_high"])
         facts = [interval.replace("interval", "interval of the change:"), surety(row["p_adjusted"])]
         outcome = change.outcome
         return Point(
@@ -279,7 +200,7 @@ def _problem(study: Study, spots: Sequence[Spot], *others: Sequence[Spot]) -> Po
         text += f". It is also worse by {listing([other[0].metric.name for other in others])}"
     facts = [
         count_of(worst.n, study.unit),
-        _interval(study, worst.low, worst.high),
+        interval_text(study, worst.low, worst.high),
         surety(worst.p),
     ]
     return Point(f"{text}.", conditions(worst.where), "bad", "; ".join(filter(None, facts)))
@@ -307,7 +228,7 @@ def _of_classes(found: Findings) -> Statement | None:
     row = classes.ranked.row(0, named=True)
     if row["recall"] is not None and row["recall"] < 1:
         text = f"Class {label(row['label'])} has a recall of {figure(row['recall'])}{where(row)}."
-        evidence = _interval(found.study, row.get("recall_low"), row.get("recall_high"))
+        evidence = interval_text(found.study, row.get("recall_low"), row.get("recall_high"))
         points.append(Point(text, "Worst class", evidence=evidence))
     count = classes.ranked["label"].n_unique()
     return Statement(count_of(count, "class", "classes"), "", points) if points else None
@@ -352,46 +273,3 @@ def _rows_left_out(found: Findings) -> str:
     if not where:
         return f"{lead}: {share} of all."
     return f"{lead}. The largest share is {share}, where {where}."
-
-
-def headline(study: Study, metric: Metric) -> Headline:
-    """One figure if there is one that covers everything, and otherwise the groups' range."""
-    table, column = study.table, metric.name
-    if study.is_comparison:
-        table, column = table.filter(metric=metric.name), "difference"
-    is_whole = len(study.totals) == len(study.keys) - study.has_models
-    overall = table.filter(*study.flags) if study.flags and is_whole else None
-    table = study.without_totals(table) if overall is None else overall
-    defined = table.drop_nulls(column).sort(column, descending=metric.better == "lower")
-    if defined.is_empty():
-        return Headline(
-            "undefined", f"It has no value where {metric.undefined}." * metric.is_built_in
-        )
-    worst, best = defined.row(0, named=True), defined.row(-1, named=True)
-    scope = "All groups together. " * (overall is not None)
-    if len(table) == 1 and study.is_comparison:
-        values = f"{figure(worst['baseline_value'])} → {figure(worst['candidate_value'])}"
-        outcome = outcome_of(worst, metric, study.level)
-        models = f"{label(study.options['baseline'])} → {label(worst['model'])}"
-        return Headline(values, f"{scope}{models}: {outcome}.")
-    if len(table) == 1:
-        ends = (worst.get(f"{column}_{end}") for end in ("low", "high"))
-        error = worst.get(f"{column}_max_error")
-        binned = f" Within {figure(error)} of the exact value." if error else ""
-        return Headline(figure(worst[column]), scope + _interval(study, *ends) + binned)
-    text = signed if study.is_comparison else figure
-    values = " to ".join(dict.fromkeys(map(text, sorted([worst[column], best[column]]))))
-    what = (
-        f"Change from {label(study.options['baseline'])}"
-        if study.is_comparison
-        else "Lowest to highest"
-    )
-    over = count_of(len(defined), "comparison" if study.is_comparison else "group")
-    varying = [key for key in study.keys if table[key].n_unique() > 1]
-    name = " / ".join(map(label, keys_of(study, worst, varying).values()))
-    extreme = "Worst" if metric.better else "Lowest"
-    if len(defined) < len(table):
-        over += " where it is defined"
-    ties = int((defined[column] == worst[column]).sum())
-    name += f", and {ties - 1:,} more" * (ties > 1)
-    return Headline(values, f"{what} over {over}." + f"\n{extreme}: {name}." * (len(defined) > 1))

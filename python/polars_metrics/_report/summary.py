@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from polars_metrics._core.wording import option
 from polars_metrics._report import sentences
 from polars_metrics._report.findings import Findings
+from polars_metrics._report.gate_terms import gate_caveats, requirements
+from polars_metrics._report.headlines import headline
 from polars_metrics._report.markup import Html, bullets, folded, joined, remark, tag
 from polars_metrics._report.words import clipped, count_of, meaning
 
@@ -15,7 +17,7 @@ def summary(found: Findings, other_gates: Sequence[str], notes: Sequence[str]) -
     study = found.study
     cards = []
     for metric in study.headlines:
-        figure, evidence = sentences.headline(study, metric)
+        figure, evidence = headline(study, metric)
         parts = (
             tag("h3", metric.name),
             tag("p", figure, kind="figure"),
@@ -43,8 +45,8 @@ def _verdict(found: Findings, other_gates: Sequence[str]) -> Html:
         flags = option("require") + f" or {option('fail_if_worse')}" * study.is_comparison
         text = f"A verdict needs a gate, a requirement for release. Set one with {flags}."
         return tag("div", tag("h2", "No gate was set"), tag("p", text), kind="verdict ungated")
-    required = sentences.requirements(study, other_gates)
-    terms = tag("p", required, " ", tag("strong", sentences.gate_caveats(found)))
+    required = requirements(study, other_gates)
+    terms = tag("p", required, " ", tag("strong", gate_caveats(found)))
     if found.verdict.passed:
         return tag("div", tag("h2", "✓ Gate passed"), terms, kind="verdict good")
     return failed([failure.message for failure in found.failures], terms)
