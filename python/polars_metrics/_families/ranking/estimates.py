@@ -143,9 +143,10 @@ def with_paired_estimate(
     (low, high), gap = metric.range, metric.known_influence.unseen_gap
     # One row of a class shows nothing of how that class varies.
     step = (high - low) * pl.when(e.size < 2).then(1.0).otherwise(gap / e.size)
-    # The unseen row already allows for a small class, so Student's t is kept for the very smallest.
-    e = e._replace(rise=step, fall=step, freedom=e.freedom * (1 + e.freedom / 6))
-    return frame.with_columns(**e.stored(metric.name))
+    if not metric.known_influence.follows_prevalence:
+        # For AUC the unseen row allows for a small class, so only the smallest need Student's t.
+        e = e._replace(freedom=e.freedom * (1 + e.freedom / 6))
+    return frame.with_columns(**e._replace(rise=step, fall=step).stored(metric.name))
 
 
 def of_clusters(
