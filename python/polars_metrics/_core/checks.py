@@ -35,7 +35,7 @@ def for_group(checks: Iterable[RowCheck], *, show: bool = False) -> list[GroupCh
     """
     return [
         GroupCheck(
-            check.bad.any(),
+            pl.when(check.bad).then(True).count() > 0,  # Polars does this faster than `any`.
             check.message,
             pl.when(check.bad).then(check.found.cast(pl.String)).min()
             if show and check.found is not None
