@@ -279,3 +279,10 @@ def test_one_hit_against_one_miss_is_no_evidence(metric):
     row = pm.compare(stored, model="m", baseline="old", metrics=[metric]).row(0, named=True)
     assert row["ci_low"] < 0 < row["difference"]
     assert row["p_value"] > 0.05
+
+
+def test_a_class_without_weight_is_in_the_interval_as_in_the_average():
+    rows = pl.DataFrame({"y": 0, "p": [0, 0, 1], "w": [1.0, 1.0, 0.0]})
+    result = pm.evaluate(rows, "y", "p", weight="w", metrics=["npv_micro"], interval=0.95)
+    assert result["npv_micro"].item() == 1
+    assert result["npv_micro_low"].item() < 0.5

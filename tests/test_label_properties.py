@@ -50,7 +50,7 @@ def test_row_order_and_chunks(classes, choices):
 @given(st.data())
 def test_relabelling(classes, choices):
     frame = choices.draw(label_tables(classes))
-    names = choices.draw(st.permutations(["", "B", "b", "é"]))
+    names = choices.draw(st.permutations(["", "A", "b", "é"]))
     renamed = frame.with_columns(pl.col("y", "p").replace_strict(range(4), names))
     options = {"positive": names[1]} if classes == 2 else {}
     assert_same(values(renamed, classes, **options), values(frame, classes))

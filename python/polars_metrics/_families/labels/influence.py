@@ -68,7 +68,8 @@ def _covers(metric: LabelMetric, cells: Cells) -> Callable[[Counts], pl.Expr]:
         return lambda c: c.tp >= 0
     if cells.space.listed is not None:
         return lambda c: cells.space.is_listed(_LABEL)
-    return lambda c: (c.support + c.fp > 0) & (_LABEL.is_not_null() | pl.col("spare"))
+    is_class = _LABEL.is_not_null() | pl.col("spare")
+    return lambda c: ((c.support + c.fp > 0) & is_class) | pl.col("weightless")
 
 
 def _class_rows(cells: Cells) -> pl.LazyFrame:
@@ -87,8 +88,16 @@ def _class_rows(cells: Cells) -> pl.LazyFrame:
         classes = classes.filter(_LABEL.is_not_null())
     seen = c.support + c.fp > 0
     classes = classes.with_columns(spare=~seen & (window(seen.sum()) <= 1), present=c.support > 0)
+    # An average covers a class whose rows all have a weight of 0, and so must its interval.
+    weightless = pl.lit(False)
+    if cells.weighted and not is_listed:
+        by_class = cells.groups.also("label")
+        occurring = cells.classes().select(*by_class.keys, occurs=_LABEL.is_not_null())
+        classes = by_class.join(classes, occurring)
+        weightless = ~seen & pl.col("occurs").fill_null(False)
+    classes = classes.with_columns(weightless=weightless)
     listed = cells.space.is_listed(_LABEL).fill_null(False) if is_listed else False
-    classes = classes.filter(seen | pl.col("spare") | listed)
+    classes = classes.filter(seen | pl.col("spare") | pl.col("weightless") | listed)
     units = dict.fromkeys(("unit", *(f"{cell} unit" for cell in Counts._fields)), pl.lit(1.0))
     if cells.weighted:
         squares = pl.col("tp_sq") + pl.col("fn_sq")
