@@ -101,6 +101,24 @@ def has_a_value_for_each_row(expr: pl.Expr) -> bool:
     return _is_scalar(expr) or expr.meta.is_length_preserving()
 
 
+def works_row_by_row(expr: pl.Expr) -> bool:
+    """Whether each row's value certainly depends on that row alone."""
+    try:
+        return expr.meta.is_row_separable() and not _has_an_aggregate(expr)
+    except pl.exceptions.PolarsError:  # Polars cannot tell for SQL, a selector or a metric.
+        return False
+
+
+def _has_an_aggregate(expr: pl.Expr) -> bool:
+    """Polars 2.0 overlooks one that is part of a larger expression, as in `x - x.mean()`."""
+    if expr.meta.is_literal(allow_aliasing=True):
+        return False
+    parts = expr.meta.pop()
+    if expr.meta.is_scalar() and not (parts and all(part.meta.is_scalar() for part in parts)):
+        return True
+    return any(map(_has_an_aggregate, parts))
+
+
 def length_checked(
     exprs: Mapping[str, pl.Expr], names: Mapping[str, str], *, every_row: bool = False
 ) -> dict[str, pl.Expr]:

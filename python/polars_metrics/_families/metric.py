@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 import polars as pl
 
 from polars_metrics._core.checks import RowCheck, guarded_rows
+from polars_metrics._core.columns import works_row_by_row
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import EVERY_AVERAGE, Options, one_of
 from polars_metrics._core.wording import advice, option, setting
@@ -173,12 +174,8 @@ def row_by_row(metric: Metric, value: object, inputs: Collection[str]) -> None:
         raise OptionError(
             f"{metric.stem} must return a Polars expression, not {type(value).__name__}."
         )
-    try:
-        meta = value.meta
-        is_by_row = meta.is_row_separable() and meta.is_length_preserving() and not meta.is_scalar()
-    except pl.exceptions.PolarsError:  # Polars cannot tell for SQL, or for a selector.
-        is_by_row = False
-    if not is_by_row:
+    meta = value.meta
+    if not (works_row_by_row(value) and meta.is_length_preserving() and not meta.is_scalar()):
         raise OptionError(
             f"{metric.stem} must be a formula of its arguments that works value by value. Use "
             "no NumPy or SQL in it, and no mean, sum or rank: the library does the aggregating."

@@ -10,6 +10,7 @@ from polars_metrics._core.columns import (
     has_a_value_for_each_row,
     length_checked,
     with_dtypes,
+    works_row_by_row,
 )
 
 
@@ -35,11 +36,7 @@ def in_group(expr: pl.Expr, by: Sequence[pl.Expr]) -> pl.Expr:
     """An input such as a median sees its own group alone."""
     if not by or _is_literal(expr) or expr.meta.is_column_selection(allow_aliasing=True):
         return expr
-    try:
-        row_by_row = expr.meta.is_row_separable() and has_a_value_for_each_row(expr)
-    except (pl.exceptions.ColumnNotFoundError, pl.exceptions.InvalidOperationError):
-        row_by_row = False  # Polars cannot tell without the dtypes, as for a selector or a metric.
-    return expr if row_by_row else expr.over(by)
+    return expr if works_row_by_row(expr) and has_a_value_for_each_row(expr) else expr.over(by)
 
 
 def _is_literal(expr: pl.Expr) -> bool:

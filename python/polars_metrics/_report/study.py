@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import polars as pl
 
 from polars_metrics._backends.kinds import ENGINES, kind_of
+from polars_metrics._core.columns import works_row_by_row
 from polars_metrics._core.errors import MetricsError, OptionError
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import option
@@ -249,10 +250,7 @@ class Study:
             self.options.get(n) for n in ("truth", "predicted", "score", "threshold", "weight")
         ]
         exprs = [e for e in inputs if isinstance(e, pl.Expr) and not e.meta.is_column_selection()]
-        try:
-            return not all(expr.meta.is_row_separable() for expr in exprs)
-        except pl.exceptions.PolarsError:  # Polars cannot tell, as for SQL.
-            return True
+        return not all(map(works_row_by_row, exprs))
 
     def rows_for(self, metrics: Sequence[Metric]) -> Source:
         """The user's rows, with just the options that these metrics read."""
