@@ -67,6 +67,9 @@ class PolarsBackend(Backend):
                 aggregates = {name: _of_repeats(a) for name, a in aggregates.items()}
             else:
                 frame = self.rows("sums")
+        if pl.__version__.startswith(("2.0.", "2.1.")) and pl.Struct in self.schema.dtypes():
+            # These versions panic when `when` meets a struct in several chunks.
+            frame = frame.map_batches(pl.DataFrame.rechunk, streamable=True)
         columns, fields = dict(by), {}
         for name, (function, inputs) in aggregates.items():
             if function != "count":
