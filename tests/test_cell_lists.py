@@ -51,6 +51,7 @@ def test_labels_at_the_edge_of_each_form(dtype, weight, unanswered):
     assert_same(by_group(frame, matrix), matrices(frame, weight, unanswered))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("weight", "unanswered"), [(None, "wrong"), ("w", "drop")])
 @pytest.mark.parametrize("dtype", [pl.Int64(), pl.String(), pl.Enum(sorted(TEXT))])
 def test_every_context(dtype, weight, unanswered):

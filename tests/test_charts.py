@@ -56,6 +56,7 @@ def make_rows(size, groups, classes):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.large
 def test_a_thousand_groups_and_a_hundred_long_labels():
     def names(count):

@@ -145,6 +145,7 @@ def test_bounds_hold_the_value_stay_in_range_and_have_width(family, choices, wei
                 assert low < high, name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 @given(st.data())
 def test_the_scale_of_weights_changes_nothing(family, choices):
@@ -163,6 +164,7 @@ def test_the_scale_of_weights_changes_nothing(family, choices):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["two classes", "many classes"])
 @given(st.data(), WEIGHT)
 def test_intervals_from_a_stored_tally(family, choices, weight):

@@ -63,6 +63,7 @@ def test_integer_weights_are_repeated_rows(classes, choices):
     assert_same(values(frame, classes, weight="w"), values(repeated, classes))
 
 
+@pytest.mark.slow
 @given(st.data(), st.sampled_from([1e-100, 100.0, 1e100]))
 def test_the_scale_of_weights(classes, choices, scale):
     frame = choices.draw(label_tables(classes))

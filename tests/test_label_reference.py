@@ -71,6 +71,7 @@ def test_weighted_kappa(weighting, context, frame, dtypes, weighted, labels):
     check("kappa", frame, dtypes, weighted, context, weighting=weighting, labels=labels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "classes", "options"),
     [
