@@ -16,7 +16,7 @@ import polars_metrics as pm
 from polars_metrics._backends.sql import backend as sql_backend
 from polars_metrics._backends.sql.backend import SqlBackend
 from polars_metrics._backends.sql.dialects import DIALECTS
-from polars_metrics._backends.sql.translate import to_sql
+from polars_metrics._backends.sql.translate import Translator
 from polars_metrics._core.checks import RowCheck
 from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import Groups
@@ -199,14 +199,15 @@ def test_expressions_in_spark(spark, ansi, tmp_path):
 )
 def test_what_is_not_known_is_refused(expr, named):
     with pytest.raises(pm.OptionError, match=f"{named}.* cannot be pushed down to Spark"):
-        to_sql(expr, EDGES.schema, DIALECTS["spark"])
+        Translator(EDGES.schema, DIALECTS["spark"]).value(expr)
 
 
 def test_nested_guards_do_not_multiply_the_text():
     expr = x
     for _ in range(20):
         expr = (1 / expr).log().sqrt()
-    assert len(str(to_sql(expr, EDGES.schema, DIALECTS["spark"]))) < 20_000
+    translator = Translator(EDGES.schema, DIALECTS["spark"])
+    assert len(str((translator.value(expr).sql, translator.stages))) < 20_000
 
 
 def test_a_strict_cast_fails_as_in_polars(load):

@@ -40,12 +40,6 @@ _OPTIONS = {
 }
 
 
-def to_sql(expr: pl.Expr, schema: pl.Schema, dialect: Dialect) -> tuple[str, list[dict[str, str]]]:
-    """The SQL, and the projections that must come before it. Columns are c0, c1 and so on."""
-    translator = Translator(schema, dialect)
-    return translator.value(expr).sql, translator.stages
-
-
 def _parts(expr: pl.Expr) -> tuple[str, Any, list[pl.Expr]]:
     """The name of an expression's last operation, its options, and its inputs."""
     try:
