@@ -6,7 +6,7 @@ import polars as pl
 
 from polars_metrics._core.text import label_text
 
-_TOTAL = "(all)"
+TOTAL = "(all)"
 
 
 def readable_keys(result: pl.DataFrame, keys: Sequence[str]) -> tuple[pl.DataFrame, list[str]]:
@@ -27,9 +27,9 @@ def with_totals_named(result: pl.DataFrame, totals: Sequence[str]) -> pl.DataFra
 
     def text(value: object, is_total: bool) -> str | None:
         if is_total:
-            return _TOTAL
+            return TOTAL
         if value is None or isinstance(value, str):
-            return f'"{value}"' if value == _TOTAL else value
+            return f'"{value}"' if value == TOTAL else value
         return label_text(value)
 
     for key in totals:

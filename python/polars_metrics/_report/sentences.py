@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
+from polars_metrics._core.totals import TOTAL
 from polars_metrics._core.wording import option
 from polars_metrics._report.findings import SIGNIFICANT, Change, Findings, Outcome, Row
 from polars_metrics._report.study import KEY, Study
@@ -43,7 +44,7 @@ class Statement(NamedTuple):
 
 def keys_of(study: Study, row: Row, keys: Sequence[str]) -> Row:
     """A row's keys, in which a total reads `(all)`."""
-    return {k: "(all)" if k in study.totals and row.get(f"{k}_total") else row[k] for k in keys}
+    return {k: TOTAL if k in study.totals and row.get(f"{k}_total") else row[k] for k in keys}
 
 
 def interval_text(study: Study, low: float | None, high: float | None) -> str:

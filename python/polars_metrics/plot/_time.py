@@ -5,6 +5,8 @@ from datetime import date, datetime, time
 
 import polars as pl
 
+from polars_metrics._core.columns import is_text
+
 _EPOCH = datetime(1970, 1, 1)
 _WEEK = re.compile(r"(\d{4})-?W(\d\d?)(?:-(\d))?", re.IGNORECASE)
 _MONTH = re.compile(r"(\d{4})-(?:(\d\d?)|Q([1-4]))")
@@ -14,8 +16,7 @@ _CLOCK = re.compile(r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?")
 
 def seconds_of(key: pl.Series) -> pl.Series | None:
     """Each value as seconds since 1970, or None unless every value is a date, a time or null."""
-    is_text = key.dtype in (pl.String, pl.Categorical, pl.Enum)
-    if not is_text and key.dtype not in (pl.Date, pl.Datetime, pl.Time):
+    if not is_text(key.dtype) and key.dtype not in (pl.Date, pl.Datetime, pl.Time):
         return None
     try:
         seconds = {value: _seconds(value) for value in key.drop_nulls().unique().to_list()}
@@ -26,7 +27,7 @@ def seconds_of(key: pl.Series) -> pl.Series | None:
 
 def stray_among_times(key: pl.Series) -> str | None:
     """If a text key is mostly dates or times, a sentence that names a value which is not."""
-    if key.dtype not in (pl.String, pl.Categorical, pl.Enum):
+    if not is_text(key.dtype):
         return None
     values = key.cast(pl.String).drop_nulls().unique().sort()
     strays = [value for value in values if not _is_time(value)]
