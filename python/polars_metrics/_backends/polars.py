@@ -14,6 +14,7 @@ from polars_metrics._backends.kinds import REPEATS, Kind
 from polars_metrics._core.checks import RowCheck, assertion, collect
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields, record, total
+from polars_metrics._core.workarounds import IS_BEFORE_POLARS_2_2
 from polars_metrics._inputs.observations import BASELINE
 from polars_metrics._tally.measures import Aggregate, in_polars
 from polars_metrics._tally.tally import Spec, Tally
@@ -67,7 +68,7 @@ class PolarsBackend(Backend):
                 aggregates = {name: _of_repeats(a) for name, a in aggregates.items()}
             else:
                 frame = self.rows("sums")
-        if pl.__version__.startswith(("2.0.", "2.1.")) and pl.Struct in self.schema.dtypes():
+        if IS_BEFORE_POLARS_2_2 and pl.Struct in self.schema.dtypes():
             # These versions panic when `when` meets a struct in several chunks.
             frame = frame.map_batches(pl.DataFrame.rechunk, streamable=True)
         columns, fields = dict(by), {}

@@ -12,6 +12,7 @@ from polars_metrics._backends.backend import Backend
 from polars_metrics._core.checks import collect
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields, record
+from polars_metrics._core.workarounds import IS_BEFORE_POLARS_2_2
 from polars_metrics._inputs.observations import BASELINE
 from polars_metrics._tally.measures import Count, Measure
 from polars_metrics._tally.tally import Spec, Step, Tally, as_counted
@@ -97,7 +98,7 @@ def _text_as_categories(rows: pl.LazyFrame, every: Sequence[str]) -> dict[str, p
     """The cast is cheap only on text as the Parquet reader gives it, and only from Polars 2.2."""
     schema = rows.collect_schema()
     keys = [key for key in every if schema[key] == pl.String]
-    if not keys or len(every) < 3 or pl.__version__.startswith(("2.0.", "2.1.")):
+    if not keys or len(every) < 3 or IS_BEFORE_POLARS_2_2:
         return {}
     plan = rows.explain(optimized=False)
     if "Parquet SCAN" not in plan or any(step in plan for step in _STEPS_THAT_COPY):

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
+IS_BEFORE_POLARS_2_2 = pl.__version__.startswith(("2.0.", "2.1."))
+
 
 def let(value: pl.Expr, body: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
     """Compute `value` once, however often `body` names it.
