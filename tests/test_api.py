@@ -9,8 +9,8 @@ import pytest
 
 import polars_metrics as pm
 from polars_metrics import example
+from polars_metrics._engine.verb import VERBS
 from polars_metrics._metrics import FUNCTIONS
-from polars_metrics._verbs.signature import VERBS
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ import polars as pl
 import pytest
 
 import polars_metrics as pm
+from polars_metrics._engine.verb import VERBS
 from polars_metrics._metrics import FUNCTIONS
 from polars_metrics._metrics.catalogue import METRICS
-from polars_metrics._verbs.signature import VERBS
 from polars_metrics.example import PATH as EXAMPLE_PATH
 
 ROOT = Path(__file__).parents[1]

@@ -10,8 +10,9 @@ from polars_metrics._core.workarounds import exact_quotient, filter_counted, let
 
 PACKAGE = Path(pm.__file__).parent
 LAYERS = [
-    *("_core", "_tally", "_inputs", "_backends", "_inference", "_families", "_metrics", "_verbs"),
-    *("_gates", "_namespaces", "plot", "_report", "_cli", "__init__", "example", "__main__"),
+    *("_core", "_tally", "_inputs", "_backends", "_inference", "_families", "_metrics", "_engine"),
+    *("_verbs", "_gates", "_namespaces", "plot", "_report", "_files", "_cli"),
+    *("__init__", "example", "__main__"),
 ]
 """A module imports only from its own layer and those before it."""
 APART = {"_inference": "_backends", "_families": "_backends", "_metrics": "_backends"}

@@ -12,6 +12,7 @@ from polars_metrics._core.errors import DtypeError as DtypeError
 from polars_metrics._core.errors import GateError as GateError
 from polars_metrics._core.errors import MetricsError as MetricsError
 from polars_metrics._core.errors import OptionError as OptionError
+from polars_metrics._engine import verb as _verb
 from polars_metrics._families.labels.counts import Counts as Counts
 from polars_metrics._gates.check import check as check
 from polars_metrics._metrics.declare import loss as loss
@@ -25,7 +26,6 @@ from polars_metrics._metrics.tables import *
 from polars_metrics._metrics.thresholds import *
 from polars_metrics._metrics.two_class import *
 from polars_metrics._report.report import report as report
-from polars_metrics._verbs import signature as _signature
 from polars_metrics._verbs.compare import compare as compare
 from polars_metrics._verbs.confusion import confusion as confusion
 from polars_metrics._verbs.curves import calibration as calibration
@@ -36,7 +36,7 @@ from polars_metrics._verbs.per_class import per_class as per_class
 from polars_metrics._verbs.slices import worst_slices as worst_slices
 from polars_metrics._verbs.tally import tally as tally
 
-_namespaces.register(_metrics.FUNCTIONS, _signature.VERBS)
+_namespaces.register(_metrics.FUNCTIONS, _verb.VERBS)
 
 if _typing.TYPE_CHECKING:
     from polars_metrics import plot as plot

@@ -7,13 +7,13 @@ import inspect
 from importlib.metadata import version
 from typing import Any, get_args
 
-from polars_metrics._cli.files.paths import FORMATS
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import EVERY_AVERAGE, Normalize
 from polars_metrics._core.wording import flag_of
+from polars_metrics._engine.verb import VERBS
+from polars_metrics._files.paths import FORMATS
 from polars_metrics._gates.rules import Rule, parse_rule
 from polars_metrics._report.report import TITLE
-from polars_metrics._verbs.signature import VERBS
 
 COMMANDS = {
     "evaluate": "metrics for each group",

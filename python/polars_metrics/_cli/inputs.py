@@ -9,15 +9,6 @@ from typing import cast
 import polars as pl
 
 from polars_metrics._backends.kinds import REPEATS, Scan
-from polars_metrics._cli.files.census import rows_where
-from polars_metrics._cli.files.joining import with_truth
-from polars_metrics._cli.files.parts import FILE, PART, Reading, blamed_on
-from polars_metrics._cli.files.paths import File
-from polars_metrics._cli.files.reading import Censuses, typed
-from polars_metrics._cli.files.scratch import Scratch
-from polars_metrics._cli.files.sql import UNPARTNERED, names_in, with_sql
-from polars_metrics._cli.files.sums import with_sums
-from polars_metrics._cli.files.table import FileTable, column, read_table
 from polars_metrics._cli.roles import (
     Roles,
     given,
@@ -37,6 +28,15 @@ from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.checks import collect
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import DataError, FileError, MetricsError, OptionError
+from polars_metrics._files.census import rows_where
+from polars_metrics._files.joining import with_truth
+from polars_metrics._files.parts import FILE, PART, Reading, blamed_on
+from polars_metrics._files.paths import File
+from polars_metrics._files.reading import Censuses, typed
+from polars_metrics._files.scratch import Scratch
+from polars_metrics._files.sql import UNPARTNERED, names_in, with_sql
+from polars_metrics._files.sums import with_sums
+from polars_metrics._files.table import FileTable, column, read_table
 from polars_metrics._tally import stored
 
 Query = Callable[[Scan], object]

@@ -15,8 +15,6 @@ from polars_metrics._cli import gates, output, report
 from polars_metrics._cli.arguments import make_parser, options_of_command, verb_of
 from polars_metrics._cli.calls import check_definitions, verb_options, with_metrics
 from polars_metrics._cli.definitions import Definitions
-from polars_metrics._cli.files.paths import find_files
-from polars_metrics._cli.files.scratch import Scratch
 from polars_metrics._cli.inputs import CLASS_SCORES, Input, read_input
 from polars_metrics._cli.markdown import markdown_text
 from polars_metrics._cli.roles import given, result_keys
@@ -26,10 +24,12 @@ from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.errors import DtypeError, FileError, MetricsError, OptionError
 from polars_metrics._core.totals import with_totals_named
 from polars_metrics._core.wording import on_command_line
+from polars_metrics._engine.verb import VERBS
 from polars_metrics._families.metric import Metric
+from polars_metrics._files.paths import find_files
+from polars_metrics._files.scratch import Scratch
 from polars_metrics._verbs.evaluate import evaluation
 from polars_metrics._verbs.row_counts import sizes_beside
-from polars_metrics._verbs.signature import VERBS
 
 DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _ENDINGS = {"csv": "csv", "json": "json", "parquet": "parquet", "md": "markdown"}

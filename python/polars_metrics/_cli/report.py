@@ -7,9 +7,9 @@ from typing import Any
 
 from polars_metrics._backends.kinds import Scan
 from polars_metrics._cli import gates
-from polars_metrics._cli.files.table import column
 from polars_metrics._cli.inputs import Input
 from polars_metrics._cli.terminal import Terminal
+from polars_metrics._files.table import column
 from polars_metrics._gates.rules import Rule
 from polars_metrics._report.report import Report, refuse_idle
 

@@ -5,11 +5,11 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from polars_metrics._cli.files.header import folded
-from polars_metrics._cli.files.parts import Sought
-from polars_metrics._cli.files.sql import names_in
 from polars_metrics._core.errors import OptionError
 from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._files.header import folded
+from polars_metrics._files.parts import Sought
+from polars_metrics._files.sql import names_in
 from polars_metrics._tally import stored
 
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from polars_metrics._cli.files.census import rows_where
-from polars_metrics._cli.files.labels import refuse_disjoint
-from polars_metrics._cli.files.reading import Censuses
-from polars_metrics._cli.files.table import FileTable, column
 from polars_metrics._cli.roles import given
 from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import FileError
 from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._files.census import rows_where
+from polars_metrics._files.labels import refuse_disjoint
+from polars_metrics._files.reading import Censuses
+from polars_metrics._files.table import FileTable, column
 
 _FEWEST_TO_LOOK_REVERSED = 10
 

@@ -14,13 +14,13 @@ from polars_metrics._core.errors import OptionError
 from polars_metrics._core.files import write_atomically
 from polars_metrics._core.options import Average, Bins, Label, Threshold, Unanswered
 from polars_metrics._core.wording import option
+from polars_metrics._engine.call import Source
+from polars_metrics._engine.model_columns import Predictions
+from polars_metrics._engine.opening import By, as_list
+from polars_metrics._engine.selection import Wanted
+from polars_metrics._engine.totals import Totals
 from polars_metrics._gates.check import gates_of
 from polars_metrics._gates.verdict import Verdict
-from polars_metrics._verbs.call import Source
-from polars_metrics._verbs.model_columns import Predictions
-from polars_metrics._verbs.opening import By, as_list
-from polars_metrics._verbs.selection import Wanted
-from polars_metrics._verbs.totals import Totals
 
 TITLE = "Model evaluation"
 

@@ -3,9 +3,9 @@
 import polars as pl
 
 from polars_metrics._backends.kinds import ENGINES
+from polars_metrics._engine.opening import as_list
 from polars_metrics._families.losses.metric import StatisticMetric
 from polars_metrics._report.study import KEY, Study, source_of
-from polars_metrics._verbs.opening import as_list
 
 LEVEL = "predicted value"
 ERRORS = ("mean_error", "mae")

@@ -14,6 +14,9 @@ from polars_metrics._core.columns import works_row_by_row
 from polars_metrics._core.errors import MetricsError, OptionError
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import option
+from polars_metrics._engine.opening import as_list, open_call
+from polars_metrics._engine.selection import listed
+from polars_metrics._engine.verb import VERBS
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.losses.metric import Loss
@@ -22,9 +25,6 @@ from polars_metrics._gates.verdict import Gates, Verdict
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._metrics.names import resolve
 from polars_metrics._verbs.evaluate import evaluation
-from polars_metrics._verbs.opening import as_list, open_call
-from polars_metrics._verbs.selection import listed
-from polars_metrics._verbs.signature import VERBS
 from polars_metrics.plot._time import seconds_of
 
 Run: TypeAlias = Callable[[Callable[[Any], object]], pl.DataFrame]

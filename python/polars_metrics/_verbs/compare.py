@@ -20,6 +20,31 @@ from polars_metrics._core.options import (
 )
 from polars_metrics._core.scope import Fields, defined
 from polars_metrics._core.wording import advice, as_given, option
+from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.contrasts import (
+    Contrast,
+    concluded,
+    every_row,
+    metric_order,
+    missing_share,
+    rows_used,
+)
+from polars_metrics._engine.model_columns import MODEL, Predictions
+from polars_metrics._engine.opening import By, as_list, open_call
+from polars_metrics._engine.planning import (
+    family_of,
+    is_clustered,
+    metric_table,
+    paired_table,
+)
+from polars_metrics._engine.selection import (
+    Wanted,
+    has_interval,
+    select,
+)
+from polars_metrics._engine.totals import Totals
+from polars_metrics._engine.units import UNIT, over_units
+from polars_metrics._engine.verb import verb
 from polars_metrics._families.family import Outcome, PairedOutcome
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric
@@ -31,31 +56,6 @@ from polars_metrics._inference.distributions import normal_quantile
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.tests import with_holm
 from polars_metrics._inputs.label_sets import is_multilabel
-from polars_metrics._verbs.call import Call, Frame, Source
-from polars_metrics._verbs.contrasts import (
-    Contrast,
-    concluded,
-    every_row,
-    metric_order,
-    missing_share,
-    rows_used,
-)
-from polars_metrics._verbs.model_columns import MODEL, Predictions
-from polars_metrics._verbs.opening import By, as_list, open_call
-from polars_metrics._verbs.planning import (
-    family_of,
-    is_clustered,
-    metric_table,
-    paired_table,
-)
-from polars_metrics._verbs.selection import (
-    Wanted,
-    has_interval,
-    select,
-)
-from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.totals import Totals
-from polars_metrics._verbs.units import UNIT, over_units
 
 _COLUMNS = (
     *("metric", "n", "n_unpaired", "baseline_value", "candidate_value", "difference"),

@@ -7,6 +7,11 @@ import polars as pl
 from polars_metrics._core.columns import IntoColumn
 from polars_metrics._core.options import Label, Normalize, Options, Threshold, Unanswered
 from polars_metrics._core.workarounds import filter_counted
+from polars_metrics._engine.call import Frame, Source
+from polars_metrics._engine.model_columns import Predictions
+from polars_metrics._engine.opening import By, open_call
+from polars_metrics._engine.totals import Totals
+from polars_metrics._engine.verb import verb
 from polars_metrics._families.labels.cells import PREDICTED, TRUTH, LabelTally, label_spec
 from polars_metrics._families.labels.lists import zero_cells
 from polars_metrics._inputs.unanswered import is_judged
@@ -14,11 +19,6 @@ from polars_metrics._metrics.reports import (
     matrix_fields,
     matrix_order,
 )
-from polars_metrics._verbs.call import Frame, Source
-from polars_metrics._verbs.model_columns import Predictions
-from polars_metrics._verbs.opening import By, open_call
-from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.totals import Totals
 
 
 @verb

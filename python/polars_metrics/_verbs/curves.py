@@ -7,6 +7,10 @@ from polars_metrics._core.options import Bins, Label, Options
 from polars_metrics._core.scope import defined, field, record
 from polars_metrics._core.wording import setting
 from polars_metrics._core.workarounds import exact_quotient, filter_counted
+from polars_metrics._engine.call import Frame, Source
+from polars_metrics._engine.model_columns import Predictions
+from polars_metrics._engine.opening import By, open_call
+from polars_metrics._engine.verb import verb
 from polars_metrics._families.calibration import BIN, BINS, CALIBRATION, BinSums, require_equal_bins
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.ranking.binned import BINNED_RANKING
@@ -15,10 +19,6 @@ from polars_metrics._inputs.bins import lowest_score
 from polars_metrics._inputs.numbers import threshold_of
 from polars_metrics._inputs.scores import read_scored
 from polars_metrics._metrics.catalogue import METRICS
-from polars_metrics._verbs.call import Frame, Source
-from polars_metrics._verbs.model_columns import Predictions
-from polars_metrics._verbs.opening import By, open_call
-from polars_metrics._verbs.signature import verb
 
 
 @verb

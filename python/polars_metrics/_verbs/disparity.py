@@ -11,6 +11,19 @@ from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Average, Bins, Label, Options, Threshold, Unanswered
 from polars_metrics._core.scope import Fields, defined
 from polars_metrics._core.wording import as_given, option, setting
+from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.contrasts import (
+    Contrast,
+    concluded,
+    metric_order,
+    missing_share,
+    rows_used,
+)
+from polars_metrics._engine.model_columns import Predictions
+from polars_metrics._engine.opening import By, as_list, open_call
+from polars_metrics._engine.planning import family_of, metric_table
+from polars_metrics._engine.selection import Wanted, has_interval, select
+from polars_metrics._engine.verb import verb
 from polars_metrics._families.family import Outcome
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
@@ -20,19 +33,6 @@ from polars_metrics._inference.distributions import normal_quantile
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.intervals import Interval, with_intervals
 from polars_metrics._inference.tests import with_holm
-from polars_metrics._verbs.call import Call, Frame, Source
-from polars_metrics._verbs.contrasts import (
-    Contrast,
-    concluded,
-    metric_order,
-    missing_share,
-    rows_used,
-)
-from polars_metrics._verbs.model_columns import Predictions
-from polars_metrics._verbs.opening import By, as_list, open_call
-from polars_metrics._verbs.planning import family_of, metric_table
-from polars_metrics._verbs.selection import Wanted, has_interval, select
-from polars_metrics._verbs.signature import verb
 
 _DEFAULTS = ("selection_rate", "recall", "fpr", "precision")
 

@@ -15,28 +15,28 @@ from polars_metrics._core.options import (
     Unanswered,
 )
 from polars_metrics._core.scope import Fields
+from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.model_columns import Predictions
+from polars_metrics._engine.opening import By, open_call
+from polars_metrics._engine.planning import (
+    family_of,
+    is_clustered,
+    metric_table,
+)
+from polars_metrics._engine.selection import (
+    Wanted,
+    has_interval,
+    select,
+)
+from polars_metrics._engine.totals import Totals
+from polars_metrics._engine.units import over_units
+from polars_metrics._engine.verb import verb
 from polars_metrics._families.family import Outcome
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.units import UnitMean, left_out
 from polars_metrics._inference.distributions import normal_quantile
 from polars_metrics._inference.intervals import Interval, with_intervals
-from polars_metrics._verbs.call import Call, Frame, Source
-from polars_metrics._verbs.model_columns import Predictions
-from polars_metrics._verbs.opening import By, open_call
-from polars_metrics._verbs.planning import (
-    family_of,
-    is_clustered,
-    metric_table,
-)
-from polars_metrics._verbs.selection import (
-    Wanted,
-    has_interval,
-    select,
-)
-from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.totals import Totals
-from polars_metrics._verbs.units import over_units
 
 
 @verb

@@ -8,6 +8,12 @@ import polars as pl
 from polars_metrics._core.columns import Column, IntoColumn
 from polars_metrics._core.options import Label, Options, Threshold, Unanswered
 from polars_metrics._core.scope import Fields, defined
+from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.model_columns import Predictions
+from polars_metrics._engine.opening import By, open_call
+from polars_metrics._engine.planning import counting
+from polars_metrics._engine.totals import Totals
+from polars_metrics._engine.verb import verb
 from polars_metrics._families.labels.cells import Cells, LabelTally, label_spec
 from polars_metrics._families.labels.counts import ClassRows, Counts
 from polars_metrics._families.labels.estimates import defined_name, with_estimates
@@ -29,13 +35,7 @@ from polars_metrics._metrics.reports import (
     class_report_fields,
 )
 from polars_metrics._tally.tally import Tally
-from polars_metrics._verbs.call import Call, Frame, Source
-from polars_metrics._verbs.model_columns import Predictions
-from polars_metrics._verbs.opening import By, open_call
-from polars_metrics._verbs.planning import counting
 from polars_metrics._verbs.row_counts import MISSING, USED, with_sizes_beside
-from polars_metrics._verbs.signature import verb
-from polars_metrics._verbs.totals import Totals
 
 
 @verb

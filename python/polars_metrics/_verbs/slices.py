@@ -11,6 +11,12 @@ from polars_metrics._core.limits import require_small_search
 from polars_metrics._core.options import Label, Options, Threshold, whole
 from polars_metrics._core.scope import field
 from polars_metrics._core.wording import advice, as_given, option
+from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.model_columns import Predictions
+from polars_metrics._engine.opening import By, as_list, open_call
+from polars_metrics._engine.planning import derive, family_of
+from polars_metrics._engine.selection import has_interval, select
+from polars_metrics._engine.verb import verb
 from polars_metrics._families.family import CountedFamily, Outcome
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
@@ -22,12 +28,6 @@ from polars_metrics._inputs.aligning import in_group
 from polars_metrics._metrics.names import metric_named, resolve
 from polars_metrics._metrics.signatures import IntoMetric
 from polars_metrics._tally.tally import Spec, Tally
-from polars_metrics._verbs.call import Call, Frame, Source
-from polars_metrics._verbs.model_columns import Predictions
-from polars_metrics._verbs.opening import By, as_list, open_call
-from polars_metrics._verbs.planning import derive, family_of
-from polars_metrics._verbs.selection import has_interval, select
-from polars_metrics._verbs.signature import verb
 from polars_metrics._verbs.slice_cells import rest_of_group, slice_keys, sliced
 from polars_metrics._verbs.slice_tests import explained, tested
 

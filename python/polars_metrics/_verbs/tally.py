@@ -16,6 +16,12 @@ from polars_metrics._core.options import (
     Threshold,
 )
 from polars_metrics._core.wording import option, setting
+from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.model_columns import Predictions
+from polars_metrics._engine.opening import By, open_call
+from polars_metrics._engine.planning import by_family, specs_of
+from polars_metrics._engine.selection import Wanted, listed, refuse_unused
+from polars_metrics._engine.verb import verb
 from polars_metrics._families.family import RowFamily
 from polars_metrics._families.labels.cells import LabelTally, label_spec
 from polars_metrics._families.labels.metric import LabelMetric
@@ -33,12 +39,6 @@ from polars_metrics._tally.stored import (
     spec_of_sums,
 )
 from polars_metrics._tally.tally import Spec, row_measures
-from polars_metrics._verbs.call import Call, Frame, Source
-from polars_metrics._verbs.model_columns import Predictions
-from polars_metrics._verbs.opening import By, open_call
-from polars_metrics._verbs.planning import by_family, specs_of
-from polars_metrics._verbs.selection import Wanted, listed, refuse_unused
-from polars_metrics._verbs.signature import verb
 
 
 @verb

@@ -1,0 +1,162 @@
+"""One call of a verb: its rows under our own names, and the way out to a sorted result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Protocol, TypeAlias
+
+import polars as pl
+
+from polars_metrics._backends.backend import Backend
+from polars_metrics._backends.stored import count_stored
+from polars_metrics._core.checks import RowCheck, assertion
+from polars_metrics._core.columns import is_number, is_text
+from polars_metrics._core.errors import DtypeError, OptionError
+from polars_metrics._core.groups import Groups
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import advice, as_given
+from polars_metrics._engine.holdings import refuse_rows, require_held
+from polars_metrics._engine.model_columns import MODEL, ModelColumns
+from polars_metrics._engine.totals import at_every_level, flag_of
+from polars_metrics._inputs.observations import Observations
+from polars_metrics._tally.measures import Setting
+from polars_metrics._tally.tally import Spec, Tally
+
+Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
+
+
+class _HasSchema(Protocol):
+    @property
+    def schema(self) -> object: ...
+
+
+class _HasColumns(Protocol):
+    @property
+    def columns(self) -> object: ...
+
+
+Source: TypeAlias = Frame | _HasSchema | _HasColumns
+"""Any frame of `_backends.kinds`, named without importing its library."""
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    backend: Backend
+    """It has the keys and inputs alone, renamed so that no user's name can clash with ours."""
+    observations: Observations
+    names: dict[str, str]
+    """The user's name for each key, in the order of the result's columns."""
+    extras: dict[str, str] = field(default_factory=dict)
+    """Further columns that a verb reads, such as ids or features: our name for each, and theirs."""
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    """For a stored tally: the options given that it has applied already, and so must match."""
+    sides: tuple[str, ...] = ()
+    """The keys whose values the verb sets against each other, such as the model."""
+    totals: tuple[str, ...] = ()
+    """The keys that totals leave out. Each has a flag among the keys, which the rows lack."""
+    is_pooled: bool = False
+    """Whether the backend has the rows of the totals already, and their flags."""
+    models: ModelColumns | None = None
+
+    @property
+    def groups(self) -> Groups:
+        return self.observations.groups
+
+    @property
+    def options(self) -> Options:
+        return self.observations.options
+
+    @property
+    def row_groups(self) -> Groups:
+        """The keys that the backend's rows have."""
+        flags = () if self.is_pooled else [flag_of(key) for key in self.totals]
+        return Groups(tuple(key for key in self.groups.keys if key not in flags))
+
+    def within(self, *keys: str) -> "Call":
+        """The same call, with finer groups."""
+        return replace(
+            self, observations=replace(self.observations, groups=self.groups.also(*keys))
+        )
+
+    def count(self, spec: Spec, what: str) -> Tally:
+        """The one pass over the rows. `what` is for the error of a stored tally that lacks it."""
+        observations = replace(self.observations, groups=self.row_groups)
+        if observations.is_stored:
+            require_held(observations, spec, what)
+            tally = count_stored(self.backend, observations, spec, self.settings)
+        else:
+            spec = spec | Spec(row_checks=self._model_checks) if self._model_checks else spec
+            tally = self.backend.count(observations.groups, spec)
+        if self.row_groups == self.groups:
+            return tally
+        levels = at_every_level(tally.reused().frame, self.totals)
+        return replace(tally, frame=levels).regroup(self.groups, tally.dimensions)
+
+    def rows(self, what: str) -> pl.LazyFrame:
+        if self.observations.is_stored:
+            refuse_rows(self.observations, what)
+        has_totals = self.row_groups != self.groups
+        rows = (self.backend.rereadable() if has_totals else self.backend).rows(what)
+        rows = rows.filter(assertion(self._model_checks)) if self._model_checks else rows
+        return at_every_level(rows, self.totals) if has_totals else rows
+
+    @property
+    def _model_checks(self) -> list[RowCheck]:
+        return [] if self.models is None or self.is_pooled else self.models.checks
+
+    def is_value(self, key: str, option_name: str, value: object) -> pl.Expr:
+        """Whether a key has the value that an option gives."""
+        if key == MODEL and self.models is not None:
+            return self.models.name_of(pl.col(key)) == pl.lit(str(value))
+        dtype = self.backend.schema[key]
+        if value is None:
+            return pl.col(key).is_null()
+        is_other_kind = is_number(dtype) and not isinstance(value, Real)
+        if is_other_kind or (is_text(dtype) != isinstance(value, str) and dtype != pl.Null):
+            raise DtypeError(
+                f"column {self.names[key]!r} is {dtype}, so {as_given(option_name, value)} "
+                "cannot be one of its values. Write it as the column does."
+            )
+        return pl.col(key).eq_missing(pl.lit(value))
+
+    def finish(
+        self,
+        frame: pl.LazyFrame,
+        columns: Mapping[str, pl.Expr],
+        order: Sequence[pl.Expr] = (),
+        explode: str | None = None,
+    ) -> Frame:
+        """The result: keys first and under their own names, sorted by them and then by `order`.
+
+        `explode` names a list of structs to unnest after the sort, which spares sorting its rows.
+        """
+        names = list(self.names.values())
+        for name in names:
+            if name in columns or names.count(name) > 1:
+                raise OptionError(
+                    f"the key {name!r} collides with an output column of that name. "
+                    + advice(
+                        f"Rename it, as in by=pl.col({name!r}).alias({name + '_key'!r}).",
+                        "Copy it with --column NAME=SQL, and group by the new name.",
+                    )
+                )
+        keys = {name: pl.col(key) for key, name in self.names.items()}
+        if self.models is not None:
+            keys[self.names[MODEL]] = self.models.name_of(pl.col(MODEL))
+        flags = [flag_of(key) for key in self.totals]
+        # A total comes after the values of the key that it leaves out.
+        ranks = [k for key in self.names if key not in flags for k in (flag_of(key), key)]
+        if self.names or order:
+            frame = frame.sort(*(key for key in ranks if key in self.names), *order)
+        if explode is not None:
+            frame = frame.explode(explode, empty_as_null=False, keep_nulls=False).unnest(explode)
+        return self.backend.result(frame.select(**keys, **columns))
+
+
+def refuse_repeats(names: Sequence[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise OptionError(
+                f"{name!r} is named twice among the keys. "
+                + advice("List it once, or alias it.", "List it once.")
+            )

@@ -1,0 +1,233 @@
+"""A verb's way in: any frame, as a `Call` with its keys and inputs under our own names."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from polars_metrics._backends import arrow
+from polars_metrics._backends.backend import Backend
+from polars_metrics._backends.kinds import ENGINES, REPEATS, Kind, Scan, kind_of
+from polars_metrics._backends.polars import PolarsBackend
+from polars_metrics._backends.shortcuts import is_in_memory
+from polars_metrics._core.columns import Column, IntoColumn, describe, to_expr
+from polars_metrics._core.errors import OptionError
+from polars_metrics._core.groups import Groups
+from polars_metrics._core.options import Options
+from polars_metrics._core.wording import advice, option
+from polars_metrics._engine.call import Call, Source, refuse_repeats
+from polars_metrics._engine.model_columns import MODEL, ModelColumns, Predictions, model_lists
+from polars_metrics._engine.totals import Totals, flag_of, keys_named
+from polars_metrics._engine.units import UNIT
+from polars_metrics._inference.clusters import CLUSTER
+from polars_metrics._inputs.aligning import as_in_agg
+from polars_metrics._inputs.bins import recorded_bins
+from polars_metrics._inputs.observations import Observations
+from polars_metrics._tally import stored
+from polars_metrics._tally.measures import Setting
+
+By: TypeAlias = IntoColumn | Iterable[IntoColumn] | None
+
+
+def as_list(names: By, role: str) -> list[pl.Expr]:
+    if names is None:
+        return []
+    several = isinstance(names, Iterable) and not isinstance(names, str | pl.Expr | pl.Series)
+    return [to_expr(name, role) for name in (names if several else [names])]  # type: ignore[union-attr]
+
+
+def open_call(
+    frame: Source,
+    truth: IntoColumn | None,
+    predicted: Predictions | None,
+    by: By,
+    options: Options,
+    score: Predictions | None = None,
+    *,
+    extras: By = None,
+    sides: Sequence[pl.Expr] = (),
+    totals: Totals = None,
+    cluster: IntoColumn | None = None,
+    per: IntoColumn | None = None,
+    pooled_inputs: bool = False,
+) -> Call:
+    """Without the truth and the predictions, the frame is a stored tally.
+
+    An input that aggregates sees its own group and side, or with `pooled_inputs` all the sides.
+    """
+    kind, is_stored = kind_of(frame), truth is None
+    if is_stored != (predicted is None and score is None):
+        raise OptionError(
+            advice(
+                "name both the truth and the predictions, or neither to read a tally.",
+                "name both --truth and --predicted, or neither to read a tally.",
+            )
+        )
+    if cluster is not None and options.interval is None:
+        raise OptionError(
+            f"{option('cluster')} changes only intervals and tests. Pass {option('interval')} too."
+        )
+    keys = as_list(by, "by")
+    more = as_list(extras, f"each of {option('features')} or {option('on')}")
+    others = {
+        role: to_expr(c, name)
+        for role, name, c in ((CLUSTER, "cluster", cluster), (UNIT, "per", per))
+        if c is not None
+    }
+    inputs = others | ({} if is_stored else options.inputs(truth=truth))
+    given = {role: c for role, c in (("predicted", predicted), ("score", score)) if c is not None}
+    exprs = [*keys, *sides, *more, *inputs.values()]
+    taken = _names_read(exprs)
+    exprs += [expr for role, columns in given.items() for expr in as_list(columns, role)]
+    used = _names_read(exprs)
+    source: Any = frame
+    if kind not in ENGINES:
+        selects = any(expr.meta.has_multiple_outputs() for expr in exprs)
+        wanted = arrow.Wanted(used, None if selects else stored.may_be_stored, is_stored)
+        source = _as_polars(frame, kind, wanted).lazy()
+    present = list(source.columns if kind in ENGINES else source.collect_schema())
+
+    def selected(selector: pl.Expr) -> list[str]:
+        return [] if kind in ENGINES else source.select(selector).collect_schema().names()
+
+    lists = model_lists(given, selected, taken)
+    for role, columns in given.items():
+        inputs[role] = to_expr(lists[role][0] if lists else columns, role)
+        inputs |= {f"{role} {n}": pl.col(name) for n, name in enumerate(lists.get(role, ()))}
+    if is_stored:
+        inputs |= {name: pl.col(name) for name in stored.tally_columns(present, used, options)}
+    else:
+        stored.refuse_tally_as_rows(present, inputs, used)
+    if kind in ENGINES:
+        opened = _in_engine(source, kind, [*keys, *sides], more, inputs)
+    else:
+        source = stored.refusing_totals(source, used) if is_stored else source
+        window = keys if pooled_inputs else [*keys, *sides]
+        opened = _in_polars(source, kind, [*keys, *sides], more, inputs, window)
+    backend, key_names, extra_names = opened
+
+    schema, names = backend.schema, _numbered("key", key_names)
+    roles = {
+        r: Column(pl.col(r), schema[r], describe(e, r)) for r, e in inputs.items() if " " not in r
+    }
+    n_sides = sum(1 if kind in ENGINES else len(selected(side)) for side in sides)
+    outer = dict(list(names.items())[: len(names) - n_sides])
+    pooled = keys_named(totals, outer)
+    names = outer | {flag_of(key): f"{names[key]}_total" for key in pooled} | names
+    call = Call(
+        backend,
+        Observations(Groups(tuple(names)), roles, options),
+        names,
+        _numbered("extra", extra_names),
+        sides=tuple(list(names)[len(names) - n_sides :]),
+        totals=pooled,
+    )
+    return _as_stored(call) if is_stored else _with_models(call, lists) if lists else call
+
+
+def _names_read(exprs: Iterable[pl.Expr]) -> list[str]:
+    return [name for expr in exprs for name in expr.meta.root_names()]
+
+
+def _with_models(call: Call, lists: dict[str, list[str]]) -> Call:
+    models = ModelColumns.of(call.backend, lists, call.options)
+    names, columns = (
+        {MODEL: "model"} | call.names,
+        call.observations.columns | models.columns(lists),
+    )
+    observations = Observations(Groups(tuple(names)), columns, call.options)
+    return replace(
+        call, backend=models.stacked(), observations=observations, names=names, models=models
+    )
+
+
+def _as_polars(frame: Any, kind: Kind, wanted: arrow.Wanted) -> pl.DataFrame | pl.LazyFrame:
+    if isinstance(frame, Scan):
+        return frame.rows
+    if kind == "dataset":
+        return arrow.scan_dataset(frame, wanted)
+    if kind == "reader":
+        return arrow.scan_reader(frame, wanted)
+    if kind == "table":
+        return arrow.from_table(frame, wanted)
+    return arrow.from_pandas(frame, wanted) if kind == "pandas" else frame
+
+
+def _numbered(prefix: str, items: Iterable[Any]) -> dict[str, Any]:
+    return {f"{prefix}_{place}": item for place, item in enumerate(items)}
+
+
+def _is_column(expr: pl.Expr) -> bool:
+    return expr.meta.undo_aliases().meta.is_column()
+
+
+def _in_polars(
+    frame: pl.LazyFrame,
+    kind: Kind,
+    by: Sequence[pl.Expr],
+    extras: Sequence[pl.Expr],
+    inputs: dict[str, pl.Expr],
+    window: Sequence[pl.Expr],
+) -> tuple[Backend, list[str], list[str]]:
+    """The backend, and the user's names for the keys and for the extras."""
+    if all(
+        expr.meta.is_literal(allow_aliasing=True)
+        for role, expr in inputs.items()
+        if role not in (CLUSTER, UNIT)
+    ):
+        raise OptionError("truth and predicted are both literals. Name a column.")
+    names = [[n for e in exprs for n in frame.select(e).collect_schema()] for exprs in (by, extras)]
+    refuse_repeats(names[0] + names[1])
+    # An unprintable prefix keeps the inputs apart from keys of any name.
+    private = {role: f"\1{role}" for role in inputs}
+    aligned = as_in_agg(frame, inputs, window, keyed=bool(by or extras))
+    read = {name: aligned[role] for role, name in private.items()}
+    theirs = _numbered("key", names[0]) | _numbered("extra", names[1]) | private
+    repeats = [REPEATS] * (REPEATS in frame.collect_schema())
+    rows = frame.select(*by, *extras, *repeats, **read).rename({v: k for k, v in theirs.items()})
+    backend = PolarsBackend(rows, kind, kind in ("eager", "pandas", "table") and not repeats)
+    if all(map(_is_column, [*by, *extras, *inputs.values()])):
+        backend = replace(
+            backend, is_resident=kind == "lazy" and is_in_memory(frame) and not repeats
+        )
+    elif backend.in_memory:
+        # Shortcuts read the rows more than once, so the user's expressions are evaluated first.
+        backend = replace(backend, frame=backend.once(rows))
+    return backend, names[0], names[1]
+
+
+def _in_engine(
+    frame: Any,
+    kind: Kind,
+    by: Sequence[pl.Expr],
+    extras: Sequence[pl.Expr],
+    inputs: dict[str, pl.Expr],
+) -> tuple[Backend, list[str], list[str]]:
+    from polars_metrics._backends.sql.backend import SqlBackend
+
+    exprs = _numbered("key", by) | _numbered("extra", extras) | inputs
+    for expr in exprs.values():
+        if not _is_column(expr):
+            raise OptionError(
+                f"{ENGINES[kind]} cannot run the Polars expression {expr}. "
+                "Add it as a column there, and pass that column's name."
+            )
+    names = [[expr.meta.output_name() for expr in each] for each in (by, extras)]
+    refuse_repeats(names[0] + names[1])
+    theirs = {ours: expr.meta.root_names()[0] for ours, expr in exprs.items()}
+    return SqlBackend.open(frame, kind, theirs), names[0], names[1]
+
+
+def _as_stored(call: Call) -> Call:
+    """What a stored tally has recorded is applied already, so such an option only has to match."""
+    options, columns = call.options, stored.without_false_sums(call.observations.columns)
+    given = {
+        "positive": Setting(None if options.positive is None else str(options.positive)),
+        "bins": Setting(None if options.bins is None else recorded_bins(options.bins)),
+    }
+    applied: dict[str, Any] = {name: None for name in given if name in columns}
+    if "scores_count" in columns:
+        columns = {"score": call.observations.column("score")} | columns
+    observations = Observations(call.groups, columns, replace(options, **applied), is_stored=True)
+    return replace(call, observations=observations, settings=given)
