@@ -46,6 +46,24 @@ def read_weight(column: Column) -> tuple[pl.Expr, list[RowCheck]]:
     return weight, [*nan_checks(column), out_of_range]
 
 
+def read_repeats(column: Column) -> tuple[pl.Expr, list[RowCheck]]:
+    """How many rows each row stands for, as Int64."""
+    require_number(column, "a count")
+    repeats = column.expr.cast(pl.Int64, strict=False)
+    null = (
+        f"{column.name} holds a null, but {option('count')} needs a number in each row. "
+        + advice("Use fill_null(0) if it stands for no rows.", "Write 0 if it stands for no rows.")
+    )
+    no_count = (
+        f"{column.name} holds NaN or a negative, fractional or huge number, which is no count "
+        f"of rows. If it says how much a row matters, pass it as {option('weight')}."
+    )
+    bad = (repeats < 0).fill_null(column.expr.is_not_null())
+    if column.dtype.is_float() or column.dtype.is_decimal():
+        bad |= repeats != column.expr
+    return repeats, [RowCheck(column.expr.is_null(), null), RowCheck(bad, no_count)]
+
+
 def read_score(column: Column, use: str = "a score") -> tuple[Column, list[RowCheck]]:
     """A score that is only ranked or thresholded: an integer or float, at its own width."""
     require_number(column, use)
