@@ -11,6 +11,8 @@ from polars_metrics._files.paths import File
 
 FILE, PART = "\1file", "\1part"
 """Columns that say where a row came from: its file's location, and the number of its `Part`."""
+ROW = "\1row"
+"""A row's position among all rows, in `FileTable.numbered`."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Reading:
     decimal: str | None = None
     text_labels: bool = False
     label_separator: str | None = None
+    file_key: str | None = None
+    """The name of a column to add, which holds each file's name."""
 
 
 @dataclass(frozen=True)

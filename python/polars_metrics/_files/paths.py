@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -41,6 +42,14 @@ class File(NamedTuple):
     format: str
 
     @property
+    def stem(self) -> str:
+        """The name without its folder and ending: `v1.2` for `runs/v1.2.csv.gz`."""
+        path = Path(os.path.abspath(self.name))
+        if self.format == "delta" or not _format_of(path.name):
+            return path.name
+        return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+    @property
     def partitions(self) -> dict[str, str | None]:
         """The keys in folder names such as `day=2026-03-02`, as text."""
         pairs = (part.split("=", 1) for part in Path(self.name).parent.parts if "=" in part)
@@ -71,6 +80,12 @@ def _format_of(name: str) -> str | None:
         if name.lower().removesuffix(".gz" * (kind in _TEXT)).endswith(endings):
             return kind
     return None
+
+
+def _natural(path: object) -> list[str | int]:
+    """A sort key by which `part-2` comes before `part-10`."""
+    pieces = re.split("([0-9]+)", str(path))
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
 
 
 def _is_hidden(name: str) -> bool:
@@ -124,10 +139,11 @@ def _on_disk(
         elif table:
             raise _inside_a_table(path, path, table)
         else:
-            for child in sorted(path.iterdir()):
+            for child in sorted(path.iterdir(), key=_natural):
                 yield from () if _is_hidden(child.name) else walk(child)
 
-    matches = [given] if os.path.exists(given) else sorted(glob.glob(given, recursive=True))
+    matches = [given] if os.path.exists(given) else glob.glob(given, recursive=True)
+    matches.sort(key=_natural)
     if not matches:
         raise FileError(f"{given}: no such file or folder. Check the path.")
     for match in (Path(match) for match in matches if not _is_hidden_match(match, given)):

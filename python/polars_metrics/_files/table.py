@@ -11,7 +11,7 @@ from polars_metrics._backends.names import require_columns
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import FileError
 from polars_metrics._files.delimited import scan_delimited
-from polars_metrics._files.parts import FILE, PART, Part, Reading, Sought
+from polars_metrics._files.parts import FILE, PART, ROW, Part, Reading, Sought
 from polars_metrics._files.paths import File
 from polars_metrics._files.scratch import Scratch
 from polars_metrics._files.structured import scan_structured
@@ -28,14 +28,12 @@ def column(name: str) -> pl.Expr:
 @dataclass(frozen=True, eq=False)
 class FileTable:
     parts: Sequence[Part]
+    files: Sequence[File]
+    """The files of all parts, in the order they were named."""
     rows: pl.LazyFrame
     """The columns that were sought and found, and `FILE` and `PART`."""
     untyped: frozenset[str]
     """Columns of text that may stand for numbers or Booleans."""
-
-    @property
-    def files(self) -> list[File]:
-        return [file for part in self.parts for file in part.files]
 
     @property
     def names(self) -> list[str]:
@@ -60,6 +58,14 @@ class FileTable:
                     f"{part.files[0].name}: {error}"
                     + hint * (len(lacking) > 1 and bool(part.separator))
                 ) from None
+
+    def numbered(self) -> "FileTable":
+        """With `ROW`, which counts from 0 through the files, in the order they were named."""
+        places = {file.location: place for place, file in enumerate(self.files)}
+        rows = self.rows
+        if len(self.parts) > 1:  # Files of one layout are read together, wherever they were named.
+            rows = rows.sort(pl.col(FILE).replace_strict(places), maintain_order=True)
+        return replace(self, rows=rows.with_row_index(ROW))
 
     def condensed(self, names: Sequence[str], *, has_ids: bool) -> "FileTable":
         """These columns' distinct rows, with `REPEATS`, so that the files are parsed only once.
@@ -115,6 +121,8 @@ def read_table(
     order = {file.name: place for place, file in enumerate(files)}
     parts.sort(key=lambda part: order[part.files[0].name])
     parts = [_with_partitions(part, sought.names) for part in parts]
+    if reading.file_key is not None:
+        parts = [_with_file_key(part, reading.file_key) for part in parts]
     schemas = [part.rows.collect_schema() for part in parts]
     untyped = {name for part in parts for name in part.untyped}
     names = [name for name in dict.fromkeys(n for s in schemas for n in s) if name != FILE]
@@ -140,7 +148,8 @@ def read_table(
         )
         for n, (part, own) in enumerate(zip(parts, casts, strict=True))
     )
-    return FileTable(parts, pl.concat(frames, how="vertical_relaxed"), frozenset(untyped))
+    read = sorted((file for part in parts for file in part.files), key=lambda f: order[f.name])
+    return FileTable(parts, read, pl.concat(frames, how="vertical_relaxed"), frozenset(untyped))
 
 
 def _with_partitions(part: Part, sought: Collection[str]) -> Part:
@@ -157,6 +166,21 @@ def _with_partitions(part: Part, sought: Collection[str]) -> Part:
         if len(distinct := set(values.values())) == 1:
             columns[name] = pl.lit(distinct.pop(), pl.String)
     return replace(part, rows=part.rows.with_columns(**columns), untyped=[*part.untyped, *columns])
+
+
+def _with_file_key(part: Part, name: str) -> Part:
+    for file in part.files:
+        if name in part.columns or name in file.partitions:
+            raise FileError(
+                f"{file.name}: it has a column {name!r} already. Give --file-key another name."
+            )
+    stems = pl.col(FILE).replace_strict({file.location: file.stem for file in part.files})
+    return replace(
+        part,
+        rows=part.rows.with_columns(stems.alias(name)),
+        columns=[*part.columns, name],
+        untyped=[*part.untyped, name],
+    )
 
 
 def merges_safely(dtypes: Collection[pl.DataType]) -> bool:
