@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from files.test_misread_files import (
+from support.commands import (
     LABELS,
     WRITERS,
     assert_accuracy,

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from conftest import need
-from files.test_misread_files import LABELS, assert_accuracy, assert_refused, records
+from support.commands import LABELS, assert_accuracy, assert_refused, records
 
 ROWS = pl.DataFrame(
     {"id": [1, 2, 3, 4], "g": ["01", "01", "1", "1"], "y": [1, 0, 1, 0], "p": [1, 0, 0, 0]}
