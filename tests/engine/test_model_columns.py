@@ -7,7 +7,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_metrics as pm
-from support.running import physical_plan
 from support.sources import make_rows
 
 WIDE = make_rows().with_columns(id=pl.row_index(), user=pl.row_index() // 5)
@@ -73,17 +72,6 @@ def test_compare_pairs_by_row(options):
 
 
 @pytest.mark.large
-def test_one_scan_and_no_join_of_rows(tmp_path):
-    WIDE.write_parquet(tmp_path / "wide.parquet")
-    scan = pl.scan_parquet(tmp_path / "wide.parquet")
-    options = {"score": SCORES, "metrics": ["recall", "brier"], "by": "g"}
-    for query in (
-        pm.evaluate(scan, "y", NAMES, **options),
-        pm.compare(scan, "y", NAMES, baseline="p_old", **options),
-    ):
-        assert physical_plan(query).count("multi-scan") == 1
-
-
 def test_every_model_is_checked():
     bad = WIDE.with_columns(p_new=pl.when(pl.col("p_old").is_null()).then(7).otherwise("p_new"))
     nan = WIDE.with_columns(s_old=pl.when(pl.col("s_new").is_null()).then(float("nan")))

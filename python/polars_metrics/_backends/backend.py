@@ -6,8 +6,9 @@ from typing import Self
 
 import polars as pl
 
-from polars_metrics._core.checks import RowCheck, guarded_rows
+from polars_metrics._core.checks import RowCheck
 from polars_metrics._core.columns import Column
+from polars_metrics._core.errors import DataError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields
 from polars_metrics._tally.measures import Aggregate
@@ -22,21 +23,20 @@ class Backend(ABC):
     def schema(self) -> pl.Schema: ...
 
     @abstractmethod
-    def aggregate(self, by: Fields, aggregates: Mapping[str, Aggregate]) -> pl.LazyFrame:
+    def aggregate(self, by: Fields, aggregates: Mapping[str, Aggregate]) -> pl.DataFrame:
         """The one pass: a row for each value of `by`, or a single row if `by` is empty."""
 
     @abstractmethod
     def rows(self, what: str) -> pl.LazyFrame:
         """The rows themselves, or an error that says why `what` cannot have them."""
 
-    @property
-    def is_lazy(self) -> bool:
-        """Whether the caller, and not the verb, runs the query."""
-        return False
-
     def rereadable(self) -> Self:
         """For work that reads the rows more than once."""
         return self
+
+    @abstractmethod
+    def repeated(self, times: Column) -> Self:
+        """Each row as many times as this column says."""
 
     @abstractmethod
     def where(self, condition: pl.Expr) -> Self: ...
@@ -56,14 +56,6 @@ class Backend(ABC):
         An id that is repeated within a group and model is an error, raised before any join.
         """
 
-    def once(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        """Mark a frame that several later steps read, so that it is computed once."""
-        return self.result(frame).lazy()
-
-    @abstractmethod
-    def result(self, frame: pl.LazyFrame) -> pl.DataFrame | pl.LazyFrame:
-        """A finished query, in the form that the caller gets."""
-
     def count(self, groups: Groups, spec: Spec) -> Tally:
         dimensions, aggregates = dict(spec.dimensions), dict[str, Aggregate]()
         columns: Fields = {}
@@ -76,8 +68,9 @@ class Backend(ABC):
             aggregates["fault"] = Aggregate("min", (first_fault(spec.row_checks),))
         by = {key: pl.col(key) for key in groups.keys} | {n: c.expr for n, c in dimensions.items()}
         frame = without_faults(self.aggregate(by, aggregates), spec.row_checks)
-        frame = groups.check(frame.with_columns(**columns), spec.group_checks)
-        tally = Tally(frame, groups, as_counted(dimensions), spec.measures, self.once)
+        frame = frame.with_columns(**columns)
+        groups.check(frame, spec.group_checks)
+        tally = Tally(frame, groups, as_counted(dimensions), spec.measures)
         return tally.keeping(*spec.dimensions)
 
 
@@ -86,12 +79,10 @@ def first_fault(checks: Sequence[RowCheck]) -> pl.Expr:
     return pl.coalesce(pl.when(c.bad).then(pl.lit(n, pl.Int8)) for n, c in enumerate(checks))
 
 
-def without_faults(cells: pl.LazyFrame, checks: Sequence[RowCheck]) -> pl.LazyFrame:
+def without_faults(cells: pl.DataFrame, checks: Sequence[RowCheck]) -> pl.DataFrame:
     """Raise the error that a cell's `fault` stands for."""
     if not checks:
         return cells
-    failed = [RowCheck(pl.col("fault") == n, check.message) for n, check in enumerate(checks)]
-    # The filter runs the checks whichever columns are selected, and no later filter that names
-    # the count can be moved ahead of them.
-    checked = cells.with_columns(count=guarded_rows(pl.col("count"), failed))
-    return checked.filter(pl.col("count").is_not_null()).drop("fault")
+    if isinstance(first := cells["fault"].min(), int):
+        raise DataError(checks[first].message)
+    return cells.drop("fault")

@@ -18,8 +18,6 @@ _VARIABLE, _SLOTS = "POLARS_MAX_HOT_TABLE_SIZE", 2**22
 _lock = threading.Lock()
 _running = 0
 """How many of our own queries need the setting now, over all threads."""
-_is_kept = False
-"""Whether a lazy result, which may run at any time, needs it."""
 
 
 def _raise() -> None:
@@ -43,13 +41,5 @@ def raised() -> Iterator[None]:
     finally:
         with _lock:
             _running -= 1
-            if not _running and not _is_kept and _VARIABLE not in os.environ:
+            if not _running and _VARIABLE not in os.environ:
                 pl.Config.reload_env_vars()
-
-
-def keep_raised() -> None:
-    """For a lazy result, which runs after we return. It lasts until Polars reloads its settings."""
-    global _is_kept
-    with _lock:
-        _raise()
-        _is_kept = True

@@ -1,7 +1,7 @@
 """Tells what kind of frame a verb was given, without importing its library."""
 
 import sys
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import polars as pl
 
@@ -10,8 +10,6 @@ from polars_metrics._core.errors import OptionError
 Kind: TypeAlias = Literal[
     "eager", "lazy", "pandas", "table", "dataset", "reader", "spark", "duckdb"
 ]
-REPEATS = "\1repeats"
-"""A column that says how many equal rows a row stands for. Only the command line adds it."""
 ENGINES: dict[Kind, str] = {"spark": "Spark", "duckdb": "DuckDB"}
 
 _CLASSES: tuple[tuple[str, str, Kind], ...] = (
@@ -25,19 +23,7 @@ _CLASSES: tuple[tuple[str, str, Kind], ...] = (
 )
 
 
-class Scan(NamedTuple):
-    """A lazy frame that a verb is to run itself, step by step, as it does a pyarrow Dataset."""
-
-    rows: pl.LazyFrame
-
-    @property
-    def schema(self) -> pl.Schema:
-        return self.rows.collect_schema()
-
-
 def kind_of(frame: object) -> Kind:
-    if isinstance(frame, Scan):
-        return "dataset"
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return "eager" if isinstance(frame, pl.DataFrame) else "lazy"
     for module, name, kind in _CLASSES:

@@ -10,11 +10,12 @@ import polars as pl
 
 from polars_metrics._backends import hot_table, shortcuts
 from polars_metrics._backends.backend import Backend
-from polars_metrics._backends.kinds import REPEATS, Kind
-from polars_metrics._core.checks import RowCheck, assertion, collect
+from polars_metrics._backends.kinds import Kind
+from polars_metrics._core.checks import GroupCheck, assertion, collect
+from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import Groups
-from polars_metrics._core.scope import Fields, record, total
-from polars_metrics._core.workarounds import IS_BEFORE_POLARS_2_2
+from polars_metrics._core.scope import Fields, record
+from polars_metrics._inputs.numbers import read_repeats
 from polars_metrics._inputs.observations import BASELINE
 from polars_metrics._tally.measures import Aggregate, in_polars
 from polars_metrics._tally.tally import Spec, Tally
@@ -26,19 +27,13 @@ class PolarsBackend(Backend):
     kind: Kind
     in_memory: bool = False
     """Whether the frame is plain columns in memory: cheap to read twice, and under 2**32 rows."""
-    is_resident: bool = False
-    """The same of a user's lazy frame, which we must not run ourselves."""
 
     @property
     def schema(self) -> pl.Schema:
         return self.frame.collect_schema()
 
-    @property
-    def is_lazy(self) -> bool:
-        return self.kind == "lazy"
-
     def _derived(self, frame: pl.LazyFrame) -> Self:
-        return replace(self, frame=frame, in_memory=False, is_resident=False)
+        return replace(self, frame=frame, in_memory=False)
 
     def count(self, groups: Groups, spec: Spec) -> Tally:
         if spec.reshape is not None:
@@ -48,12 +43,8 @@ class PolarsBackend(Backend):
             complete = is_boolean and self._has_no_nulls(spec)
             if complete or (is_boolean and spec.nulls_are_alike):
                 return shortcuts.boolean_cells(self, groups, spec, complete=complete)
-            if (
-                spec.margins_suffice
-                and (self.in_memory or self.is_resident)
-                and not spec.row_checks
-            ):
-                return shortcuts.margins(self.frame, groups, spec, self.once, eager=self.in_memory)
+            if spec.margins_suffice and self.in_memory and not spec.row_checks:
+                return shortcuts.margins(self.frame, groups, spec)
         return super().count(groups, spec)
 
     def _has_no_nulls(self, spec: Spec) -> bool:
@@ -61,16 +52,8 @@ class PolarsBackend(Backend):
         nulls = {name: column.expr.null_count() for name, column in spec.dimensions.items()}
         return self.in_memory and not any(collect(self.frame.select(**nulls)).row(0))
 
-    def aggregate(self, by: Fields, aggregates: Mapping[str, Aggregate]) -> pl.LazyFrame:
+    def aggregate(self, by: Fields, aggregates: Mapping[str, Aggregate]) -> pl.DataFrame:
         frame = self.frame
-        if REPEATS in self.schema:
-            if all(a.function in ("count", "min", "max") for a in aggregates.values()):
-                aggregates = {name: _of_repeats(a) for name, a in aggregates.items()}
-            else:
-                frame = self.rows("sums")
-        if IS_BEFORE_POLARS_2_2 and pl.Struct in self.schema.dtypes():
-            # These versions panic when `when` meets a struct in several chunks.
-            frame = frame.map_batches(pl.DataFrame.rechunk, streamable=True)
         columns, fields = dict(by), {}
         for name, (function, inputs) in aggregates.items():
             if function != "count":
@@ -86,16 +69,23 @@ class PolarsBackend(Backend):
                 columns[f"{name} 0"] = pl.when(*inputs).then(one).otherwise(0) if inputs else one
                 fields[name] = pl.col(f"{name} 0").sum()
         rows, cells = frame.with_columns(**columns), Groups(tuple(by))
-        return shortcuts.aggregate(rows, cells, fields, in_memory=self.in_memory)
+        if self.in_memory:
+            return shortcuts.aggregate(rows, cells, fields, in_memory=True)
+        with hot_table.raised():
+            return shortcuts.aggregate(rows, cells, fields, in_memory=False)
 
     def rows(self, what: str) -> pl.LazyFrame:
-        if REPEATS not in self.schema:
-            return self.frame
-        return self.frame.with_columns(pl.int_ranges(REPEATS)).explode(REPEATS).drop(REPEATS)
+        return self.frame
+
+    def repeated(self, times: Column) -> Self:
+        repeats, checks = read_repeats(times)
+        rows = self.frame.filter(assertion(checks)) if checks else self.frame
+        rows = rows.with_columns(copy=pl.int_ranges(repeats)).explode("copy", empty_as_null=False)
+        return self._derived(rows.drop("copy"))
 
     def rereadable(self) -> Self:
-        """A reader gives its rows only once. Work that holds the rows anyway keeps them."""
-        if self.kind != "reader":
+        """A source is read once. Work that needs its rows twice holds them anyway."""
+        if self.in_memory:
             return self
         return replace(self, frame=collect(self.frame).lazy(), kind="eager", in_memory=True)
 
@@ -120,33 +110,11 @@ class PolarsBackend(Backend):
                 return self._derived(found)
         # Distinct values are counted fastest in a list.
         listed = (pl.struct(ids) if len(ids) > 1 else pl.col(ids[0])).implode(maintain_order=False)
-        by_model = groups.aggregate(rows, {"ids": listed})
-        repeated = pl.col("ids").list.n_unique() < pl.col("ids").list.len()
-        checked = by_model.filter(assertion([RowCheck(repeated, if_repeated)]))
-        # The baseline waits for the check: on repeated ids the join would grow with their square.
-        gate = self.once(checked.select(gate=total(pl.col("ids").is_not_null())))
+        repeated = listed.list.n_unique() < listed.list.len()
+        groups.aggregate(rows, {}, [GroupCheck(repeated, if_repeated)])
         # A join on one integer is twice as fast as on several keys. The filter undoes collisions.
         hashed = reduce(xor, (pl.col(name).hash(seed) for seed, name in enumerate(on)))
         rows = rows.with_columns(hashed=hashed)
-        baseline = rows.filter(is_baseline).join(gate, how="cross")
-        baseline = baseline.filter(pl.col("gate") > 0).drop("gate")
+        baseline = rows.filter(is_baseline)
         pairs = rows.filter(~is_baseline).join(baseline, on="hashed", suffix=BASELINE)
         return self._derived(pairs.filter(pl.col(n).eq_missing(pl.col(n + BASELINE)) for n in on))
-
-    def once(self, frame: pl.LazyFrame) -> pl.LazyFrame:
-        return frame.cache() if self.kind == "lazy" else super().once(frame)
-
-    def result(self, frame: pl.LazyFrame) -> pl.DataFrame | pl.LazyFrame:
-        if self.kind == "lazy":
-            hot_table.keep_raised()
-            return frame
-        if self.kind not in ("dataset", "reader"):
-            return collect(frame)
-        with hot_table.raised():
-            return collect(frame)
-
-
-def _of_repeats(aggregate: Aggregate) -> Aggregate:
-    if aggregate.function != "count":
-        return aggregate
-    return Aggregate("sum", (pl.when(True, *aggregate.inputs).then(REPEATS),))

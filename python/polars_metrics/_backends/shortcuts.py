@@ -15,7 +15,7 @@ from polars_metrics._core.scope import Fields, record
 from polars_metrics._core.workarounds import IS_BEFORE_POLARS_2_2
 from polars_metrics._inputs.observations import BASELINE
 from polars_metrics._tally.measures import Count, Measure
-from polars_metrics._tally.tally import Spec, Step, Tally, as_counted
+from polars_metrics._tally.tally import Spec, Tally, as_counted
 
 _SAMPLE = 10_000
 _SLOTS_PER_ROW = 4
@@ -52,13 +52,13 @@ def boolean_cells(backend: Backend, groups: Groups, spec: Spec, *, complete: boo
     )
     frame = summed.frame.select(*groups.keys, cell=cells).explode("cell").unnest("cell")
     frame = frame.filter(pl.col("count") > 0)
-    return Tally(frame, groups, as_counted(spec.dimensions), spec.measures, backend.once)
+    return Tally(frame, groups, as_counted(spec.dimensions), spec.measures)
 
 
-def margins(rows: pl.LazyFrame, groups: Groups, spec: Spec, once: Step, *, eager: bool) -> Tally:
+def margins(rows: pl.LazyFrame, groups: Groups, spec: Spec) -> Tally:
     """Two counts by one label each stay in the cache, so they are twice as fast as one by both.
 
-    It reads the rows twice, so they must be in memory. Only if `eager` may it run a query.
+    It reads the rows twice, so they must be in memory.
     """
     truth, predicted = spec.dimensions.values()
     by_class, right = groups.also("label"), pl.col("right")
@@ -67,24 +67,24 @@ def margins(rows: pl.LazyFrame, groups: Groups, spec: Spec, once: Step, *, eager
         rows.with_columns(label=truth.expr),
         by_class,
         {"rows": pl.len(), "n": right.count(), "tp": right.sum()},
-        in_memory=eager,
+        in_memory=True,
     )
     wrong = rows.with_columns(label=predicted.expr).filter(~right)
-    taken = aggregate(wrong, by_class, {"fp": pl.len()}, in_memory=eager)
+    taken = aggregate(wrong, by_class, {"fp": pl.len()}, in_memory=True)
     # A class whose predictions are all missing was not seen.
     own = own.with_columns(label=pl.when(pl.col("n") > 0).then("label"))
-    both = pl.concat([once(own), once(taken)], how="diagonal")
+    both = pl.concat([own, taken], how="diagonal").lazy()
     sums = {name: pl.col(name).cast(pl.Int64).sum() for name in ("rows", "n", "tp", "fp")}
-    classes = aggregate(both, by_class, sums, in_memory=eager).with_columns(
+    classes = aggregate(both, by_class, sums, in_memory=True).with_columns(
         fn=pl.col("n") - pl.col("tp"), n_missing=pl.col("rows") - pl.col("n")
     )
     measures = dict.fromkeys(("n", "n_missing", "tp", "fp", "fn"), Count())
-    return Tally(classes, groups, {"label": replace(truth, expr=pl.col("label"))}, measures, once)
+    return Tally(classes, groups, {"label": replace(truth, expr=pl.col("label"))}, measures)
 
 
 def aggregate(
     rows: pl.LazyFrame, cells: Groups, fields: Fields, *, in_memory: bool
-) -> pl.LazyFrame:
+) -> pl.DataFrame:
     """Polars packs narrow keys into one integer, and then counts up to three times as fast."""
     schema = rows.collect_schema()
     narrow = (narrower_integers if in_memory else _text_as_categories)(rows, cells.keys)

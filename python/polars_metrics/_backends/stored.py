@@ -53,10 +53,10 @@ def count_stored(
         "A count is a number of rows; other amounts belong in weight.",
     )
     counts = [name for name, measure in measures.items() if isinstance(measure, Count)]
-    frame = Groups(()).check(tally.frame, [too_many, *checks])
+    Groups(()).check(tally.frame, [too_many, *checks])
     return replace(
         tally,
-        frame=frame.with_columns(pl.col(counts).cast(pl.Int64, strict=False)),
+        frame=tally.frame.with_columns(pl.col(counts).cast(pl.Int64, strict=False)),
         dimensions={name: tally.dimensions[name] for name in dimensions},
         measures=measures | settings,
     )

@@ -164,7 +164,11 @@ def verb_of(command: str) -> str:
 
 
 def options_of(verb: str) -> dict[str, inspect.Parameter]:
-    return {n: p for n, p in inspect.signature(VERBS[verb]).parameters.items() if n != "frame"}
+    return {
+        n: p
+        for n, p in inspect.signature(VERBS[verb]).parameters.items()
+        if n not in ("frame", "count")
+    }
 
 
 def options_of_command(command: str) -> dict[str, object]:

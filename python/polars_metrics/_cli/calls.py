@@ -15,6 +15,7 @@ from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.wording import flag_of
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric
+from polars_metrics._files.parts import REPEATS
 from polars_metrics._gates.rules import Rule
 from polars_metrics._metrics.names import resolve
 from polars_metrics._verbs.disparity import default_names as disparity_defaults
@@ -59,6 +60,8 @@ def _reference(args: Namespace, schema: pl.Schema) -> object:
 def verb_options(args: Namespace, verb: str, data: Input) -> dict[str, Any]:
     options = {n: v for n in options_of(verb) if (v := getattr(args, n)) is not None}
     schema = data.rows.collect_schema()
+    if REPEATS in schema:
+        options["count"] = REPEATS
     dtype = next((schema[name] for name in data.labels if schema[name] != pl.Null), pl.String())
     if "positive" in options:
         options["positive"] = (

@@ -8,7 +8,6 @@ from typing import cast
 
 import polars as pl
 
-from polars_metrics._backends.kinds import REPEATS, Scan
 from polars_metrics._cli.roles import (
     Roles,
     given,
@@ -30,7 +29,7 @@ from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import DataError, FileError, MetricsError, OptionError
 from polars_metrics._files.census import rows_where
 from polars_metrics._files.joining import with_truth
-from polars_metrics._files.parts import FILE, PART, Reading, blamed_on
+from polars_metrics._files.parts import FILE, PART, REPEATS, Reading, blamed_on
 from polars_metrics._files.paths import File
 from polars_metrics._files.reading import Censuses, typed
 from polars_metrics._files.scratch import Scratch
@@ -39,7 +38,7 @@ from polars_metrics._files.sums import with_sums
 from polars_metrics._files.table import FileTable, column, read_table
 from polars_metrics._tally import stored
 
-Query = Callable[[Scan], object]
+Query = Callable[[pl.LazyFrame], object]
 """A call of a verb."""
 CLASS_SCORES = "--class-score"
 """The column that holds them all. It is named after the flag, for the sake of messages."""
@@ -64,7 +63,7 @@ class Input:
     def run(self, query: Query) -> pl.DataFrame:
         """Run a verb on the rows. If a value is bad, say in which file."""
         try:
-            return cast(pl.DataFrame, query(Scan(self.rows)))
+            return cast(pl.DataFrame, query(self.rows))
         except DataError as error:
             raise FileError(f"{self._culprit(query, str(error))}: {error}") from None
 
@@ -86,7 +85,7 @@ class Input:
 
         def fails(some: list[File]) -> bool:
             try:
-                query(Scan(self.rows.filter(pl.col(FILE).is_in([f.location for f in some]))))
+                query(self.rows.filter(pl.col(FILE).is_in([f.location for f in some])))
             except MetricsError as error:
                 return str(error) == message
             return False

@@ -24,11 +24,11 @@ from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.errors import DtypeError, FileError, MetricsError, OptionError
 from polars_metrics._core.totals import with_totals_named
 from polars_metrics._core.wording import on_command_line
+from polars_metrics._engine.selection import IntervalsOptional
 from polars_metrics._engine.verb import VERBS
 from polars_metrics._families.metric import Metric
 from polars_metrics._files.paths import find_files
 from polars_metrics._files.scratch import Scratch
-from polars_metrics._verbs.evaluate import evaluation
 from polars_metrics._verbs.row_counts import sizes_beside
 
 DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -109,9 +109,15 @@ def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes |
             page = report.report_of(args, data, options, rules, doubts, terminal)
             return page.html.encode(), page.verdict.messages if page.verdict else []
         if verb == "evaluate" and has_defaults:
-            result = data.run(lambda rows: evaluation(rows, demands_intervals=False, **options))
+            result = data.run(
+                lambda rows: (
+                    VERBS[verb]
+                    .result(rows, **options | {"metrics": IntervalsOptional(options["metrics"])})
+                    .table
+                )
+            )
         else:
-            result = data.run(lambda rows: VERBS[verb](rows, **options))
+            result = data.run(lambda rows: VERBS[verb].result(rows, **options).table)
     except DtypeError as error:
         raise FileError(f"{data.name}: {error}") from None
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from polars_metrics._backends.kinds import Scan
 from polars_metrics._cli import gates
 from polars_metrics._cli.inputs import Input
 from polars_metrics._cli.terminal import Terminal
@@ -33,7 +32,7 @@ def report_of(
     from polars_metrics._report.study import Study
 
     study = Study(
-        Scan(data.rows),
+        data.rows,
         options,
         [column(name) for name in args.features or ()],
         gates.gates_of(args, rules, options),

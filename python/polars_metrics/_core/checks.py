@@ -1,7 +1,8 @@
 """Checks on values that run inside the query, with no Python."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import polars as pl
@@ -70,8 +71,14 @@ def guarded_rows(values: pl.Expr, checks: Sequence[RowCheck]) -> pl.Expr:
 
 def collect(frame: pl.LazyFrame) -> pl.DataFrame:
     """Run a query, and raise a failed check without the text that Polars wraps it in."""
-    try:
+    with plain_errors():
         return frame.collect(engine="streaming")
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
     except pl.exceptions.InvalidOperationError as error:
         if failed := _MESSAGE.search(str(error)):
             raise DataError(failed[1]) from None

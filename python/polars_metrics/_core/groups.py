@@ -5,9 +5,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._core.checks import GroupCheck, assertion
+from polars_metrics._core.arrays import Array, np
+from polars_metrics._core.checks import GroupCheck, assertion, collect
 from polars_metrics._core.limits import few_groups_checks
 from polars_metrics._core.scope import Window, window_over
+
+GROUP = "group"
+"""A column with each group's place among the sorted groups."""
 
 
 @dataclass(frozen=True)
@@ -17,33 +21,64 @@ class Groups:
     def also(self, *keys: str) -> "Groups":
         return Groups((*self.keys, *keys))
 
+    def without(self, *keys: str) -> "Groups":
+        return Groups(tuple(key for key in self.keys if key not in keys))
+
     @property
     def window(self) -> Window:
         return window_over(self.keys)
 
     def aggregate(
-        self, frame: pl.LazyFrame, fields: Mapping[str, pl.Expr], checks: Sequence[GroupCheck] = ()
-    ) -> pl.LazyFrame:
-        """One row for each group."""
+        self,
+        frame: pl.DataFrame | pl.LazyFrame,
+        fields: Mapping[str, pl.Expr],
+        checks: Sequence[GroupCheck] = (),
+    ) -> pl.DataFrame:
+        """One row for each group, in no order. A LazyFrame is streamed."""
         if checks:
-            # As a filter, the checks run whichever columns the user goes on to select.
-            checked = self.aggregate(frame, {**fields, "passed": assertion(checks)})
-            return checked.filter("passed").drop("passed")
-        return frame.group_by(self.keys).agg(**fields) if self.keys else frame.select(**fields)
+            return self.aggregate(frame, {**fields, "passed": assertion(checks)}).drop("passed")
+        rows = frame.lazy()
+        query = rows.group_by(self.keys).agg(**fields) if self.keys else rows.select(**fields)
+        if isinstance(frame, pl.LazyFrame):
+            return collect(query)
+        return query.collect(engine="in-memory")
 
-    def check(self, frame: pl.LazyFrame, checks: Sequence[GroupCheck]) -> pl.LazyFrame:
-        """Run checks that aggregate a group, and keep its rows as they are."""
-        return frame.filter(self.window(assertion(checks))) if checks else frame
+    def check(self, frame: pl.DataFrame, checks: Sequence[GroupCheck]) -> None:
+        """Run checks that aggregate a group."""
+        if checks:
+            self.aggregate(frame, {}, checks)
 
-    def join(self, left: pl.LazyFrame, right: pl.LazyFrame) -> pl.LazyFrame:
-        """Add the columns of a frame that has one row for each group."""
+    def sort(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.sort(self.keys) if self.keys else frame
+
+    def numbered(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
+        """The groups, sorted and with the column `GROUP`, and the place there of each row's group.
+
+        Without keys there is one group, even if there is no row.
+        """
         if not self.keys:
-            return left.join(right, how="cross")
-        return left.join(right, on=self.keys, how="left", nulls_equal=True)
+            return pl.DataFrame({GROUP: [0]}), np.zeros(len(frame), np.int64)
+        keys = frame.select(self.keys)
+        groups = self.sort(keys.unique()).with_columns(pl.int_range(pl.len()).alias(GROUP))
+        return groups, self.places(keys, groups)
 
-    def each(self, frame: pl.LazyFrame, rows: pl.DataFrame) -> pl.LazyFrame:
+    def places(self, frame: pl.DataFrame, groups: pl.DataFrame) -> Array:
+        """For each row of a frame, the place of its group among these groups, or else -1."""
+        if not self.keys:
+            return np.full(len(frame), 0 if len(groups) else -1)
+        places = groups.select(*self.keys, pl.int_range(pl.len()).alias("\1place"))
+        return self.join(frame.select(self.keys), places)["\1place"].fill_null(-1).to_numpy()
+
+    def join(self, left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
+        """Add the columns of a frame that has one row for each group. The rows keep their order."""
+        if not self.keys:
+            return left.join(right, how="cross", maintain_order="left")
+        return left.join(right, on=self.keys, how="left", nulls_equal=True, maintain_order="left")
+
+    def each(self, frame: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         """The same rows for each group of a frame."""
         if not self.keys:
-            return rows.lazy()
-        groups = Groups(()).check(frame.select(self.keys).unique(), few_groups_checks(len(rows)))
-        return groups.join(rows.lazy(), how="cross")
+            return rows
+        groups = frame.select(self.keys).unique()
+        Groups(()).check(groups, few_groups_checks(len(rows)))
+        return groups.join(rows, how="cross")

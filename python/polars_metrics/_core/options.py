@@ -125,6 +125,7 @@ class Options:
     threshold: float | pl.Expr | None = None
     labels: tuple[str | int, ...] | None = None
     weight: pl.Expr | None = None
+    count: pl.Expr | None = None
     zero_division: float | None = None
     normalize: Normalize | None = None
     bins: Bins | None = None
@@ -139,6 +140,7 @@ class Options:
         threshold: Threshold | None = None,
         labels: Iterable[Label] | None = None,
         weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
         zero_division: float | None = None,
         normalize: Normalize | None = None,
         bins: Bins | None = None,
@@ -157,6 +159,7 @@ class Options:
             threshold=None if threshold is None else _threshold(threshold),
             labels=None if labels is None else _labels(labels),
             weight=None if weight is None else to_expr(weight, "weight"),
+            count=None if count is None else to_expr(count, "count"),
             zero_division=None if zero_division is None else _zero_division(zero_division),
             normalize=normalize,
             bins=None if bins is None else _bins(bins),
@@ -176,6 +179,8 @@ class Options:
             found["threshold"] = self.threshold
         if self.weight is not None:
             found["weight"] = self.weight
+        if self.count is not None:
+            found["repeats"] = self.count  # In a tally, "count" is the rows of a cell.
         return found
 
     def refuse_lone_positive(self, what: str) -> None:

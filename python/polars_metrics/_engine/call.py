@@ -8,6 +8,7 @@ from typing import Protocol, TypeAlias
 import polars as pl
 
 from polars_metrics._backends.backend import Backend
+from polars_metrics._backends.polars import PolarsBackend
 from polars_metrics._backends.stored import count_stored
 from polars_metrics._core.checks import RowCheck, assertion
 from polars_metrics._core.columns import is_number, is_text
@@ -17,7 +18,9 @@ from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice, as_given
 from polars_metrics._engine.holdings import refuse_rows, require_held
 from polars_metrics._engine.model_columns import MODEL, ModelColumns
+from polars_metrics._engine.result import Result
 from polars_metrics._engine.totals import at_every_level, flag_of
+from polars_metrics._families.metric import Metric
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._tally.measures import Setting
 from polars_metrics._tally.tally import Spec, Tally
@@ -57,6 +60,8 @@ class Call:
     is_pooled: bool = False
     """Whether the backend has the rows of the totals already, and their flags."""
     models: ModelColumns | None = None
+    is_rehearsal: bool = False
+    """Whether it runs on no rows, to learn the result's schema. No value can be demanded then."""
 
     @property
     def groups(self) -> Groups:
@@ -71,6 +76,32 @@ class Call:
         """The keys that the backend's rows have."""
         flags = () if self.is_pooled else [flag_of(key) for key in self.totals]
         return Groups(tuple(key for key in self.groups.keys if key not in flags))
+
+    def rehearsal(self) -> "Call":
+        nothing = PolarsBackend(pl.LazyFrame(schema=self.backend.schema), "eager", in_memory=True)
+        models = self.models
+        if models is not None:
+            models = replace(
+                models, wide=replace(nothing, frame=pl.LazyFrame(schema=models.wide.schema))
+            )
+        return replace(self, backend=nothing, models=models, is_rehearsal=True)
+
+    @property
+    def filterable_keys(self) -> set[str]:
+        """The user's names of the keys that the rows have as the result shows them."""
+        own = self.row_groups.without(MODEL, *self.totals).keys
+        return {name for key, name in self.names.items() if key in own}
+
+    def where(self, condition: pl.Expr) -> "Call":
+        """The call on the rows of a LazyFrame that meet a condition on its `filterable_keys`."""
+        assert isinstance(self.backend, PolarsBackend)
+        named = set(condition.meta.root_names())
+        # Polars moves a filter through a renaming, and on into the scan.
+        theirs = {ours: f"\1{ours}" for ours in self.backend.schema}
+        theirs |= {key: name for key, name in self.names.items() if name in named}
+        rows = self.backend.frame.rename(theirs).filter(condition)
+        rows = rows.rename({name: ours for ours, name in theirs.items()})
+        return replace(self, backend=replace(self.backend, frame=rows, in_memory=False))
 
     def within(self, *keys: str) -> "Call":
         """The same call, with finer groups."""
@@ -89,7 +120,7 @@ class Call:
             tally = self.backend.count(observations.groups, spec)
         if self.row_groups == self.groups:
             return tally
-        levels = at_every_level(tally.reused().frame, self.totals)
+        levels = at_every_level(tally.frame, self.totals)
         return replace(tally, frame=levels).regroup(self.groups, tally.dimensions)
 
     def rows(self, what: str) -> pl.LazyFrame:
@@ -119,13 +150,19 @@ class Call:
             )
         return pl.col(key).eq_missing(pl.lit(value))
 
+    def result(
+        self, kind: str, table: pl.DataFrame, *own_keys: str, metrics: Sequence[Metric] = ()
+    ) -> Result:
+        """`own_keys` are the verb's own columns that name a row, beside the call's keys."""
+        return Result(table, kind, (*self.names.values(), *own_keys), tuple(metrics))
+
     def finish(
         self,
-        frame: pl.LazyFrame,
+        frame: pl.DataFrame,
         columns: Mapping[str, pl.Expr],
         order: Sequence[pl.Expr] = (),
         explode: str | None = None,
-    ) -> Frame:
+    ) -> pl.DataFrame:
         """The result: keys first and under their own names, sorted by them and then by `order`.
 
         `explode` names a list of structs to unnest after the sort, which spares sorting its rows.
@@ -150,7 +187,7 @@ class Call:
             frame = frame.sort(*(key for key in ranks if key in self.names), *order)
         if explode is not None:
             frame = frame.explode(explode, empty_as_null=False, keep_nulls=False).unnest(explode)
-        return self.backend.result(frame.select(**keys, **columns))
+        return frame.select(**keys, **columns)
 
 
 def refuse_repeats(names: Sequence[str]) -> None:

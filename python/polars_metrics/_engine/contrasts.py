@@ -22,10 +22,10 @@ class Contrast(NamedTuple):
     """The keys of the table."""
     varying: Sequence[str]
     """Those that differ between the two sides, such as the model."""
-    grid: pl.LazyFrame
+    grid: pl.DataFrame
     """A row for each contrast: the candidate's keys, and each of `varying` as `<key> baseline`."""
 
-    def side_by_side(self, table: pl.LazyFrame) -> pl.LazyFrame:
+    def side_by_side(self, table: pl.DataFrame) -> pl.DataFrame:
         """The grid, with each of the table's other columns once for each side."""
         values = pl.exclude(self.groups.keys)
         wide = self.groups.join(
@@ -41,7 +41,7 @@ class Contrast(NamedTuple):
         pairs = zip(self.groups.keys, self._baseline_groups().keys, strict=True)
         return [pl.col(key).alias(name) for key, name in pairs]
 
-    def of_estimates(self, measured: Measured, metrics: Sequence[Metric]) -> pl.LazyFrame:
+    def of_estimates(self, measured: Measured, metrics: Sequence[Metric]) -> pl.DataFrame:
         """`side_by_side`, and with clusters `n_clusters` and an allowance for those both share."""
         wide = self.side_by_side(measured.table)
         if (influences := measured.influences) is None:
@@ -88,8 +88,8 @@ def missing_share(metric: Metric) -> pl.Expr:
 
 
 def concluded(
-    wide: pl.LazyFrame, kept: Sequence[str], rows: Mapping[Metric, Fields], z: float
-) -> pl.LazyFrame:
+    wide: pl.DataFrame, kept: Sequence[str], rows: Mapping[Metric, Fields], z: float
+) -> pl.DataFrame:
     """One row for each metric, from columns for each, with its bounds and p-values."""
     records = (
         record(

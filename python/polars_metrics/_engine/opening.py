@@ -8,9 +8,10 @@ import polars as pl
 
 from polars_metrics._backends import arrow
 from polars_metrics._backends.backend import Backend
-from polars_metrics._backends.kinds import ENGINES, REPEATS, Kind, Scan, kind_of
+from polars_metrics._backends.kinds import ENGINES, Kind, kind_of
 from polars_metrics._backends.polars import PolarsBackend
 from polars_metrics._backends.shortcuts import is_in_memory
+from polars_metrics._core.checks import collect
 from polars_metrics._core.columns import Column, IntoColumn, describe, to_expr
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.groups import Groups
@@ -106,6 +107,11 @@ def open_call(
         window = keys if pooled_inputs else [*keys, *sides]
         opened = _in_polars(source, kind, [*keys, *sides], more, inputs, window)
     backend, key_names, extra_names = opened
+    if "repeats" in inputs:
+        times = inputs.pop("repeats")
+        backend = backend.repeated(
+            Column(pl.col("repeats"), backend.schema["repeats"], describe(times, "count"))
+        )
 
     schema, names = backend.schema, _numbered("key", key_names)
     roles = {
@@ -143,8 +149,6 @@ def _with_models(call: Call, lists: dict[str, list[str]]) -> Call:
 
 
 def _as_polars(frame: Any, kind: Kind, wanted: arrow.Wanted) -> pl.DataFrame | pl.LazyFrame:
-    if isinstance(frame, Scan):
-        return frame.rows
     if kind == "dataset":
         return arrow.scan_dataset(frame, wanted)
     if kind == "reader":
@@ -184,16 +188,13 @@ def _in_polars(
     aligned = as_in_agg(frame, inputs, window, keyed=bool(by or extras))
     read = {name: aligned[role] for role, name in private.items()}
     theirs = _numbered("key", names[0]) | _numbered("extra", names[1]) | private
-    repeats = [REPEATS] * (REPEATS in frame.collect_schema())
-    rows = frame.select(*by, *extras, *repeats, **read).rename({v: k for k, v in theirs.items()})
-    backend = PolarsBackend(rows, kind, kind in ("eager", "pandas", "table") and not repeats)
-    if all(map(_is_column, [*by, *extras, *inputs.values()])):
-        backend = replace(
-            backend, is_resident=kind == "lazy" and is_in_memory(frame) and not repeats
-        )
-    elif backend.in_memory:
+    rows = frame.select(*by, *extras, **read).rename({v: k for k, v in theirs.items()})
+    is_plain = all(map(_is_column, [*by, *extras, *inputs.values()]))
+    in_memory = kind in ("eager", "pandas", "table")
+    if in_memory and not is_plain:
         # Shortcuts read the rows more than once, so the user's expressions are evaluated first.
-        backend = replace(backend, frame=backend.once(rows))
+        rows = collect(rows).lazy()
+    backend = PolarsBackend(rows, kind, in_memory or (is_plain and is_in_memory(frame)))
     return backend, names[0], names[1]
 
 

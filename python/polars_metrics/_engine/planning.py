@@ -28,7 +28,7 @@ from polars_metrics._inputs.observations import BASELINE, Observations
 from polars_metrics._inputs.unanswered import unanswered_checks, whole_answer
 from polars_metrics._tally.measures import Count
 from polars_metrics._tally.stored import input_of
-from polars_metrics._tally.tally import Spec, Step, Tally
+from polars_metrics._tally.tally import Spec, Tally
 
 Families = dict[Family[Any], list[Metric]]
 
@@ -63,9 +63,9 @@ def by_family(metrics: Sequence[Metric], observations: Observations) -> Families
 
 
 class Measured(NamedTuple):
-    table: pl.LazyFrame
+    table: pl.DataFrame
     """A row for each group."""
-    influences: pl.LazyFrame | None = None
+    influences: pl.DataFrame | None = None
     """With clusters, a row for each group and cluster: `n`, and its `influence` on each metric."""
 
 
@@ -96,16 +96,15 @@ def _count_together(call: Call, specs: Sequence[Spec], checks: list[RowCheck]) -
     tally = counting(call).count(joint, "these metrics")
     if len(specs) == 1:
         return [tally]
-    tally = tally.reused()
+    tally = tally
     return [tally.only(spec.measures).keeping(*spec.dimensions) for spec in specs]
 
 
 def derive(
     family: Family[Any],
-    source: Tally | pl.LazyFrame,
+    source: Tally | pl.DataFrame,
     metrics: Sequence[Metric],
     observations: Observations,
-    once: Step,
     *,
     paired: bool = False,
 ) -> Measured:
@@ -115,7 +114,7 @@ def derive(
     estimated = family.estimated(metrics, observations)
     whole = source
     if is_clustered(observations) and isinstance(source, Tally):
-        source = source.reused()
+        source = source
         whole = source.regroup(observations.groups, source.dimensions)
     table = results(whole, metrics, observations)
     if not (is_clustered(observations) and estimated):
@@ -130,7 +129,7 @@ def derive(
             n: s._replace(method="jackknife") if s.method == "proportion" else s
             for n, s in scales.items()
         }
-    influences = once(with_influences(sums, observations.groups, scales))
+    influences = with_influences(sums, observations.groups, scales)
     return Measured(with_clustering(table, influences, observations.groups, scales), influences)
 
 
@@ -176,7 +175,7 @@ def _run(
     observations, of_rows = call.observations, len(families) - len(counted)
     if of_rows and (of_rows + bool(specs) > 1 or is_clustered(observations)):
         call = replace(call, backend=call.backend.rereadable())
-    sources: dict[Family[Any], Tally | pl.LazyFrame] = {}
+    sources: dict[Family[Any], Tally | pl.DataFrame] = {}
     # These come first, so that a source without rows refuses before it counts.
     for family, chosen in families.items():
         if isinstance(family, RowFamily):
@@ -185,7 +184,7 @@ def _run(
     tallies = _count_together(call, specs, checks)
     sources |= dict(zip(counted, tallies, strict=False))
     return [
-        derive(family, sources[family], chosen, observations, call.backend.once, paired=paired)
+        derive(family, sources[family], chosen, observations, paired=paired)
         for family, chosen in families.items()
     ], tallies
 

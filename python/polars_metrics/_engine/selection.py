@@ -22,8 +22,12 @@ Wanted: TypeAlias = IntoMetric | Iterable[IntoMetric] | None
 _OPTIONS = ("labels", "threshold", "zero_division", "bins", "positive")
 
 
+class IntervalsOptional(tuple[IntoMetric, ...]):
+    """Metrics, or if empty the default ones, of which those without an interval get none."""
+
+
 def listed(metrics: Wanted) -> list[object] | None:
-    if metrics is None:
+    if metrics is None or (isinstance(metrics, IntervalsOptional) and not metrics):
         return None
     several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
     # An empty list gets the error of anything else that is no metric.
@@ -45,7 +49,7 @@ def select(
     one_of("average", average, (None, *EVERY_AVERAGE))
     wanted = listed(metrics)
     chosen = resolved(wanted or _default_names(observations, average), average, keywords)
-    demands_intervals &= observations.wants_estimates
+    demands_intervals &= observations.wants_estimates and not isinstance(metrics, IntervalsOptional)
     for metric in chosen if wanted and demands_intervals else ():
         if not has_interval(observations, metric) and metric.name not in Counts._fields:
             raise OptionError(

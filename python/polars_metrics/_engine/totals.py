@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import TypeVar
 
 import polars as pl
 
@@ -9,6 +10,7 @@ from polars_metrics._core.errors import OptionError
 from polars_metrics._core.limits import MOST_TOTALS
 from polars_metrics._core.wording import advice, option
 
+F = TypeVar("F", pl.DataFrame, pl.LazyFrame)
 Totals = str | Sequence[str] | None
 
 
@@ -35,11 +37,11 @@ def keys_named(totals: Totals, names: dict[str, str]) -> tuple[str, ...]:
     return tuple(key for key, name in names.items() if name in named)
 
 
-def at_every_level(frame: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+def at_every_level(frame: F, keys: Sequence[str]) -> F:
     """A copy of the frame for each level. There a key that is left out is null, and flagged."""
     schema = frame.collect_schema()
 
-    def level(left_out: Sequence[bool]) -> pl.LazyFrame:
+    def level(left_out: Sequence[bool]) -> F:
         pairs = list(zip(keys, left_out, strict=True))
         nulls = {key: pl.lit(None, schema[key]) for key, is_out in pairs if is_out}
         return frame.with_columns(**nulls, **{flag_of(key): is_out for key, is_out in pairs})

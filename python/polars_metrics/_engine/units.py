@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._backends.kinds import Kind
 from polars_metrics._backends.polars import PolarsBackend
 from polars_metrics._core.checks import GroupCheck
 from polars_metrics._core.options import Options
@@ -48,7 +47,7 @@ def over_units(
             f"With {option('per')}, each unit must lie within one cluster."
         )
         is_split = GroupCheck((pl.len() > 1) & pl.col(UNIT).is_not_null().any(), message)
-        units = call.groups.also(UNIT).check(units, [is_split])
+        call.groups.also(UNIT).check(units, [is_split])
     # A row without a unit is missing.
     known, n = pl.col(UNIT).is_not_null(), pl.col("n")
     fields = {"n": n * known, "n_missing": pl.col("n_missing") + n * ~known}
@@ -59,15 +58,14 @@ def over_units(
         if to_pair:
             rows = pl.col("relevant") if metric in of_retrieval else n + pl.col("n_missing")
             fields[examples_of(metric).meta.output_name()] = rows
-    units = call.backend.once(units.select(*by_unit.groups.keys, **fields))
-    kind: Kind = "lazy" if call.backend.is_lazy else "eager"
+    units = units.select(*by_unit.groups.keys, **fields)
 
     of_units = Observations(call.groups, kept, Options(interval=call.options.interval))
     means: list[Metric] = [
         UnitMean.of(metric, is_approximate=family_of(metric, observations).is_approximate)
         for metric in metrics
     ]
-    backend = PolarsBackend(units, kind)
+    backend = PolarsBackend(units.lazy(), "eager", in_memory=True)
     return replace(call, backend=backend, observations=of_units, is_pooled=True), means
 
 
@@ -76,7 +74,7 @@ def _judges_retrieval(metric: Metric) -> bool:
     return isinstance(metric, RankingMetric) and metric.why_no_wrong_answer() is None
 
 
-def _relevant_rows(call: Call) -> pl.LazyFrame:
+def _relevant_rows(call: Call) -> pl.DataFrame:
     truth, positive = call.observations.column("truth"), call.options.positive
     cells = call.count(Spec({"truth": truth}, {"count": Count()}), "the relevant rows")
     if positive is None:

@@ -91,7 +91,7 @@ class Calibration(CountedFamily[CalibrationMetric]):
 
     def results(
         self, tally: Tally, metrics: Sequence[CalibrationMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         fields = row_counts(pl.col(BIN).is_not_null(), pl.col("count"))
         for metric in metrics:
             value = metric.apply(BinSums.read(pl.col)).fill_nan(None)

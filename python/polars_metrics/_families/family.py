@@ -111,12 +111,12 @@ class CountedFamily(Family[M]):
     @abstractmethod
     def results(
         self, tally: Tally, metrics: Sequence[M], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         """The tally has the dimensions and measures of this family's spec."""
 
     def cluster_sums(
         self, tally: Tally, metrics: Sequence[M], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         raise _lacks(metrics[0], "cluster")
 
     def paired_spec(self, metrics: Sequence[M], observations: Observations) -> Spec:
@@ -125,12 +125,12 @@ class CountedFamily(Family[M]):
 
     def paired_results(
         self, tally: Tally, metrics: Sequence[M], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         raise _lacks(metrics[0], "on")
 
     def paired_cluster_sums(
         self, tally: Tally, metrics: Sequence[M], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         raise _lacks(metrics[0], "cluster")
 
 
@@ -144,22 +144,22 @@ class RowFamily(Family[M]):
     @abstractmethod
     def results(
         self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
-    ) -> pl.LazyFrame: ...
+    ) -> pl.DataFrame: ...
 
     def cluster_sums(
         self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         raise _lacks(metrics[0], "cluster")
 
     def paired_results(
         self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         """It checks the rows of both models."""
         raise _lacks(metrics[0], "on")
 
     def paired_cluster_sums(
         self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         raise _lacks(metrics[0], "cluster")
 
 

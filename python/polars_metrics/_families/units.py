@@ -82,7 +82,7 @@ class Units(CountedFamily[UnitMean]):
 
     def results(
         self, tally: Tally, metrics: Sequence[UnitMean], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         fields: Fields = {}
         rows = pl.col("rows") + pl.col("n_missing")
         for metric in metrics:
@@ -99,7 +99,7 @@ class Units(CountedFamily[UnitMean]):
 
     def cluster_sums(
         self, tally: Tally, metrics: Sequence[UnitMean], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         found = (ClusterSums(m.sums.col("value_sum"), m.sums.mass).stored(m.name) for m in metrics)
         return tally.frame.select(
             *tally.groups.keys, "n", **{k: v for f in found for k, v in f.items()}
@@ -125,7 +125,7 @@ class Units(CountedFamily[UnitMean]):
 
     def paired_results(
         self, tally: Tally, metrics: Sequence[UnitMean], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         frame = tally.frame.with_columns(joined="count")
         for metric in metrics:
             sums, (_, low, high) = metric.sums, metric.scale
@@ -146,7 +146,7 @@ class Units(CountedFamily[UnitMean]):
 
     def paired_cluster_sums(
         self, tally: Tally, metrics: Sequence[UnitMean], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         fields = {"n": metrics[0].sums.col("count")}
         for metric in metrics:
             fields |= ClusterSums(metric.sums.col("gap_sum"), metric.sums.mass).stored(metric.name)

@@ -4,8 +4,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from polars_metrics._backends.kinds import REPEATS
-from polars_metrics._files.parts import PART
+from polars_metrics._files.parts import PART, REPEATS
 
 VALUE = pl.col("value")
 _MISSING = r"(?i)^(na|n/a|#n/a|<na>|null|none|\\n|)$"

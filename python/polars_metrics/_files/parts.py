@@ -9,6 +9,8 @@ import polars as pl
 from polars_metrics._core.errors import FileError
 from polars_metrics._files.paths import File
 
+REPEATS = "\1repeats"
+"""A column that says how many equal rows a row stands for."""
 FILE, PART = "\1file", "\1part"
 """Columns that say where a row came from: its file's location, and the number of its `Part`."""
 ROW = "\1row"

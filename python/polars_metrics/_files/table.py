@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from polars_metrics._backends import hot_table
-from polars_metrics._backends.kinds import REPEATS
 from polars_metrics._backends.names import require_columns
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import FileError
 from polars_metrics._files.delimited import scan_delimited
-from polars_metrics._files.parts import FILE, PART, ROW, Part, Reading, Sought
+from polars_metrics._files.parts import FILE, PART, REPEATS, ROW, Part, Reading, Sought
 from polars_metrics._files.paths import File
 from polars_metrics._files.scratch import Scratch
 from polars_metrics._files.structured import scan_structured

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._core.checks import collect
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.text import group_text
 from polars_metrics._core.totals import readable_keys
@@ -169,7 +168,7 @@ class Gates:
 def _adjusted_among(result: pl.DataFrame, is_gated: Sequence[bool]) -> pl.DataFrame:
     """`p_adjusted` over the gated rows alone, so that many small groups cannot hide a loss."""
     tested = result.select(p_value=pl.when(pl.Series(is_gated)).then("p_value")).with_row_index()
-    adjusted = collect(with_holm(tested.lazy()).sort("index"))
+    adjusted = with_holm(tested).sort("index")
     return result.with_columns(adjusted["p_adjusted"])
 
 

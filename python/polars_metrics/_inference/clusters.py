@@ -42,8 +42,8 @@ def influence(name: str, suffix: str = "") -> pl.Expr:
 
 
 def with_influences(
-    sums: pl.LazyFrame, groups: Groups, scales: Mapping[str, Scale]
-) -> pl.LazyFrame:
+    sums: pl.DataFrame, groups: Groups, scales: Mapping[str, Scale]
+) -> pl.DataFrame:
     """From each cluster's `ClusterSums` to its `influence`, and its share of the mass."""
     wholes: Fields = {}
     fields: Fields = {}
@@ -60,11 +60,11 @@ def with_influences(
 
 
 def with_clustering(
-    results: pl.LazyFrame,
-    influences: pl.LazyFrame,
+    results: pl.DataFrame,
+    influences: pl.DataFrame,
     groups: Groups,
     scales: Mapping[str, Scale],
-) -> pl.LazyFrame:
+) -> pl.DataFrame:
     """Widen each metric's `Estimate`. It adds `n_clusters`, from the rows `n` of each cluster."""
     sums = {"n_clusters": (pl.col("n") > 0).cast(pl.Int64).sum()}
     effects: Fields = {}

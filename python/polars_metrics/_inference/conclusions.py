@@ -79,8 +79,8 @@ _KNOWN = Evidence(*(pl.col(f"evidence {name}") for name in Evidence._fields))
 
 
 def with_conclusions(
-    frame: pl.LazyFrame, scales: Collection[Scale], z: float, higher_is_better: pl.Expr
-) -> pl.LazyFrame:
+    frame: pl.DataFrame, scales: Collection[Scale], z: float, higher_is_better: pl.Expr
+) -> pl.DataFrame:
     """Add `ci_low`, `ci_high`, `p_value`, `p_worst` and `max_error`.
 
     No approximation or absent class can make a difference significant. `p_worst` tests the
@@ -149,7 +149,7 @@ def _held_back(margins: Margins, z: float) -> Margins:
     return Margins(*(pl.when(is_flat).then(same).otherwise(margin) for margin in (below, above)))
 
 
-def _with_proportions(frame: pl.LazyFrame, z: float) -> pl.LazyFrame:
+def _with_proportions(frame: pl.DataFrame, z: float) -> pl.DataFrame:
     """Newcombe's interval and Fisher's test, for the rows that have two independent samples."""
     base, other = (_KNOWN.base_share, _KNOWN.base_size), (_KNOWN.other_share, _KNOWN.other_size)
     frame = frame.with_columns(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from polars_metrics._core.arrays import Array, np
 from polars_metrics._core.scope import Fields, defined, total
 from polars_metrics._inference.distributions import least_poisson_mean, student_quantile
 from polars_metrics._inference.estimate import Estimate, Scale
@@ -164,7 +165,7 @@ class Interval(NamedTuple):
         return cls(pl.col(f"{name} low"), pl.col(f"{name} high"))
 
 
-def with_intervals(frame: pl.LazyFrame, scales: Mapping[str, Scale], z: float) -> pl.LazyFrame:
+def with_intervals(frame: pl.DataFrame, scales: Mapping[str, Scale], z: float) -> pl.DataFrame:
     """Add each named metric's `Interval` to a frame that has its `Estimate`."""
     quantiles: Fields = {}
     margins: Fields = {}
@@ -176,3 +177,30 @@ def with_intervals(frame: pl.LazyFrame, scales: Mapping[str, Scale], z: float) -
         margins |= _raw_margins(scale, e, level).stored(name)
         bounds[f"{name} low"], bounds[f"{name} high"] = _bounds(scale, e, Margins.read(name), z)
     return frame.with_columns(**quantiles).with_columns(**margins).with_columns(**bounds)
+
+
+def mover_difference(
+    a: Array, a_low: Array, a_high: Array, b: Array, b_low: Array, b_high: Array
+) -> tuple[Array, Array]:
+    """The interval of `a - b` from each side's own, by Zou and Donner's (2008) MOVER."""
+    return a - b - np.hypot(a - a_low, b_high - b), a - b + np.hypot(a_high - a, b - b_low)
+
+
+def mover_ratio(
+    a: Array, a_low: Array, a_high: Array, b: Array, b_low: Array, b_high: Array
+) -> tuple[Array, Array]:
+    """The interval of `a / b`, by Donner and Zou's (2012) MOVER-R. NaN if a side may be negative."""
+
+    def recovered(value: Array, end: Array) -> Array:
+        """The value squared, less the variance that this end of its interval implies."""
+        return end * (2 * value - end)
+
+    def root(end_a: Array, end_b: Array) -> Array:
+        square = (a * b) ** 2 - recovered(a, end_a) * recovered(b, end_b)
+        return a * b + np.sqrt(np.maximum(square, 0))
+
+    with np.errstate(all="ignore"):
+        low = np.where(a_low > 0, recovered(a, a_low) / root(a_low, b_high), 0)
+        high = np.where(b_low > 0, root(a_high, b_low) / recovered(b, b_low), np.inf)
+    is_known = (b > 0) & (a_low >= 0) & (b_low >= 0)
+    return np.where(is_known, low, np.nan), np.where(is_known, high, np.nan)

@@ -4,6 +4,7 @@ import math
 
 import polars as pl
 
+from polars_metrics._core.arrays import Array, np
 from polars_metrics._core.scope import field, record
 from polars_metrics._inference.distributions import normal_p
 
@@ -108,9 +109,17 @@ def fisher_mid_p(a: pl.Expr, size_a: pl.Expr, b: pl.Expr, size_b: pl.Expr) -> pl
     )
 
 
-def with_holm(frame: pl.LazyFrame, raw: str = "p_value", name: str = "p_adjusted") -> pl.LazyFrame:
+def with_holm(frame: pl.DataFrame, raw: str = "p_value", name: str = "p_adjusted") -> pl.DataFrame:
     """Add Holm's adjustment of a column of p-values, over all the rows that have one."""
     p = pl.col(raw)
     remaining = p.count().cast(pl.Int64) - p.cum_count().cast(pl.Int64) + 1
     adjusted = (p * remaining).cum_max().clip(upper_bound=1)
     return frame.sort(p, nulls_last=True).with_columns(adjusted.alias(name))
+
+
+def holm(p: Array) -> Array:
+    """Holm's (1979) adjusted p-values. A NaN is no test, and stays NaN."""
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)

@@ -35,6 +35,8 @@ ARGUMENTS = {
     "the mean over pairs of classes.",
     "labels": "The classes and their order. It never drops a row.",
     "weight": "A weight for each row, finite and not negative.",
+    "count": "How many rows each row stands for. Unlike a weight, it adds to `n` and narrows\n"
+    "intervals.",
     "unanswered": 'For a row with a truth and a null prediction: "drop" leaves it out, "error"\n'
     'raises, and "wrong" counts it as the opposite of the truth for two classes (Booleans,\n'
     "0 and 1, `positive=` or `threshold=`), and otherwise as a miss of its true class.\n"

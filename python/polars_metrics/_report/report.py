@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_metrics._backends.kinds import Scan, kind_of
+from polars_metrics._backends.kinds import kind_of
 from polars_metrics._core.columns import IntoColumn
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.files import write_atomically
@@ -160,6 +160,4 @@ def refuse_idle(options: Mapping[str, object]) -> None:
 
 def _rereadable(frame: Any) -> Any:
     """A frame that several verbs can read, and from which each gives a DataFrame."""
-    if isinstance(frame, pl.LazyFrame):
-        return Scan(frame)
     return frame.read_all() if kind_of(frame) == "reader" else frame

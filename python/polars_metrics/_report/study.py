@@ -15,7 +15,7 @@ from polars_metrics._core.errors import MetricsError, OptionError
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import option
 from polars_metrics._engine.opening import as_list, open_call
-from polars_metrics._engine.selection import listed
+from polars_metrics._engine.selection import IntervalsOptional, listed
 from polars_metrics._engine.verb import VERBS
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.labels.metric import LabelMetric
@@ -24,7 +24,6 @@ from polars_metrics._families.metric import Metric
 from polars_metrics._gates.verdict import Gates, Verdict
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._metrics.names import resolve
-from polars_metrics._verbs.evaluate import evaluation
 from polars_metrics.plot._time import seconds_of
 
 Run: TypeAlias = Callable[[Callable[[Any], object]], pl.DataFrame]
@@ -51,10 +50,9 @@ class Source(NamedTuple):
         taken = inspect.signature(VERBS[verb]).parameters
         given = {n: v for n, v in {**self.options, **more}.items() if n in taken and v is not None}
         given["by"] = [self.columns[key] for key in by if key in self.columns]
-        function: Callable[..., object] = VERBS[verb]
         if verb == "evaluate":
-            function, given["demands_intervals"] = evaluation, False
-        result = self.run(lambda rows: function(rows, **given))
+            given["metrics"] = IntervalsOptional(listed(given.get("metrics")) or ())
+        result = self.run(lambda rows: VERBS[verb].result(rows, **given).table)
         is_added = "model" in by and "model" not in self.columns
         return result.rename({"model": KEY + "model"}) if is_added else result
 
@@ -107,11 +105,15 @@ class Study:
     def _result(self) -> pl.DataFrame:
         options = self.options
         if self.is_comparison:
-            return self.run(lambda rows: VERBS["compare"](rows, **options))
+            return self.run(lambda rows: VERBS["compare"].result(rows, **options).table)
 
         def evaluated(level: float | None) -> pl.DataFrame:
-            given = {**options, "interval": level, "demands_intervals": False}
-            return self.run(lambda rows: evaluation(rows, **given))
+            given = {
+                **options,
+                "interval": level,
+                "metrics": IntervalsOptional(listed(options.get("metrics")) or ()),
+            }
+            return self.run(lambda rows: VERBS["evaluate"].result(rows, **given).table)
 
         try:
             return evaluated(self.level)

@@ -159,7 +159,7 @@ def require_tally(schema: Collection[str]) -> None:
 def tally_columns(schema: Collection[str], keys: Collection[str], options: Options) -> list[str]:
     """The columns of the format that a tally has. The call groups by the columns in `keys`."""
     require_tally(schema)
-    for name in ("threshold", "weight"):
+    for name in ("threshold", "weight", "count"):
         if getattr(options, name) is not None:
             raise OptionError(
                 f"{option(name)} cannot apply to a tally, whose rows are counted already. Pass it "

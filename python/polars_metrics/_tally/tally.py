@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 import polars as pl
 
@@ -11,8 +10,6 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields
 from polars_metrics._tally.measures import Count, Measure, Sum
-
-Step: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +23,7 @@ class Spec:
     """They are tied to the measure `count`, which a spec that has them must have too."""
     group_checks: Sequence[GroupCheck] = ()
     """They read the columns of the tally, not the rows."""
-    reshape: Step | None = None
+    reshape: Callable[[pl.LazyFrame], pl.LazyFrame] | None = None
     """A step before counting, such as one row for each item of a list. Only Polars can take it."""
     margins_suffice: bool = False
     """Whether a backend may count each class's `tp`, `fp` and `fn` in place of pairs of labels."""
@@ -59,19 +56,14 @@ def row_measures(weight: pl.Expr | None, *, squares: bool) -> dict[str, Measure]
 class Tally:
     """One row for each group and cell. The columns are the keys, dimensions and measures."""
 
-    frame: pl.LazyFrame
+    frame: pl.DataFrame
     groups: Groups
     dimensions: Mapping[str, Column]
     measures: Mapping[str, Measure]
-    once: Step
-    """Marks a frame that several later steps read, so that it is computed once."""
 
     @property
     def weighted(self) -> bool:
         return "weight" in self.measures
-
-    def reused(self) -> "Tally":
-        return replace(self, frame=self.once(self.frame))
 
     def only(self, measures: Iterable[str]) -> "Tally":
         """With those of these measures that it has."""
@@ -93,7 +85,7 @@ class Tally:
             before |= measure.before_merging(name, cells.window)
             merged |= measure.merged(name)
         frame = cells.aggregate(frame.with_columns(**before), merged)
-        return Tally(frame, groups, as_counted(dimensions), self.measures, self.once)
+        return Tally(frame, groups, as_counted(dimensions), self.measures)
 
 
 def as_counted(dimensions: Mapping[str, Column]) -> dict[str, Column]:

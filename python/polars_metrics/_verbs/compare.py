@@ -20,7 +20,7 @@ from polars_metrics._core.options import (
 )
 from polars_metrics._core.scope import Fields, defined
 from polars_metrics._core.wording import advice, as_given, option
-from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.contrasts import (
     Contrast,
     concluded,
@@ -37,6 +37,7 @@ from polars_metrics._engine.planning import (
     metric_table,
     paired_table,
 )
+from polars_metrics._engine.result import Result
 from polars_metrics._engine.selection import (
     Wanted,
     has_interval,
@@ -44,7 +45,7 @@ from polars_metrics._engine.selection import (
 )
 from polars_metrics._engine.totals import Totals
 from polars_metrics._engine.units import UNIT, over_units
-from polars_metrics._engine.verb import verb
+from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.family import Outcome, PairedOutcome
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric
@@ -86,9 +87,10 @@ def compare(
     average: Average | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
-) -> Frame:
+) -> Plan:
     """One row for each group, candidate model and metric: does it differ from the baseline?
 
     The columns are the keys, `model, metric, n, n_unpaired, baseline_value, candidate_value,
@@ -112,6 +114,7 @@ def compare(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        count=count,
         unanswered=unanswered,
         zero_division=zero_division,
         bins=bins,
@@ -140,14 +143,19 @@ def compare(
     if per is not None:
         chosen = select(call.observations, metrics, average, demands_intervals=False)
         chosen = [m for m in chosen if metrics or m.name not in Counts._fields]
-        call, chosen = over_units(call, chosen, to_pair=True)
-        call = replace(call, extras={UNIT: "the units"})
     elif is_multilabel(call.observations.reading("predicted")):
         raise DtypeError("compare has no test for lists of labels. Compare one label at a time.")
     else:
         chosen = select(call.observations, metrics, average)
         chosen = [metric for metric in chosen if has_interval(call.observations, metric)]
+    return Plan(call, lambda call: _compare(call, chosen, baseline), groups_are_apart=False)
 
+
+def _compare(call: Call, chosen: list[Metric], baseline: object) -> Result:
+    options, cluster = call.options, call.observations.columns.get("cluster")
+    if UNIT in call.observations.columns:
+        call, chosen = over_units(call, chosen, to_pair=True)
+        call = replace(call, extras={UNIT: "the units"})
     compared = _by_id if call.extras else _as_samples if call.models is None else _by_row
     wide, rows = compared(call, chosen, baseline)
     further = ["n_clusters"] * (cluster is not None)
@@ -161,7 +169,9 @@ def compare(
     (key,) = call.sides
     names = {ours: name for ours, name in call.names.items() if ours != key} | {key: "model"}
     columns = {name: pl.col(name) for name in (*_COLUMNS, *further)}
-    return replace(call, names=names).finish(with_holm(result), columns, [metric_order(chosen)])
+    call = replace(call, names=names)
+    table = call.finish(with_holm(result), columns, [metric_order(chosen)])
+    return call.result("compare", table, "metric", metrics=chosen)
 
 
 def _ids(on: By, options: Options, *, is_stored: bool, has_units: bool) -> list[pl.Expr]:
@@ -195,7 +205,7 @@ def _with_model_key(call: Call, *, has_units: bool) -> Call:
     return replace(call, sides=(MODEL,)) if call.models else call
 
 
-Compared: TypeAlias = tuple[pl.LazyFrame, list[Fields]]
+Compared: TypeAlias = tuple[pl.DataFrame, list[Fields]]
 """A row for each group and candidate, and for each metric the fields of its own result."""
 
 
@@ -203,7 +213,7 @@ def _as_samples(call: Call, metrics: Sequence[Metric], baseline: object) -> Comp
     for metric in metrics:
         metric.require_rate()
     measured = metric_table(call, metrics)
-    measured = measured._replace(table=call.backend.once(measured.table))
+    measured = measured._replace(table=(measured.table))
     wide = _contrast(call, measured.table, baseline).of_estimates(measured, metrics)
     rows = []
     for metric in metrics:
@@ -241,7 +251,7 @@ def _by_id(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
     sizes = metric_table(replace(call, observations=call.observations.without_estimates()), metrics)
     own = [Outcome.read(metric.name).used for metric in metrics]
     own += [left_out(metric) for metric in metrics if isinstance(metric, UnitMean)]
-    by_model = call.backend.once(sizes.table.select(*call.groups.keys, "n", "n_missing", *own))
+    by_model = sizes.table.select(*call.groups.keys, "n", "n_missing", *own)
     model_last = Groups((*(other for other in call.row_groups.keys if other != key), key))
     is_baseline = call.is_value(key, "baseline", baseline)
     pairs = call.backend.paired(model_last, list(call.extras), is_baseline, _repeated(call))
@@ -292,7 +302,7 @@ def _repeated(call: Call) -> str:
     )
 
 
-def _contrast(call: Call, by_model: pl.LazyFrame, baseline: object) -> Contrast:
+def _contrast(call: Call, by_model: pl.DataFrame, baseline: object) -> Contrast:
     """Every candidate against the baseline in every group, also where one of them has no rows."""
     (key,) = call.sides
     model, name = pl.col(key), call.names[key]
@@ -311,7 +321,7 @@ def _contrast(call: Call, by_model: pl.LazyFrame, baseline: object) -> Contrast:
     ]
     models = {key: model.filter(~is_baseline).unique().implode()}
     models[f"{key} baseline"] = model.filter(is_baseline).first()
-    grid = Groups(()).aggregate(by_model, models, checks).explode(key)
+    grid = Groups(()).aggregate(by_model, models, () if call.is_rehearsal else checks).explode(key)
     if outer := [other for other in call.groups.keys if other != key]:
         grid = grid.join(by_model.select(outer).unique(), how="cross")
     return Contrast(call.groups, call.sides, grid)

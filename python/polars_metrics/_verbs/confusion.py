@@ -6,12 +6,12 @@ import polars as pl
 
 from polars_metrics._core.columns import IntoColumn
 from polars_metrics._core.options import Label, Normalize, Options, Threshold, Unanswered
-from polars_metrics._core.workarounds import filter_counted
-from polars_metrics._engine.call import Frame, Source
+from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call
+from polars_metrics._engine.result import Result
 from polars_metrics._engine.totals import Totals
-from polars_metrics._engine.verb import verb
+from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.labels.cells import PREDICTED, TRUTH, LabelTally, label_spec
 from polars_metrics._families.labels.lists import zero_cells
 from polars_metrics._inputs.unanswered import is_judged
@@ -33,9 +33,10 @@ def confusion(
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     normalize: Normalize | None = None,
-) -> Frame:
+) -> Plan:
     """One row for each group and cell: the keys, then the fields of `confusion_matrix`.
 
     Examples
@@ -49,19 +50,26 @@ def confusion(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        count=count,
         unanswered=unanswered,
         normalize=normalize,
     )
     call = open_call(frame, truth, predicted, by, options, totals=totals)
+    return Plan(call, _confusion)
+
+
+def _confusion(call: Call) -> Result:
+    options = call.options
     tally = call.count(label_spec(call.observations), "labels")
     cells = LabelTally(tally, call.options).cells(closed=True)
     counts = cells.frame
     if options.labels is not None or cells.space.dtype == pl.Boolean:
-        cells = cells.reused().with_zeros(zero_cells(cells.space, cells.weighted))
+        cells = cells.with_zeros(zero_cells(cells.space, cells.weighted))
         sums = {name: pl.col(name).sum() for name in cells.amounts}
         counts = call.groups.also("truth", "predicted").aggregate(cells.frame, sums)
-    return call.finish(
-        filter_counted(counts, is_judged(TRUTH, PREDICTED, cells.misses)),
-        matrix_fields(pl.col, call.groups.window, cells.weighted, normalize),
+    table = call.finish(
+        counts.filter(is_judged(TRUTH, PREDICTED, cells.misses)),
+        matrix_fields(pl.col, call.groups.window, cells.weighted, options.normalize),
         matrix_order(pl.col, cells.space),
     )
+    return call.result("confusion", table, "truth", "predicted")

@@ -6,11 +6,12 @@ from polars_metrics._core.columns import IntoColumn
 from polars_metrics._core.options import Bins, Label, Options
 from polars_metrics._core.scope import defined, field, record
 from polars_metrics._core.wording import setting
-from polars_metrics._core.workarounds import exact_quotient, filter_counted
-from polars_metrics._engine.call import Frame, Source
+from polars_metrics._core.workarounds import exact_quotient
+from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call
-from polars_metrics._engine.verb import verb
+from polars_metrics._engine.result import Result
+from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.calibration import BIN, BINS, CALIBRATION, BinSums, require_equal_bins
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.ranking.binned import BINNED_RANKING
@@ -31,7 +32,8 @@ def curve(
     bins: Bins | None = None,
     positive: Label | None = None,
     weight: IntoColumn | None = None,
-) -> Frame:
+    count: IntoColumn | None = None,
+) -> Plan:
     """One row for each group and threshold, from the highest down: the ROC and PR curves.
 
     The columns are the keys, `threshold, tp, fp, fn, tn, precision, recall, fpr`. The thresholds
@@ -43,18 +45,22 @@ def curve(
     >>> pm.curve(df, "y", "s").select("threshold", "recall", "fpr").rows()
     [(0.9, 0.5, 0.0), (0.6, 1.0, 1.0)]
     """
-    options = Options.of(positive=positive, weight=weight, bins=bins)
+    options = Options.of(positive=positive, weight=weight, count=count, bins=bins)
     call = open_call(frame, truth, score, by, options)
-    observations, groups = call.observations, call.groups
+    return Plan(call, _curve)
+
+
+def _curve(call: Call) -> Result:
+    observations, groups, options = call.observations, call.groups, call.options
     columns = {name: pl.col(name) for name in ("threshold", *Counts._fields)}
     for name in ("precision", "recall", "fpr"):
         columns[name] = defined(METRICS[name].apply(Counts.read(pl.col)))
-    if observations.is_stored or bins is not None:
+    if observations.is_stored or options.bins is not None:
         tally = call.count(BINNED_RANKING.spec([], observations), "a curve")
         steps = BINNED_RANKING.steps(tally, call.options)
         columns["threshold"] = lowest_score(pl.col("bin"), pl.col("bins"))
         steps = steps.filter(pl.col("tp_here") + pl.col("fp_here") > 0)
-        return call.finish(steps, columns, [-pl.col("bin")])
+        return call.result("curve", call.finish(steps, columns, [-pl.col("bin")]), "threshold")
     rows = call.rows(f"a curve without bins, such as {setting('bins', 'logit')},")
     scored = read_scored(observations.columns, options, probability=False)
     threshold, _ = threshold_of(field("threshold"), scored.score.dtype)
@@ -62,7 +68,7 @@ def curve(
         record({"threshold": threshold, **counts_at(field, lambda e: e)})
     )
     nested = groups.aggregate(rows, {"points": points}, scored.checks.for_group())
-    return call.finish(nested, columns, explode="points")
+    return call.result("curve", call.finish(nested, columns, explode="points"), "threshold")
 
 
 @verb
@@ -75,7 +81,8 @@ def calibration(
     bins: int | None = None,
     positive: Label | None = None,
     weight: IntoColumn | None = None,
-) -> Frame:
+    count: IntoColumn | None = None,
+) -> Plan:
     """One row for each group and bin that holds any rows: how often its scores come true.
 
     The columns are the keys, `bin_low, bin_high, n, mean_score, positive_rate`. As in
@@ -88,9 +95,13 @@ def calibration(
     >>> pm.calibration(df, "y", "s", bins=2).rows()
     [(0.0, 0.5, 1, 0.25, 0.0), (0.5, 1.0, 2, 0.75, 0.5)]
     """
-    options = Options.of(positive=positive, weight=weight, bins=bins)
+    options = Options.of(positive=positive, weight=weight, count=count, bins=bins)
     require_equal_bins(options)
     call = open_call(frame, truth, score, by, options)
+    return Plan(call, _calibration)
+
+
+def _calibration(call: Call) -> Result:
     tally = call.count(CALIBRATION.spec([], call.observations), "calibration").keeping(BIN)
     index, sums = pl.col(BIN), BinSums.read(pl.col)
     columns = {
@@ -100,4 +111,5 @@ def calibration(
         "mean_score": defined(sums.scores / sums.mass),
         "positive_rate": defined(sums.positives / sums.mass),
     }
-    return call.finish(filter_counted(tally.frame, index.is_not_null()), columns, [index])
+    table = call.finish(tally.frame.drop_nulls(BIN), columns, [index])
+    return call.result("calibration", table, "bin_low", "bin_high")

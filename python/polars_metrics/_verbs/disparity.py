@@ -11,7 +11,7 @@ from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Average, Bins, Label, Options, Threshold, Unanswered
 from polars_metrics._core.scope import Fields, defined
 from polars_metrics._core.wording import as_given, option, setting
-from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.contrasts import (
     Contrast,
     concluded,
@@ -22,8 +22,9 @@ from polars_metrics._engine.contrasts import (
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, as_list, open_call
 from polars_metrics._engine.planning import family_of, metric_table
+from polars_metrics._engine.result import Result
 from polars_metrics._engine.selection import Wanted, has_interval, select
-from polars_metrics._engine.verb import verb
+from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.family import Outcome
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
@@ -56,9 +57,10 @@ def disparity(
     average: Average | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
-) -> Frame:
+) -> Plan:
     """One row for each value of `group` and metric: how far does it lie from the reference?
 
     After the keys and the group's columns come `metric, n, n_reference, value, reference_value,
@@ -79,6 +81,7 @@ def disparity(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        count=count,
         unanswered=unanswered,
         zero_division=zero_division,
         bins=bins,
@@ -106,8 +109,13 @@ def disparity(
     for metric in chosen:
         metric.require_rate()
         _refuse_invented_decisions(metric, options)
+    return Plan(call, lambda call: _disparity(call, chosen, reference), groups_are_apart=False)
+
+
+def _disparity(call: Call, chosen: list[Metric], reference: object) -> Result:
+    options, cluster = call.options, call.observations.columns.get("cluster")
     measured = metric_table(call, chosen)
-    measured = measured._replace(table=call.backend.once(measured.table))
+    measured = measured._replace(table=(measured.table))
     contrast = Contrast(call.groups, call.sides, _grid(call, measured.table, reference))
     wide, z = contrast.of_estimates(measured, chosen), normal_quantile(options.interval)
     scales = {}
@@ -134,7 +142,9 @@ def disparity(
     }
     names = ("ratio", "ratio_low", "ratio_high", "p_value", "p_adjusted", "reference")
     columns |= {name: pl.col(name) for name in (*names, "missing_share", *further)}
-    return call.finish(result, columns, [metric_order(chosen)])
+    return call.result(
+        "disparity", call.finish(result, columns, [metric_order(chosen)]), "metric", metrics=chosen
+    )
 
 
 def default_names(average: str | None) -> Sequence[str]:
@@ -155,7 +165,7 @@ def _refuse_invented_decisions(metric: Metric, options: Options) -> None:
         )
 
 
-def _grid(call: Call, table: pl.LazyFrame, reference: object) -> pl.LazyFrame:
+def _grid(call: Call, table: pl.DataFrame, reference: object) -> pl.DataFrame:
     """Each group other than the reference, beside the reference of its own keys."""
     outer = Groups(tuple(key for key in call.groups.keys if key not in call.sides))
     names = " and ".join(repr(call.names[key]) for key in call.sides)
@@ -181,7 +191,9 @@ def _grid(call: Call, table: pl.LazyFrame, reference: object) -> pl.LazyFrame:
         named = {f"{k} baseline": pl.col(k).filter(is_reference).first() for k in call.sides}
         grid = table.join(table.select(**named), how="cross")
     is_itself = pl.all_horizontal(pl.col(k).eq_missing(pl.col(f"{k} baseline")) for k in call.sides)
-    kept = Groups(()).aggregate(table, {"passed too": pl.lit(True)}, checks)
+    kept = Groups(()).aggregate(
+        table, {"passed too": pl.lit(True)}, () if call.is_rehearsal else checks
+    )
     baselines = [f"{key} baseline" for key in call.sides]
     grid = grid.join(kept, how="cross").select(*call.groups.keys, *baselines)
     if outer.keys:

@@ -1,7 +1,6 @@
 """The verb `evaluate`."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import polars as pl
 
@@ -15,7 +14,7 @@ from polars_metrics._core.options import (
     Unanswered,
 )
 from polars_metrics._core.scope import Fields
-from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call
 from polars_metrics._engine.planning import (
@@ -23,14 +22,15 @@ from polars_metrics._engine.planning import (
     is_clustered,
     metric_table,
 )
+from polars_metrics._engine.result import Result
 from polars_metrics._engine.selection import (
     Wanted,
     has_interval,
     select,
 )
 from polars_metrics._engine.totals import Totals
-from polars_metrics._engine.units import over_units
-from polars_metrics._engine.verb import verb
+from polars_metrics._engine.units import UNIT, over_units
+from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.family import Outcome
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
@@ -58,12 +58,13 @@ def evaluate(
     average: Average | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
     fp_cost: float | None = None,
     fn_cost: float | None = None,
     n_features: int | None = None,
-) -> Frame:
+) -> Plan:
     """One row for each group: its keys, `n`, `n_missing` and the metrics.
 
     Without `metrics=`, a two-class call (Boolean or numeric labels, `positive=` or `threshold=`)
@@ -85,63 +86,36 @@ def evaluate(
     >>> pm.evaluate(df, "y", "p", by="model", metrics=["recall"]).rows()
     [('a', 2, 0, 0.5), ('b', 1, 0, 1.0)]
     """
-    return evaluation(
-        frame,
-        truth,
-        predicted,
-        by=by,
-        totals=totals,
-        per=per,
-        cluster=cluster,
-        metrics=metrics,
-        score=score,
-        average=average,
-        fp_cost=fp_cost,
-        fn_cost=fn_cost,
-        n_features=n_features,
+    options = Options.of(
         positive=positive,
         threshold=threshold,
         labels=labels,
         weight=weight,
+        count=count,
         unanswered=unanswered,
         zero_division=zero_division,
         bins=bins,
         interval=interval,
     )
-
-
-def evaluation(
-    frame: Source,
-    truth: IntoColumn | None = None,
-    predicted: Predictions | None = None,
-    *,
-    by: By = None,
-    totals: Totals = None,
-    per: IntoColumn | None = None,
-    cluster: IntoColumn | None = None,
-    metrics: Wanted = None,
-    score: Predictions | None = None,
-    average: Average | None = None,
-    demands_intervals: bool = True,
-    **others: Any,
-) -> Frame:
-    """`evaluate`. Unless it `demands_intervals`, a metric that has none is given without."""
-    keywords = {name: others.pop(name, None) for name in ("fp_cost", "fn_cost", "n_features")}
-    options = Options.of(**others)
+    keywords = {"fp_cost": fp_cost, "fn_cost": fn_cost, "n_features": n_features}
     call = open_call(
         frame, truth, predicted, by, options, score, totals=totals, cluster=cluster, per=per
     )
-    demands_intervals &= per is None  # Any mean over units has one.
+    demands_intervals = per is None  # Any mean over units has one.
     chosen = select(
         call.observations, metrics, average, keywords, demands_intervals=demands_intervals
     )
-    if per is not None:
+    return Plan(call, lambda call: _evaluate(call, chosen))
+
+
+def _evaluate(call: Call, chosen: list[Metric]) -> Result:
+    if UNIT in call.observations.columns:
         call, chosen = over_units(call, chosen)
     table = metric_table(call, chosen).table
     if (level := call.options.interval) is not None:
         scales = {m.name: m.scale for m in chosen if has_interval(call.observations, m)}
         table = with_intervals(table, scales, normal_quantile(level))
-    return call.finish(table, _columns(call, chosen))
+    return call.result("evaluate", call.finish(table, _columns(call, chosen)), metrics=chosen)
 
 
 def _columns(call: Call, metrics: Sequence[Metric]) -> Fields:

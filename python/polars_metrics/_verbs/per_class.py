@@ -8,12 +8,13 @@ import polars as pl
 from polars_metrics._core.columns import Column, IntoColumn
 from polars_metrics._core.options import Label, Options, Threshold, Unanswered
 from polars_metrics._core.scope import Fields, defined
-from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call
 from polars_metrics._engine.planning import counting
+from polars_metrics._engine.result import Result
 from polars_metrics._engine.totals import Totals
-from polars_metrics._engine.verb import verb
+from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.labels.cells import Cells, LabelTally, label_spec
 from polars_metrics._families.labels.counts import ClassRows, Counts
 from polars_metrics._families.labels.estimates import defined_name, with_estimates
@@ -50,11 +51,12 @@ def per_class(
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
     interval: float | None = None,
     cluster: IntoColumn | None = None,
-) -> Frame:
+) -> Plan:
     """One row for each group and class: the keys, then the fields of `class_report`.
 
     Examples
@@ -68,24 +70,29 @@ def per_class(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        count=count,
         unanswered=unanswered,
         zero_division=zero_division,
         interval=interval,
     )
     options.refuse_lone_positive("per_class")
     call = open_call(frame, truth, predicted, by, options, totals=totals, cluster=cluster)
+    return Plan(call, _per_class)
+
+
+def _per_class(call: Call) -> Result:
+    options, cluster = call.options, call.observations.columns.get("cluster")
     has_lists = is_multilabel(call.observations.reading("predicted"))
     of_rows = replace(call.observations, groups=counting(call).row_groups)
     spec = MULTILABEL.spec([], of_rows) if has_lists else label_spec(of_rows)
     tally, by_cluster = counting(call).count(spec, "labels"), None
     if cluster is not None:
-        tally = tally.reused()
+        tally = tally
         by_cluster = (
             MULTILABEL.classes(tally, of_rows)[0] if has_lists else _of_clusters(call, tally)
         )
         tally = tally.regroup(call.groups, tally.dimensions)
     classes, space = (_of_lists if has_lists else _of_labels)(call, tally)
-    classes = classes if call.backend.is_lazy else call.backend.once(classes)
     counts = {USED: pl.col("n").sum(), MISSING: pl.col("n_missing").sum()}
     sizes = call.finish(call.groups.aggregate(classes, counts), {n: pl.col(n) for n in counts})
     classes = classes.filter(ClassRows.of(pl.col, space).covered)
@@ -97,15 +104,16 @@ def per_class(
             columns[f"{name}_low"], columns[f"{name}_high"] = Interval.read(name)
     if cluster is not None:
         columns["n_clusters"] = pl.col("n_clusters")
-    return with_sizes_beside(call.finish(classes, columns, space.sort_keys(pl.col("label"))), sizes)
+    table = call.finish(classes, columns, space.sort_keys(pl.col("label")))
+    return call.result("per_class", with_sizes_beside(table, sizes), "label")
 
 
-def _of_labels(call: Call, tally: Tally) -> tuple[pl.LazyFrame, LabelSpace]:
+def _of_labels(call: Call, tally: Tally) -> tuple[pl.DataFrame, LabelSpace]:
     """Each class's counts. For weighted intervals also `tp_sq` and so on, of squared weights."""
     cells = LabelTally(tally, call.options).cells()
     wants_squares = call.observations.wants_estimates and cells.weighted
     if wants_squares or call.options.labels is not None:
-        cells = cells.reused()
+        cells = cells
     if call.options.labels is not None:
         cells = cells.with_zeros(zero_cells(cells.space, cells.weighted, diagonal=True))
     classes = cells.classes()
@@ -119,10 +127,10 @@ def _of_labels(call: Call, tally: Tally) -> tuple[pl.LazyFrame, LabelSpace]:
     return classes, cells.space
 
 
-def _of_lists(call: Call, tally: Tally) -> tuple[pl.LazyFrame, LabelSpace]:
+def _of_lists(call: Call, tally: Tally) -> tuple[pl.DataFrame, LabelSpace]:
     _, space = MULTILABEL.classes(tally, call.observations)
     if space.listed is not None:
-        tally = tally.reused()
+        tally = tally
         zeros = call.groups.each(tally.frame, space.listed.to_frame("label"))
         tally = replace(tally, frame=pl.concat([tally.frame, zeros], how="diagonal"))
         tally = tally.regroup(tally.groups, tally.dimensions)
@@ -130,11 +138,11 @@ def _of_lists(call: Call, tally: Tally) -> tuple[pl.LazyFrame, LabelSpace]:
 
 
 def _with_intervals(
-    call: Call, classes: pl.LazyFrame, by_cluster: pl.LazyFrame | None, z: float
-) -> pl.LazyFrame:
+    call: Call, classes: pl.DataFrame, by_cluster: pl.DataFrame | None, z: float
+) -> pl.DataFrame:
     """Each class is a two-class problem of its own."""
     # The label moves aside, because the estimates make class tables of their own.
-    classes = call.backend.once(classes.rename({"label": "class"}))
+    classes = classes.rename({"label": "class"})
     by_class, suffixes = call.groups.also("class"), {"count": ""}
     if call.observations.weighted:
         suffixes |= {"weight": "", "weight_sq": "_sq"}
@@ -149,13 +157,13 @@ def _with_intervals(
     )
     frame = classes.select(*by_class.keys, cell=four).explode("cell").unnest("cell")
     frame = frame.with_columns(pl.col("count").cast(pl.Int64, strict=False))
-    cells = Cells(frame, by_class, LabelSpace(pl.Boolean()), tuple(suffixes), call.backend.once)
+    cells = Cells(frame, by_class, LabelSpace(pl.Boolean()), tuple(suffixes))
     metrics = [label_metric(name) for name in CLASS_REPORT]
     values = {defined_name(m): defined(m.apply(Counts.read(pl.col))) for m in metrics}
-    estimated = with_estimates(classes.with_columns(**values), cells.reused(), metrics)
+    estimated = with_estimates(classes.with_columns(**values), cells, metrics)
     scales = {metric.name: metric.scale for metric in metrics}
     if by_cluster is not None:
-        by_cluster = call.backend.once(by_cluster)
+        by_cluster = by_cluster
         influences = with_influences(_cluster_sums(call, by_cluster), by_class, scales)
         estimated = with_clustering(estimated, influences, by_class, scales).drop("n_clusters")
         used = {"n_clusters": pl.col(CLUSTER).filter(pl.col("n") > 0).n_unique().cast(pl.Int64)}
@@ -163,14 +171,14 @@ def _with_intervals(
     return with_intervals(estimated, scales, z).rename({"class": "label"})
 
 
-def _of_clusters(call: Call, tally: Tally) -> pl.LazyFrame:
+def _of_clusters(call: Call, tally: Tally) -> pl.DataFrame:
     """The counts of each class within each cluster that has it."""
     dimensions = {CLUSTER: Column(pl.col(CLUSTER), pl.Null(), CLUSTER), **tally.dimensions}
     labels = LabelTally(replace(tally, groups=call.groups, dimensions=dimensions), call.options)
     return replace(labels.unchecked_cells(flagged=False), groups=tally.groups).classes()
 
 
-def _cluster_sums(call: Call, by_cluster: pl.LazyFrame) -> pl.LazyFrame:
+def _cluster_sums(call: Call, by_cluster: pl.DataFrame) -> pl.DataFrame:
     """For each class: a row for each cluster that has it, and one that stands for all the others.
 
     Those have only true negatives, so they matter to specificity alone.

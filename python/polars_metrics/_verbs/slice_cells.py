@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._backends.shortcuts import is_in_memory, narrower_integers
+from polars_metrics._backends.shortcuts import narrower_integers
 from polars_metrics._core.checks import GroupCheck
 from polars_metrics._core.columns import Column, is_text
 from polars_metrics._core.groups import Groups
@@ -51,12 +51,10 @@ def sliced(tally: Tally, features: Mapping[str, str], depth: int) -> Tally:
 
 
 def _narrowed(tally: Tally) -> Tally:
-    """With narrow integers, which group faster. Only a tally in memory can tell their range."""
-    if not is_in_memory(tally.frame):
-        return tally
-    narrow = narrower_integers(tally.frame, [*tally.groups.keys, *tally.dimensions])
+    """With narrow integers, which group faster."""
+    narrow = narrower_integers(tally.frame.lazy(), [*tally.groups.keys, *tally.dimensions])
     frame = tally.frame.with_columns(pl.col(key).cast(dtype) for key, dtype in narrow.items())
-    return replace(tally, frame=frame).reused()
+    return replace(tally, frame=frame)
 
 
 class _Batch(NamedTuple):
@@ -87,7 +85,7 @@ def _stacked_dtype(feature: Column) -> pl.DataType:
 
 def _cells_of(
     tally: Tally, others: Mapping[str, Column], features: Sequence[Column], batch: _Batch
-) -> pl.LazyFrame:
+) -> pl.DataFrame:
     """The cells by `value 0` and so on, and by the last feature's number if there are several."""
     values = {f"value {n}": features[number] for n, number in enumerate(batch.first)}
     feature, value = (f"{part} {len(batch.first)}" for part in ("feature", "value"))
@@ -112,17 +110,18 @@ def _cells_of(
     return replace(tally, frame=frame).regroup(groups, dimensions).frame
 
 
-def _with_few_values(cells: pl.LazyFrame, name: str) -> pl.LazyFrame:
+def _with_few_values(cells: pl.DataFrame, name: str) -> pl.DataFrame:
     message = f"the feature {name!r} has over {MOST_FEATURE_VALUES} distinct values. " + advice(
         "Bin it, as with pl.col(name) // 10, or keep only its commonest values.",
         "Bin it, as with --column 'NAME=FLOOR(age / 10)', or keep only its commonest "
         "values with --where.",
     )
     too_many = GroupCheck(pl.col("value 0").n_unique() > MOST_FEATURE_VALUES, message)
-    return Groups(()).check(cells, [too_many])
+    Groups(()).check(cells, [too_many])
+    return cells
 
 
-def rest_of_group(cells: Tally, slices: pl.LazyFrame, depth: int) -> Tally:
+def rest_of_group(cells: Tally, slices: pl.DataFrame, depth: int) -> Tally:
     """For each of these slices, the cells of its group's other rows."""
     groups = Groups(cells.groups.keys[: -2 * depth])
     # The slices of any one feature add up to their group.

@@ -41,7 +41,7 @@ def _z(scale: Scale, a: _Rows, b: _Rows) -> pl.Expr:
     return skewed_means_z(a.mean - b.mean, a.spread, a.size, b.spread, b.size)
 
 
-def _summarized(results: pl.LazyFrame, metric: Metric, level: float) -> pl.LazyFrame:
+def _summarized(results: pl.DataFrame, metric: Metric, level: float) -> pl.DataFrame:
     """Add the interval, and the fields of `_Rows`."""
     scale, e, z = metric.scale, Estimate.read(metric.name), normal_quantile(level)
     # Few clusters leave few degrees of freedom, however many rows they have.
@@ -58,8 +58,8 @@ def _summarized(results: pl.LazyFrame, metric: Metric, level: float) -> pl.LazyF
 
 
 def tested(
-    metric: Metric, inside: pl.LazyFrame, outside: pl.LazyFrame, by_slice: Groups, level: float
-) -> pl.LazyFrame:
+    metric: Metric, inside: pl.DataFrame, outside: pl.DataFrame, by_slice: Groups, level: float
+) -> pl.DataFrame:
     """Each slice's results with `rest_value`, `gap`, `worse`, `z`, `p_value` and a `row` number."""
     value, own, rest = Outcome.read(metric.name).shown, _Rows.read(), _Rows.read("rest ")
     outside = _summarized(outside, metric, level).select(
@@ -82,7 +82,7 @@ def tested(
     )
 
 
-def explained(metric: Metric, slices: pl.LazyFrame, groups: Groups, depth: int) -> pl.LazyFrame:
+def explained(metric: Metric, slices: pl.DataFrame, groups: Groups, depth: int) -> pl.DataFrame:
     """The slices that rank behind a broader one, and are not clearly worse than the rest of it."""
     keys, facts = slice_keys(depth), ("z", *_Rows._fields)
     nothing = [pl.lit(-1, pl.Int32), pl.lit(None, pl.String)]

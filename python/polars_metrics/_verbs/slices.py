@@ -11,12 +11,13 @@ from polars_metrics._core.limits import require_small_search
 from polars_metrics._core.options import Label, Options, Threshold, whole
 from polars_metrics._core.scope import field
 from polars_metrics._core.wording import advice, as_given, option
-from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, as_list, open_call
 from polars_metrics._engine.planning import derive, family_of
+from polars_metrics._engine.result import Result
 from polars_metrics._engine.selection import has_interval, select
-from polars_metrics._engine.verb import verb
+from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.family import CountedFamily, Outcome
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
@@ -50,7 +51,8 @@ def worst_slices(
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
-) -> Frame:
+    count: IntoColumn | None = None,
+) -> Plan:
     """The slices where a metric is worst, by evidence: up to `top` rows for each group.
 
     The columns are the keys, `slice, conditions, n, value, ci_low, ci_high, rest_value, p_value,
@@ -70,7 +72,12 @@ def worst_slices(
         whole("top", top, 1),
     )
     options = Options.of(
-        positive=positive, threshold=threshold, labels=labels, weight=weight, interval=interval
+        positive=positive,
+        threshold=threshold,
+        labels=labels,
+        weight=weight,
+        count=count,
+        interval=interval,
     )
     keys = as_list(by, "by")
     features = [
@@ -86,26 +93,33 @@ def worst_slices(
         )
     chosen, depth = _metric(call, metric), min(depth, len(call.extras))
     require_small_search(len(call.extras), depth)
+    return Plan(
+        call, lambda call: _search(call, chosen, depth, min_rows, top), groups_are_apart=False
+    )
+
+
+def _search(call: Call, chosen: Metric, depth: int, min_rows: int, top: int) -> Result:
+    options, cluster = call.options, call.observations.columns.get("cluster")
     family = family_of(chosen, call.observations)
     assert isinstance(family, CountedFamily)
     tally = _count(call, family.spec([chosen], call.observations), chosen)
-    cells = sliced(tally, call.extras, depth).reused()
+    cells = sliced(tally, call.extras, depth)
     by_slice = replace(call.observations, groups=cells.groups)
-    inside = derive(family, _cluster_as_key(cells), [chosen], by_slice, tally.once).table
-    inside = tally.once(inside.filter(pl.col("n") >= min_rows))
+    inside = derive(family, _cluster_as_key(cells), [chosen], by_slice).table
+    inside = inside.filter(pl.col("n") >= min_rows)
     cells = cells.keeping(*(name for name in cells.dimensions if name != CLUSTER))
     outside = family.results(rest_of_group(cells, inside, depth), [chosen], by_slice)
     if cluster is not None:
         # The rest of a group is taken to be as clustered as the whole of it.
         unsliced = _cluster_as_key(tally.keeping(CLUSTER, *cells.dimensions))
-        of_group = derive(family, unsliced, [chosen], call.observations, tally.once).table
+        of_group = derive(family, unsliced, [chosen], call.observations).table
         e = Estimate.read(chosen.name)
         outside = call.groups.join(
             outside, of_group.select(*call.groups.keys, effect=e.design_effect)
         )
         outside = outside.with_columns(**e.scaled(pl.col("effect")).stored(chosen.name))
     slices = tested(chosen, inside, outside, cells.groups, options.interval)
-    slices = tally.once(with_holm(slices).filter("worse"))
+    slices = with_holm(slices).filter("worse")
     kept = slices.join(explained(chosen, slices, call.groups, depth), on="row", how="anti")
 
     order = [-pl.col("z"), -pl.col("gap"), *map(pl.col, slice_keys(depth))]
@@ -115,7 +129,9 @@ def worst_slices(
     columns |= {name: pl.col(name) for name in ("rest_value", "p_value", "p_adjusted")}
     if cluster is not None:
         columns["n_clusters"] = pl.col("n_clusters")
-    return call.finish(ranked, columns, order)
+    return call.result(
+        "worst_slices", call.finish(ranked, columns, order), "slice", metrics=[chosen]
+    )
 
 
 def _cluster_as_key(tally: Tally) -> Tally:
@@ -168,7 +184,7 @@ def _count(call: Call, spec: Spec, metric: Metric) -> Tally:
     features = {key: Column(pl.col(key), schema[key], name) for key, name in call.extras.items()}
     if CLUSTER in call.observations.columns:
         features[CLUSTER] = call.observations.columns[CLUSTER]
-    return call.count(Spec(features) | spec, metric.name).reused()
+    return call.count(Spec(features) | spec, metric.name)
 
 
 def _described(call: Call, depth: int) -> dict[str, pl.Expr]:

@@ -16,12 +16,13 @@ from polars_metrics._core.options import (
     Threshold,
 )
 from polars_metrics._core.wording import option, setting
-from polars_metrics._engine.call import Call, Frame, Source
+from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call
 from polars_metrics._engine.planning import by_family, specs_of
+from polars_metrics._engine.result import Result
 from polars_metrics._engine.selection import Wanted, listed, refuse_unused
-from polars_metrics._engine.verb import verb
+from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.family import RowFamily
 from polars_metrics._families.labels.cells import LabelTally, label_spec
 from polars_metrics._families.labels.metric import LabelMetric
@@ -38,7 +39,7 @@ from polars_metrics._tally.stored import (
     require_storable,
     spec_of_sums,
 )
-from polars_metrics._tally.tally import Spec, row_measures
+from polars_metrics._tally.tally import Spec, Tally, row_measures
 
 
 @verb
@@ -54,7 +55,8 @@ def tally(
     positive: Label | None = None,
     threshold: Threshold | None = None,
     weight: IntoColumn | None = None,
-) -> Frame:
+    count: IntoColumn | None = None,
+) -> Plan:
     """The stored form: one row for each group and cell, missing ones included.
 
     The columns are the keys, `truth`, `predicted` and `count`; with weights also `weight` and
@@ -75,7 +77,9 @@ def tally(
     >>> pm.evaluate(pl.concat([counts, counts]), metrics=["recall"]).rows()
     [(4, 2, 1.0)]
     """
-    options = Options.of(positive=positive, threshold=threshold, weight=weight, bins=bins)
+    options = Options.of(
+        positive=positive, threshold=threshold, weight=weight, count=count, bins=bins
+    )
     call = open_call(frame, truth, predicted, by, options, score)
     wanted, present = listed(metrics), call.observations.columns
     if not call.observations.is_stored or "weight_sq" in present or "weight" not in present:
@@ -104,8 +108,22 @@ def tally(
     specs += [BINNED_RANKING.spec([], observations)] if is_binned else []
     labels = ["truth", "predicted"][: 2 if has_labels else is_binned]
     dimensions = [*labels, *["bin"] * is_binned, *filter(input_of, sums.dimensions)]
-    counted = call.count(reduce(or_, [*specs, sums]), "these metrics").keeping(*dimensions)
+    spec = reduce(or_, [*specs, sums])
+    return Plan(
+        call,
+        lambda call: _stored(
+            call, call.count(spec, "these metrics").keeping(*dimensions), dimensions, sums
+        ),
+    )
 
+
+def _stored(call: Call, counted: Tally, dimensions: list[str], sums: Spec) -> Result:
+    """The cells in the stored format."""
+    labels, is_binned = (
+        [name for name in dimensions if name in ("truth", "predicted")],
+        "bin" in dimensions,
+    )
+    positive = call.options.positive
     columns, cells = {name: pl.col(name) for name in labels}, counted.frame
     order = [pl.col(name) for name in dimensions[len(labels) :]]
     if labels:
@@ -116,10 +134,11 @@ def tally(
     columns |= {name: pl.col(name) for name in AMOUNTS if name in counted.measures}
     if "positive" in counted.measures or positive is not None:
         recorded = "positive" in counted.measures
-        columns["positive"] = pl.col("positive") if recorded else pl.lit(str(options.positive))
+        columns["positive"] = pl.col("positive") if recorded else pl.lit(str(positive))
     further = [*["bins"] * is_binned, *filter(input_of, dimensions)]
     further += [c for n, m in sums.measures.items() if input_of(n) for c in m.columns(n)]
-    return call.finish(cells, columns | {name: pl.col(name) for name in further}, order)
+    table = call.finish(cells, columns | {name: pl.col(name) for name in further}, order)
+    return call.result("tally", table, *labels)
 
 
 def _declared(wanted: object) -> Metric:

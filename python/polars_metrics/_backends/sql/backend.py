@@ -14,7 +14,7 @@ from polars_metrics._backends.names import require_columns
 from polars_metrics._backends.sql.dialects import DIALECTS, Dialect, as_arrow, numbered
 from polars_metrics._backends.sql.translate import Translator
 from polars_metrics._backends.sql.values import FAILED_CAST, case
-from polars_metrics._core.checks import collect
+from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DataError, DtypeError, OptionError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields
@@ -52,7 +52,7 @@ class SqlBackend(Backend):
     def schema(self) -> pl.Schema:
         return self.dtypes
 
-    def aggregate(self, by: Fields, aggregates: Mapping[str, Aggregate]) -> pl.LazyFrame:
+    def aggregate(self, by: Fields, aggregates: Mapping[str, Aggregate]) -> pl.DataFrame:
         sql = Translator(self.dtypes, self.dialect)
         values = [sql.value(expr) for expr in by.values()]
         # Grouped by name, a constant cannot be taken for a column's position.
@@ -63,7 +63,7 @@ class SqlBackend(Backend):
         dtypes = [value.dtype for value in values]
         dtypes += [sql.dtype(in_polars(a)) if a.inputs else pl.Int64() for a in aggregates.values()]
         columns = zip([*by, *aggregates], table.columns, dtypes, strict=False)
-        return pl.DataFrame({name: _series(cells, dtype) for name, cells, dtype in columns}).lazy()
+        return pl.DataFrame({name: _series(cells, dtype) for name, cells, dtype in columns})
 
     def rows(self, what: str) -> pl.LazyFrame:
         raise OptionError(
@@ -110,8 +110,8 @@ class SqlBackend(Backend):
         beside = {name + BASELINE: dtype for name, dtype in self.dtypes.items()}
         return replace(self, query=query, dtypes=pl.Schema({**self.dtypes, **beside}))
 
-    def result(self, frame: pl.LazyFrame) -> pl.DataFrame:
-        return collect(frame)
+    def repeated(self, times: Column) -> Self:
+        raise OptionError(f"counts cannot be pushed down to {self.dialect.engine}.")
 
     def _columns(self, prefix: str = "c") -> list[str]:
         return [f"{prefix}{n}" for n in range(len(self.dtypes))]

@@ -24,7 +24,7 @@ from polars_metrics._inputs.scores import many_classes_advice
 from polars_metrics._inputs.two_class import is_two_class, read_flags
 from polars_metrics._inputs.unanswered import is_judged, with_opposites
 from polars_metrics._tally.stored import AMOUNTS
-from polars_metrics._tally.tally import Spec, Step, Tally, row_measures
+from polars_metrics._tally.tally import Spec, Tally, row_measures
 
 TRUTH, PREDICTED = pl.col("truth"), pl.col("predicted")
 
@@ -63,7 +63,7 @@ class LabelTally:
     def is_two_class(self) -> bool:
         return is_two_class(self.columns, self.options.positive)
 
-    def binary_sums(self, sides: Collection[str] = ()) -> pl.LazyFrame:
+    def binary_sums(self, sides: Collection[str] = ()) -> pl.DataFrame:
         """One row for each group, with the fields of `binary_sums`.
 
         For each of `sides`, "truth" or "predicted", it also has those of `one_side_sums`.
@@ -104,21 +104,22 @@ class LabelTally:
         labels, space, checks = self.compared(closed=closed, scale=scale)
         if scored and not self.is_two_class:
             checks = read_flags(self.columns, None, many_classes_advice()).checks(show=True)
-        return self._as_cells(self.groups.check(self.tally.frame, checks), labels, space)
+        self.groups.check(self.tally.frame, checks)
+        return self._as_cells(self.tally.frame, labels, space)
 
     def unchecked_cells(self, *, flagged: bool) -> "Cells":
         """For a caller that runs the checks elsewhere in the same query."""
         labels, space, _ = self.compared(flagged=flagged)
         return self._as_cells(self.tally.frame, labels, space)
 
-    def _as_cells(self, frame: pl.LazyFrame, labels: list[pl.Expr], space: LabelSpace) -> "Cells":
+    def _as_cells(self, frame: pl.DataFrame, labels: list[pl.Expr], space: LabelSpace) -> "Cells":
         named = dict(zip(("truth", "predicted"), labels, strict=False))
         tally = replace(self.tally, frame=frame.with_columns(**named))
         if misses := self.options.counts_unanswered:
             # A cell that was filled in joins the cell of the same wrong answer.
             tally = tally.regroup(tally.groups, tally.dimensions)
         amounts = tuple(name for name in AMOUNTS if name in tally.measures)
-        return Cells(tally.frame, tally.groups, space, amounts, tally.once, misses)
+        return Cells(tally.frame, tally.groups, space, amounts, misses)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,11 +129,10 @@ class Cells:
     Cells with a null on either side are among them.
     """
 
-    frame: pl.LazyFrame
+    frame: pl.DataFrame
     groups: Groups
     space: LabelSpace
     amounts: tuple[str, ...]
-    once: Step
     misses: bool = False
     """Whether a cell with a truth and a null prediction is a miss. Otherwise it is missing."""
 
@@ -150,21 +150,18 @@ class Cells:
         """Each cell's sum of squared weights."""
         return pl.col("weight_sq" if self.weighted else "count").cast(pl.Float64)
 
-    def reused(self) -> "Cells":
-        return replace(self, frame=self.once(self.frame))
-
     def with_zeros(self, zeros: pl.DataFrame) -> "Cells":
         """Add empty cells to every group. It reads the frame twice."""
         frame = pl.concat([self.frame, self.groups.each(self.frame, zeros)], how="diagonal")
         return replace(self, frame=frame)
 
-    def classes(self, powers: tuple[int, ...] = (), *, squares: bool = False) -> pl.LazyFrame:
+    def classes(self, powers: tuple[int, ...] = (), *, squares: bool = False) -> pl.DataFrame:
         """One row for each group and class. Missing rows and misses' `fp` have a null label."""
         table = OneAgainstRest(self.space, self.weighted, powers, self.misses)
         as_truth, complete = pl.col("as_truth"), is_judged(TRUTH, PREDICTED, self.misses)
         entry = table.entry(pl.col, as_truth)
         label = pl.when(complete).then(entry.pop("label"))
-        entries = self.frame.join(pl.LazyFrame({"as_truth": [True, False]}), how="cross")
+        entries = self.frame.join(pl.DataFrame({"as_truth": [True, False]}), how="cross")
         sums = {name: amount.sum() for name, amount in entry.items()}
         sums["n"] = total(as_truth & complete, pl.col("count"))
         sums["n_missing"] = total(as_truth & ~complete, pl.col("count"))

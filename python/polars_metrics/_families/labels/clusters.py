@@ -20,9 +20,9 @@ from polars_metrics._tally.tally import Tally
 
 def of_clusters(
     tally: Tally, metrics: Sequence[LabelMetric], groups: Groups, options: Options
-) -> pl.LazyFrame:
+) -> pl.DataFrame:
     labels, parts = LabelTally(replace(tally, groups=groups), options), []
-    whole = LabelTally(tally.regroup(groups, tally.dimensions).reused(), options)
+    whole = LabelTally(tally.regroup(groups, tally.dimensions), options)
     for two_class, chosen in by_route(labels, metrics):
         truth, predicted = labels.compared(flagged=two_class)[0]
         cells = whole.unchecked_cells(flagged=two_class)
@@ -48,11 +48,11 @@ def of_clusters(
 
 
 def _with_influence(
-    frame: pl.LazyFrame, cells: Cells, metrics: Sequence[LabelMetric]
-) -> pl.LazyFrame:
+    frame: pl.DataFrame, cells: Cells, metrics: Sequence[LabelMetric]
+) -> pl.DataFrame:
     """Each cell's influence on the scale of a mean, which is that on the metric times the mass."""
     names = [metric.name for metric in metrics]
-    moved = with_influence(cells, cells.once(class_effects(cells, metrics)), names)
+    moved = with_influence(cells, (class_effects(cells, metrics)), names)
     scaled: Fields = {
         f"{name} predicted": pl.col(f"{name} predicted") * cells.groups.window(cells.mass.sum())
         for name in names

@@ -35,8 +35,8 @@ def defined_name(metric: LabelMetric) -> str:
 
 
 def with_estimates(
-    values: pl.LazyFrame, cells: Cells, metrics: Sequence[LabelMetric]
-) -> pl.LazyFrame:
+    values: pl.DataFrame, cells: Cells, metrics: Sequence[LabelMetric]
+) -> pl.DataFrame:
     """Add each metric's `Estimate` to a table of defined values. It reads the cells often."""
     groups = cells.groups
     estimates: Fields = {}
@@ -49,7 +49,7 @@ def with_estimates(
     if sizes:
         values = groups.join(values, groups.aggregate(cells.frame, sizes))
     if others := [metric for metric in metrics if metric.method == "jackknife"]:
-        effects = cells.once(class_effects(cells, others))
+        effects = class_effects(cells, others)
         of_cells = {"rows": cells.mass.sum() ** 2 / cells.squares.sum()}
         of_classes: Fields = {}
         for metric in others:

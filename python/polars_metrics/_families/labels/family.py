@@ -61,19 +61,19 @@ class Labels(CountedFamily[LabelMetric]):
 
     def results(
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         if "label" in tally.dimensions:
             return values.of_margins(tally, metrics, observations.options)
         return values.of_cells(LabelTally(tally, observations.options), metrics)
 
     def cluster_sums(
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         return clusters.of_clusters(tally, metrics, observations.groups, observations.options)
 
     def paired_cluster_sums(
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         return paired.of_clusters(tally, metrics, observations.groups, observations.options)
 
     def paired_spec(self, metrics: Sequence[LabelMetric], observations: Observations) -> Spec:
@@ -81,7 +81,7 @@ class Labels(CountedFamily[LabelMetric]):
 
     def paired_results(
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         return paired.results(tally, metrics, observations.options)
 
 

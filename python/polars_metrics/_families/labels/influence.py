@@ -72,7 +72,7 @@ def _covers(metric: LabelMetric, cells: Cells) -> Callable[[Counts], pl.Expr]:
     return lambda c: ((c.support + c.fp > 0) & is_class) | pl.col("weightless")
 
 
-def _class_rows(cells: Cells) -> pl.LazyFrame:
+def _class_rows(cells: Cells) -> pl.DataFrame:
     """The classes that a row could belong to. Where one alone was seen, there is a spare one.
 
     `unit` is the weight of a typical row of the class, and `tp unit` and so on that in each cell.
@@ -113,7 +113,7 @@ def _class_rows(cells: Cells) -> pl.LazyFrame:
     return classes.with_columns(window(_PRESENT.sum()).alias("classes present"), **units)
 
 
-def class_effects(cells: Cells, metrics: Sequence[LabelMetric]) -> pl.LazyFrame:
+def class_effects(cells: Cells, metrics: Sequence[LabelMetric]) -> pl.DataFrame:
     """One row for each group and class, with these columns after each metric's name.
 
     - `right`: the influence, for each unit of weight, of a row of this class that is right.
@@ -208,8 +208,8 @@ def _of_an_unseen_row(metric: LabelMetric, window: Window) -> Fields:
 
 
 def with_influence(
-    cells: Cells, effects: pl.LazyFrame, names: Sequence[str], predicted: str = "predicted"
-) -> pl.LazyFrame:
+    cells: Cells, effects: pl.DataFrame, names: Sequence[str], predicted: str = "predicted"
+) -> pl.DataFrame:
     """The cells that count, each with `<name> <predicted>`: the influence of a unit of weight."""
     keys = list(cells.groups.keys)
     as_truth = effects.select(*keys, _LABEL.alias("truth"), pl.col(r"^.* (right|missed)$"))

@@ -39,8 +39,8 @@ def spec(observations: Observations) -> Spec:
     return Spec(dimensions, other.measures, [*base.row_checks, *other.row_checks])
 
 
-def results(tally: Tally, metrics: Sequence[LabelMetric], options: Options) -> pl.LazyFrame:
-    tally, groups = tally.reused(), tally.groups
+def results(tally: Tally, metrics: Sequence[LabelMetric], options: Options) -> pl.DataFrame:
+    tally, groups = tally, tally.groups
     parts = [groups.aggregate(tally.frame, {"joined": pl.col("count").sum()})]
     for side in SIDES:
         # This also checks the labels of the rows whose partner is missing.
@@ -49,7 +49,7 @@ def results(tally: Tally, metrics: Sequence[LabelMetric], options: Options) -> p
         parts.append(own.select(*groups.keys, **used))
     fields: Fields = {}
     for reads in sorted({metric.reads for metric in metrics}):
-        joint = _usable_pairs(tally, reads, options).reused()
+        joint = _usable_pairs(tally, reads, options)
         chosen = [metric for metric in metrics if metric.reads == reads]
         for two_class, routed in by_route(_own(joint, "candidate", options), chosen):
             parts.append(_gaps(joint, routed, options, two_class=two_class))
@@ -62,11 +62,11 @@ def results(tally: Tally, metrics: Sequence[LabelMetric], options: Options) -> p
 
 def of_clusters(
     tally: Tally, metrics: Sequence[LabelMetric], groups: Groups, options: Options
-) -> pl.LazyFrame:
+) -> pl.DataFrame:
     """How far each cluster moves the difference. The tally has the cluster as its last key."""
-    parts: list[pl.LazyFrame] = []
+    parts: list[pl.DataFrame] = []
     for reads in sorted({metric.reads for metric in metrics}):
-        fine = replace(_usable_pairs(tally, reads, options).reused(), groups=groups)
+        fine = replace(_usable_pairs(tally, reads, options), groups=groups)
         joint = fine.regroup(groups, fine.dimensions)
         chosen = [metric for metric in metrics if metric.reads == reads]
         for two_class, routed in by_route(_own(joint, "candidate", options), chosen):
@@ -118,7 +118,7 @@ def _own(joint: Tally, side: str, options: Options) -> LabelTally:
 class _Model(NamedTuple):
     labels: LabelTally
     cells: Cells
-    effects: pl.LazyFrame
+    effects: pl.DataFrame
 
 
 def _models(
@@ -127,9 +127,9 @@ def _models(
     found = {}
     for side in SIDES:
         own = _own(joint, side, options)
-        own = replace(own, tally=own.tally.reused())
+        own = replace(own, tally=own.tally)
         cells = own.unchecked_cells(flagged=two_class)
-        found[side] = _Model(own, cells, joint.once(class_effects(cells, metrics)))
+        found[side] = _Model(own, cells, (class_effects(cells, metrics)))
     return found
 
 
@@ -165,7 +165,7 @@ def _bears_on(metric: LabelMetric, cells: Cells) -> pl.Expr:
 
 def _gaps(
     joint: Tally, metrics: Sequence[LabelMetric], options: Options, *, two_class: bool
-) -> pl.LazyFrame:
+) -> pl.DataFrame:
     groups, models = joint.groups, _models(joint, metrics, options, two_class=two_class)
     differ, count = pl.col("baseline").ne_missing(pl.col("candidate")), pl.col("count")
     counts = {"n": total(TRUTH.is_not_null(), count), "differing": total(differ, count)}

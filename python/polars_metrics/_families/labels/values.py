@@ -33,10 +33,10 @@ def by_route(
         yield False, others
 
 
-def of_cells(labels: LabelTally, metrics: Sequence[LabelMetric]) -> pl.LazyFrame:
+def of_cells(labels: LabelTally, metrics: Sequence[LabelMetric]) -> pl.DataFrame:
     routes, wants_estimates = list(by_route(labels, metrics)), labels.options.interval is not None
     if wants_estimates or len(routes) > 1:
-        labels = replace(labels, tally=labels.tally.reused())
+        labels = replace(labels, tally=labels.tally)
     results = []
     for two_class, chosen in routes:
         values = (_of_two_classes if two_class else _of_classes)(labels, chosen)
@@ -48,7 +48,7 @@ def of_cells(labels: LabelTally, metrics: Sequence[LabelMetric]) -> pl.LazyFrame
     return labels.groups.join(results[0], results[1].drop("n", "n_missing"))
 
 
-def of_margins(tally: Tally, metrics: Sequence[LabelMetric], options: Options) -> pl.LazyFrame:
+def of_margins(tally: Tally, metrics: Sequence[LabelMetric], options: Options) -> pl.DataFrame:
     """From a tally that has each class's counts already."""
     classes, space = tally.frame, LabelSpace(tally.dimensions["label"].dtype)
     for fields in OneAgainstRest(space, weighted=False).completion(pl.col, tally.groups.window):
@@ -65,15 +65,15 @@ def _values(metric: LabelMetric, classes: Classes, used: pl.Expr, options: Optio
 
 
 def _with_defined(
-    values: pl.LazyFrame, metrics: Sequence[LabelMetric], options: Options
-) -> pl.LazyFrame:
+    values: pl.DataFrame, metrics: Sequence[LabelMetric], options: Options
+) -> pl.DataFrame:
     """Without `zero_division=`, the value that is shown is the defined one."""
     if options.zero_division is not None:
         return values
     return values.with_columns(Outcome.read(m.name).shown.alias(defined_name(m)) for m in metrics)
 
 
-def _of_two_classes(labels: LabelTally, metrics: list[LabelMetric]) -> pl.LazyFrame:
+def _of_two_classes(labels: LabelTally, metrics: list[LabelMetric]) -> pl.DataFrame:
     fields, weighted = dict[str, pl.Expr](), labels.tally.weighted
     for metric in metrics:
         sums = of_side(pl.col, metric.reads)
@@ -89,7 +89,7 @@ def _of_two_classes(labels: LabelTally, metrics: list[LabelMetric]) -> pl.LazyFr
     return _with_defined(values, metrics, labels.options)
 
 
-def _of_classes(labels: LabelTally, metrics: list[LabelMetric]) -> pl.LazyFrame:
+def _of_classes(labels: LabelTally, metrics: list[LabelMetric]) -> pl.DataFrame:
     powers = tuple({power for metric in metrics for power in metric.distance_powers})
     cells = labels.cells(closed=any(metric.takes_labels for metric in metrics), scale=bool(powers))
     return _of_class_table(
@@ -98,12 +98,12 @@ def _of_classes(labels: LabelTally, metrics: list[LabelMetric]) -> pl.LazyFrame:
 
 
 def _of_class_table(
-    table: pl.LazyFrame,
+    table: pl.DataFrame,
     groups: Groups,
     space: LabelSpace,
     metrics: Sequence[LabelMetric],
     options: Options,
-) -> pl.LazyFrame:
+) -> pl.DataFrame:
     fields = {name: pl.col(name).sum() for name in ("n", "n_missing")}
     for metric in metrics:
         # `labels=` narrows averages. Any other metric reads every class.

@@ -89,7 +89,7 @@ def paired_measures(loss: Loss, base: Sample, other: Sample) -> dict[str, Measur
     return found
 
 
-def with_paired(frame: pl.LazyFrame, loss: Loss, *, weighted: bool) -> pl.LazyFrame:
+def with_paired(frame: pl.DataFrame, loss: Loss, *, weighted: bool) -> pl.DataFrame:
     sums = _pair_sums(loss, weighted=weighted)
     for part in ("gap", *SIDES) if loss.method == "root mean" else ("gap",):
         frame = frame.with_columns(**sums.moments(part).estimate().stored(sums.name(part)))

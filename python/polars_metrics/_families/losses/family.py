@@ -63,7 +63,7 @@ class AmountMetrics(CountedFamily[StatisticMetric]):
 
     def results(
         self, tally: Tally, metrics: Sequence[StatisticMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         sums = Sums(self.prefix, observations.weighted)
         fields = {"n": sums.col("count"), "n_missing": pl.col("count") - sums.col("count")}
         for metric in metrics:
@@ -77,7 +77,7 @@ class AmountMetrics(CountedFamily[StatisticMetric]):
 
     def cluster_sums(
         self, tally: Tally, metrics: Sequence[StatisticMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         sums = Sums(self.prefix, observations.weighted)
         fields = {"n": sums.col("count")}
         for loss in (metric for metric in metrics if isinstance(metric, Loss)):
@@ -95,7 +95,7 @@ class AmountMetrics(CountedFamily[StatisticMetric]):
 
     def paired_cluster_sums(
         self, tally: Tally, metrics: Sequence[StatisticMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         fields: Fields = {}
         for loss in (metric for metric in metrics if isinstance(metric, Loss)):
             window, weighted = observations.groups.window, observations.weighted
@@ -105,7 +105,7 @@ class AmountMetrics(CountedFamily[StatisticMetric]):
 
     def paired_results(
         self, tally: Tally, metrics: Sequence[StatisticMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         frame = tally.keeping().frame.with_columns(joined="count")
         for metric in metrics:
             assert isinstance(metric, Loss)
@@ -128,7 +128,7 @@ class Medians(RowFamily[StatisticMetric]):
 
     def results(
         self, rows: pl.LazyFrame, metrics: Sequence[StatisticMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         fields: Fields = {}
         checks = []
         for metric in metrics:

@@ -95,7 +95,7 @@ class Multilabel(CountedFamily[LabelMetric]):
 
     def results(
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         classes, space = self.classes(tally, observations)
         fields = {"n": pl.col("n").sum(), "n_missing": pl.col("n_missing").sum()}
         estimates: Fields = {}
@@ -117,13 +117,13 @@ class Multilabel(CountedFamily[LabelMetric]):
 
     def cluster_sums(
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         fields = {"n": pl.col("n").sum()}
         for name in (metric.name for metric in metrics):
             fields |= ClusterSums(pl.sum(f"{name} sum"), pl.sum(f"{name} mass")).stored(name)
         return tally.groups.aggregate(_with_n(tally), fields)
 
-    def classes(self, tally: Tally, observations: Observations) -> tuple[pl.LazyFrame, LabelSpace]:
+    def classes(self, tally: Tally, observations: Observations) -> tuple[pl.DataFrame, LabelSpace]:
         """The four counts of each label, and where the tally has them those of squared weights."""
         window, weighted = tally.groups.window, observations.weighted
         fields = {"tn": true_negatives(pl.col, window, weighted)}
@@ -133,7 +133,7 @@ class Multilabel(CountedFamily[LabelMetric]):
         return _with_n(tally).with_columns(**fields), sets.space
 
 
-def _with_n(tally: Tally) -> pl.LazyFrame:
+def _with_n(tally: Tally) -> pl.DataFrame:
     """The cells with their count of rows, which is counted apart only under weights."""
     return tally.frame if "n" in tally.measures else tally.frame.with_columns(n="size")
 

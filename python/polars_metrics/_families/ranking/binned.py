@@ -82,7 +82,7 @@ class BinnedRanking(CountedFamily[RankingMetric]):
 
     def results(
         self, tally: Tally, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         frame = self.steps(tally, observations.options)
         steps = replace(
             Steps.read(pl.col, is_retrieved=_BIN.is_not_null()),
@@ -109,13 +109,13 @@ class BinnedRanking(CountedFamily[RankingMetric]):
 
     def cluster_sums(
         self, tally: Tally, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         cells = _by_bin(tally, observations.options)
         cells = cells.select(*tally.groups.keys, "bin", n=_USABLE, **_masses(tally))
         cells = estimates.with_influence(cells, observations.groups, _BIN, metrics)
         return estimates.of_clusters(cells, observations.groups, metrics)
 
-    def steps(self, tally: Tally, options: Options) -> pl.LazyFrame:
+    def steps(self, tally: Tally, options: Options) -> pl.DataFrame:
         """One row for each group and bin.
 
         It has `count`, `bins`, the fields that `Steps.read` reads, and a bin's own mass as
@@ -138,7 +138,7 @@ def _masses(tally: Tally) -> Fields:
     return {f"{side}_here": pl.col(f"{side}_{mass_name(tally.weighted)}") for side in ("tp", "fp")}
 
 
-def _by_bin(tally: Tally, options: Options) -> pl.LazyFrame:
+def _by_bin(tally: Tally, options: Options) -> pl.DataFrame:
     """One row for each group and bin, with each amount of each class, as `tp_count` and so on."""
     amounts = [name for name in AMOUNTS if name in tally.measures]
     if "truth" not in tally.dimensions:
@@ -154,7 +154,8 @@ def _by_bin(tally: Tally, options: Options) -> pl.LazyFrame:
     for name in amounts:
         sums[f"tp_{name}"] = total(pl.col("positive"), pl.col(name))
         sums[f"fp_{name}"] = total(~pl.col("positive"), pl.col(name))
-    cells = tally.groups.check(tally.frame, flags.checks(show=True)).with_columns(
+    tally.groups.check(tally.frame, flags.checks(show=True))
+    cells = tally.frame.with_columns(
         positive=positive, bin=pl.when(positive.is_not_null()).then(_BIN)
     )
     return tally.groups.also("bin").aggregate(cells, sums)

@@ -27,12 +27,12 @@ MASSES = pl.col("tp_here"), pl.col("fp_here")
 
 
 def with_influence(
-    cells: pl.LazyFrame,
+    cells: pl.DataFrame,
     groups: Groups,
     score: pl.Expr,
     metrics: Sequence[RankingMetric],
     suffix: str = "",
-) -> pl.LazyFrame:
+) -> pl.DataFrame:
     """To cells that have `MASSES`, add each metric's `group_value` and `cell_influence`."""
     order = [*groups.keys, "step"]
     cells = cells.with_columns(step=score).sort(order, descending=True, nulls_last=True)
@@ -95,8 +95,8 @@ def step_moments(metric: RankingMetric, steps: Steps, squares: ByClass | None) -
 
 
 def _of_classes(
-    frame: pl.LazyFrame, metric: RankingMetric, value: pl.Expr
-) -> tuple[pl.LazyFrame, Estimate]:
+    frame: pl.DataFrame, metric: RankingMetric, value: pl.Expr
+) -> tuple[pl.DataFrame, Estimate]:
     """The two classes' variances add up. The frame has the `moments`."""
     names = [f"{metric.name} {name}" for name in CLASSES]
     follows_prevalence = metric.known_influence.follows_prevalence
@@ -121,8 +121,8 @@ def _of_classes(
 
 
 def with_estimate(
-    frame: pl.LazyFrame, metric: RankingMetric, value: pl.Expr, max_error: pl.Expr
-) -> pl.LazyFrame:
+    frame: pl.DataFrame, metric: RankingMetric, value: pl.Expr, max_error: pl.Expr
+) -> pl.DataFrame:
     frame, e = _of_classes(frame, metric, value)
     (low, high), reach = metric.range, metric.known_influence.unseen_row / e.size
     # The unseen row already allows for a small class, so Student's t would do that twice.
@@ -137,8 +137,8 @@ def with_estimate(
 
 
 def with_paired_estimate(
-    frame: pl.LazyFrame, metric: RankingMetric, difference: pl.Expr
-) -> pl.LazyFrame:
+    frame: pl.DataFrame, metric: RankingMetric, difference: pl.Expr
+) -> pl.DataFrame:
     frame, e = _of_classes(frame, metric, difference)
     (low, high), gap = metric.range, metric.known_influence.unseen_gap
     # One row of a class shows nothing of how that class varies.
@@ -150,8 +150,8 @@ def with_paired_estimate(
 
 
 def of_clusters(
-    cells: pl.LazyFrame, groups: Groups, metrics: Sequence[RankingMetric], less: str | None = None
-) -> pl.LazyFrame:
+    cells: pl.DataFrame, groups: Groups, metrics: Sequence[RankingMetric], less: str | None = None
+) -> pl.DataFrame:
     """Each cluster's sums, from cells that have their influence, and their usable rows as `n`.
 
     A cluster's mass is its share of the positive rows plus its share of the negative rows.

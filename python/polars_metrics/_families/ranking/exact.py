@@ -69,7 +69,7 @@ class ExactRanking(RowFamily[RankingMetric]):
 
     def results(
         self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         scored = _read(metrics, self.inputs(observations), observations.options)
         estimated, moments = self.estimated(metrics, observations), dict[str, pl.Expr]()
         if estimated and isinstance(scored, Scored):
@@ -100,20 +100,20 @@ class ExactRanking(RowFamily[RankingMetric]):
 
     def cluster_sums(
         self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         scored, groups = (
             _read_one(self.inputs(observations), observations.options),
             observations.groups,
         )
         cells = rows.select(
             *groups.keys, CLUSTER, score=scored.score.expr, **_masses(scored, scored.complete)
-        )
+        ).collect()
         cells = estimates.with_influence(cells, groups, pl.col("score"), metrics)
         return estimates.of_clusters(cells, groups, metrics)
 
     def paired_results(
         self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         groups, (base, other) = observations.groups, self._sides(observations)
         both, own_rows = base.complete & other.complete, [total(s.complete) for s in (base, other)]
         counts: Fields = {"joined": pl.len().cast(pl.Int64), "pairs": total(both)}
@@ -139,7 +139,7 @@ class ExactRanking(RowFamily[RankingMetric]):
 
     def paired_cluster_sums(
         self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         pairs = self._pairs(rows, metrics, observations, CLUSTER)
         return estimates.of_clusters(pairs, observations.groups, metrics, less=BASELINE)
 
@@ -153,13 +153,13 @@ class ExactRanking(RowFamily[RankingMetric]):
         metrics: Sequence[RankingMetric],
         observations: Observations,
         *kept: str,
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         """Each pair's influence on both models' metrics."""
         groups, (base, other) = observations.groups, self._sides(observations)
         masses = _masses(other, base.complete & other.complete)
         cells = rows.select(
             *groups.keys, *kept, old=base.score.expr, new=other.score.expr, **masses
-        )
+        ).collect()
         cells = estimates.with_influence(cells, groups, pl.col("old"), metrics, BASELINE)
         return estimates.with_influence(cells, groups, pl.col("new"), metrics)
 

@@ -116,7 +116,7 @@ class GradedRanking(RowFamily[GradedMetric]):
 
     def results(
         self, rows: pl.LazyFrame, metrics: Sequence[GradedMetric], observations: Observations
-    ) -> pl.LazyFrame:
+    ) -> pl.DataFrame:
         graded = _read(metrics, self.inputs(observations), observations.options)
         fields = row_counts(graded.complete) | {"ranked": _values(metrics, graded)}
         result = observations.groups.aggregate(rows, fields, graded.checks.for_group())
