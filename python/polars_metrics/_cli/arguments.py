@@ -4,16 +4,19 @@ import argparse
 import codecs
 import csv
 import inspect
+from collections.abc import Sequence
+from dataclasses import fields
 from importlib.metadata import version
 from typing import Any, get_args
 
+from polars_metrics._cli.command import Command
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import EVERY_AVERAGE, Normalize
 from polars_metrics._core.wording import flag_of
 from polars_metrics._engine.verb import VERBS
+from polars_metrics._files.parts import Reading
 from polars_metrics._files.paths import FORMATS
 from polars_metrics._gates.rules import Rule, parse_rule
-from polars_metrics._report.report import TITLE
 
 COMMANDS = {
     "evaluate": "metrics for each group",
@@ -67,7 +70,7 @@ def _rule(text: str) -> Rule:
         raise argparse.ArgumentTypeError(f"{error} Quotes keep the shell from taking >.") from None
 
 
-def named_sql(text: str) -> tuple[str, str]:
+def _named_sql(text: str) -> tuple[str, str]:
     name, _, sql = text.partition("=")
     if not name.strip() or not sql.strip():
         raise argparse.ArgumentTypeError(f"{text!r} lacks a name or a formula. Write NAME=SQL.")
@@ -131,6 +134,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "average": ("how to average over classes", {"choices": EVERY_AVERAGE}),
     "labels": ("the classes, in order", {"metavar": "A,B,C", "action": "extend", "type": _listed}),
     "weight": ("each row's weight", _COLUMN),
+    "count": ("how many rows each row stands for, as in a table of counts", _COLUMN),
     "unanswered": (
         "what a row with a truth and no prediction counts as",
         {"choices": ("drop", "error", "wrong")},
@@ -159,23 +163,15 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def verb_of(command: str) -> str:
-    return command.replace("-", "_")
-
-
 def options_of(verb: str) -> dict[str, inspect.Parameter]:
-    return {
-        n: p
-        for n, p in inspect.signature(VERBS[verb]).parameters.items()
-        if n not in ("frame", "count")
-    }
+    return {n: p for n, p in inspect.signature(VERBS[verb]).parameters.items() if n != "frame"}
 
 
 def options_of_command(command: str) -> dict[str, object]:
     """Each option's default. A report has those of two verbs, and needs none of them."""
     if command == "report":
         return dict.fromkeys([*options_of("evaluate"), *options_of("compare"), "features"])
-    return {name: p.default for name, p in options_of(verb_of(command)).items()}
+    return {name: p.default for name, p in options_of(command.replace("-", "_")).items()}
 
 
 def _add_option(parser: Any, option: str, default: object = None) -> None:
@@ -207,37 +203,41 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             metavar="COLUMN",
             help="a score column for each class, named after it or as CLASS=COLUMN (repeatable)",
         )
-    parser.set_defaults(define=[])
     if command in ("evaluate", *CONTRASTS, "worst-slices", "report"):
         parser.add_argument(
             "--define",
             action="append",
-            type=named_sql,
+            type=_named_sql,
             metavar="NAME=FORMULA",
             help="a metric of tp, fp, fn and tn in SQL, such as 'profit=5*tp-fp' (repeatable)",
         )
     if command == "report":
-        parser.add_argument("--title", default=TITLE, help="the page's heading")
+        parser.add_argument("--title", help="the page's heading")
 
     reading = parser.add_argument_group("reading")
     reading.add_argument(
         "--where",
         action="append",
-        default=[],
         metavar="SQL",
         help="keep the rows that meet a condition in Polars' SQL (repeatable)",
     )
     reading.add_argument(
         "--column",
         action="append",
-        default=[],
-        type=named_sql,
+        type=_named_sql,
         metavar="NAME=SQL",
         help="add a column, such as 'gold=doc.answers[1]' (repeatable)",
     )
     reading.add_argument("--truth-from", metavar="FILE", help="read --truth here, joined by --on")
+    reading.add_argument(
+        "--join-by-row", action="store_true", help="join --truth-from by position, not by --on"
+    )
     if "on" not in options:
         reading.add_argument("--on", help="the id to join --truth-from by (repeatable)", **_COLUMNS)
+        reading.add_argument(
+            "--model", help="names the models that each owe every id of --truth-from", **_COLUMN
+        )
+    reading.add_argument("--file-key", metavar="NAME", help="add a column of each file's name")
     reading.add_argument(
         "--label-separator",
         type=_separator,
@@ -248,16 +248,13 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
         "--header", type=_listed, metavar="NAMES", help="the columns of text files without a header"
     )
     reading.add_argument("--input-format", choices=FORMATS, help="default: by each file's ending")
-    reading.add_argument(
-        "--encoding", type=_encoding, default="utf-8", help="of text files (default: utf-8)"
-    )
+    reading.add_argument("--encoding", type=_encoding, help="of text files (default: utf-8)")
     reading.add_argument(
         "--decimal", choices=("point", "comma"), help="the decimal mark, where a file leaves doubt"
     )
     reading.add_argument(
         "--missing",
         action="append",
-        default=[],
         metavar="TEXT",
         help="a label or number that means missing (repeatable)",
     )
@@ -277,19 +274,18 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             help="default: by the ending of --output, or else a table",
         )
 
-    parser.set_defaults(require=[], fail_if_worse=False, allow_missing=None, gated_rows=None)
     gates = parser.add_argument_group("gates, which exit with 1 if they fail")
     if command in ("evaluate", "per-class", *CONTRASTS, "report"):
         examples = {"compare": "ci_low>=-0.01", "disparity": "ratio_low>=0.8"}
-        compared = ", or with --baseline every row of compare's, such as 'ci_low>=-0.01'"
+        example = f"'{examples.get(command, 'recall>=0.9')}'"
+        if is_report:
+            example += ", or with --baseline every row of compare's, such as 'ci_low>=-0.01'"
         gates.add_argument(
             "--require",
             action="append",
-            default=[],
             type=_rule,
             metavar="RULE",
-            help="what every row of the result must meet, such as "
-            f"'{examples.get(command, 'recall>=0.9')}'{compared * is_report} (repeatable)",
+            help=f"what every row of the result must meet, such as {example} (repeatable)",
         )
         gates.add_argument(
             "--allow-missing",
@@ -343,14 +339,20 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"polars-metrics: error: {message}\nSee '{self.prog} --help'.\n")
 
 
-def make_parser() -> argparse.ArgumentParser:
+def parse(argv: Sequence[str] | None) -> Command:
     parser = _Parser(
         prog="polars-metrics",
         description="Evaluate model predictions in Parquet, Arrow, CSV, JSON, Excel or Delta.",
         epilog="Exit codes: 0 done, 1 a gate failed, 2 bad usage or input.",
     )
     parser.add_argument("--version", action="version", version=version("polars-metrics"))
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="name", required=True, metavar="COMMAND")
     for command, text in COMMANDS.items():
         _add_command(commands.add_parser(command, help=text, description=text), command)
-    return parser
+    flags = {n: value for n, value in vars(parser.parse_args(argv)).items() if value is not None}
+
+    def taken_by(kind: type) -> dict[str, Any]:
+        return {field.name: flags[field.name] for field in fields(kind) if field.name in flags}
+
+    options = {name: value for name, value in flags.items() if name in _OPTIONS}
+    return Command(options=options, reading=Reading(**taken_by(Reading)), **taken_by(Command))

@@ -1,42 +1,38 @@
 """Applies the gates that a command's flags ask for."""
 
-from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
+from polars_metrics._cli.command import Command
 from polars_metrics._cli.inputs import Input
-from polars_metrics._core.errors import OptionError
 from polars_metrics._gates.rules import Rule
 from polars_metrics._gates.verdict import Gates, Verdict
 
 
-def refuse_idle_flags(args: Namespace) -> None:
-    for flag, value in (("--allow-missing", args.allow_missing), ("--min-rows", args.gated_rows)):
-        if value is not None and not (args.require or args.fail_if_worse):
-            raise OptionError(f"{flag} loosens --require or --fail-if-worse. Add one, or drop it.")
+def gates_of(command: Command, rules: Sequence[Rule], options: dict[str, Any]) -> Gates:
+    worse_at = options.get("interval", 0.95) if command.fail_if_worse else None
+    return Gates(rules, command.allow_missing or 0, command.gated_rows or 0, worse_at)
 
 
-def gates_of(args: Namespace, rules: Sequence[Rule], options: dict[str, Any]) -> Gates:
-    worse_at = options.get("interval", 0.95) if args.fail_if_worse else None
-    return Gates(rules, args.allow_missing or 0, args.gated_rows or 0, worse_at)
-
-
-def input_failures(args: Namespace, data: Input, doubts: Sequence[str]) -> list[str]:
+def input_failures(command: Command, data: Input, doubts: Sequence[str]) -> list[str]:
     """Why the input fails as a whole. `doubts` count only against a rule."""
-    found, has_rules = [], args.require or args.fail_if_worse
-    if args.fail_if_missing and data.missing:
+    found, has_rules = [], command.has_rules
+    if command.fail_if_missing and data.missing:
         found.append(f"{data.missing:,} of {data.size:,} rows have a missing value")
-    if has_rules or args.fail_if_missing:
-        found += [f"the partition {folder} has no rows" for folder in data.empty_partitions]
+    if has_rules or command.fail_if_missing:
+        found += data.gaps
     return [*found, *doubts] if has_rules else found
 
 
 def with_passed(result: pl.DataFrame, verdict: Verdict) -> pl.DataFrame:
     """Under a rule, whether each row passed: null where its group is too small to be gated."""
     name = "gate_passed" if "passed" in result.columns else "passed"
-    return result.with_columns(pl.Series(name, verdict.rows, pl.Boolean))
+    rows = pl.Series(name, verdict.rows, pl.Boolean)
+    if any(failure.row is None for failure in verdict.failures):  # It fails as a whole.
+        rows = pl.Series(name, [False] * len(rows), pl.Boolean)
+    return result.with_columns(rows)
 
 
 def ungated_note(verdict: Verdict, gates: Gates) -> str | None:

@@ -1,24 +1,17 @@
 """The files of a command as one lazy frame, and what a first look at them shows."""
 
-from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import cast
 
 import polars as pl
 
-from polars_metrics._cli.roles import (
-    Roles,
-    given,
-    has_model_columns,
-    reads_only_labels,
-    refuse_a_column_against_itself,
-    sought,
-)
+from polars_metrics._cli.command import Command
 from polars_metrics._cli.suspicions import (
+    has_other_numbers,
     note_a_header_among_rows,
     note_pooled_models,
+    refuse_a_column_against_itself,
     refuse_confidence,
     refuse_json_columns,
     refuse_other_labels,
@@ -27,18 +20,19 @@ from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.checks import collect
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import DataError, FileError, MetricsError, OptionError
+from polars_metrics._engine.result import Result
 from polars_metrics._files.census import rows_where
-from polars_metrics._files.joining import with_truth
-from polars_metrics._files.parts import FILE, PART, REPEATS, Reading, blamed_on
+from polars_metrics._files.joining import POSITION, Join, with_truth
+from polars_metrics._files.parts import FILE, PART, REPEATS, Sought, blamed_on
 from polars_metrics._files.paths import File
 from polars_metrics._files.reading import Censuses, typed
 from polars_metrics._files.scratch import Scratch
-from polars_metrics._files.sql import UNPARTNERED, names_in, with_sql
+from polars_metrics._files.sql import names_in, with_sql
 from polars_metrics._files.sums import with_sums
 from polars_metrics._files.table import FileTable, column, read_table
 from polars_metrics._tally import stored
 
-Query = Callable[[pl.LazyFrame], object]
+Query = Callable[[pl.LazyFrame], Result]
 """A call of a verb."""
 CLASS_SCORES = "--class-score"
 """The column that holds them all. It is named after the flag, for the sake of messages."""
@@ -50,20 +44,23 @@ class Input:
     table: FileTable
     labels: list[str]
     """The columns of the truth and the predictions."""
+    columns: Mapping[str, object]
+    """The verb's options that name a column which was made here."""
     size: int
     missing: int
     many_integers: bool
     """Whether the labels are numbers, and not just 0 and 1."""
-    empty_partitions: list[str]
+    gaps: list[str]
+    """The parts of the input that should have rows and have none, which fail any gate."""
 
     @property
     def rows(self) -> pl.LazyFrame:
         return self.table.rows
 
-    def run(self, query: Query) -> pl.DataFrame:
+    def run(self, query: Query) -> Result:
         """Run a verb on the rows. If a value is bad, say in which file."""
         try:
-            return cast(pl.DataFrame, query(self.rows))
+            return query(self.rows)
         except DataError as error:
             raise FileError(f"{self._culprit(query, str(error))}: {error}") from None
 
@@ -99,179 +96,178 @@ class Input:
     @property
     def name(self) -> str:
         more = len(self.files) - 1
-        return self.files[0].name + f" and {more:,} more" * (more > 0)
+        return f"{self.files[0].name} and {more:,} more" if more else self.files[0].name
 
 
 def read_input(
-    args: Namespace,
+    command: Command,
     files: Sequence[File],
     truth_files: Sequence[File],
     scratch: Scratch,
     terminal: Terminal,
 ) -> Input | None:
-    """None if every file is empty. `args` gets the names of the columns that are made here."""
-    refuse_a_column_against_itself(args)
-    if args.header and not any(file.format in ("csv", "xlsx") for file in files):
+    """None if every file is empty."""
+    refuse_a_column_against_itself(command)
+    reading, sought = command.reading, _sought(command)
+    if reading.header and not any(file.format in ("csv", "xlsx") for file in files):
         raise OptionError("--header names the columns of CSV files, but no input is one. Drop it.")
-    if given(args, "class_score") and has_model_columns(args):
-        raise OptionError("--class-score gives the scores of one model. Name one --predicted.")
-    roles = Roles.of(args)
-    reading = Reading(
-        args.encoding,
-        args.header,
-        args.missing,
-        args.decimal,
-        args.text_labels,
-        args.label_separator,
-    )
-    terminal.stage = f"reading {len(files):,} file{'s' * (len(files) > 1)}"
-    if (table := read_table(files, sought(args, roles), reading, scratch)) is None:
+    terminal.stage = f"reading {len(files):,} of the input's files"
+    if (table := read_table(files, sought, reading, scratch)) is None:
         return None
-    filled = {f.name for part in table.parts for f in part.files if f not in part.empty}
+    gaps, parts = _gaps(files, table, reading.file_key, terminal), list(table.parts)
+    made: dict[str, object] = {"on": [POSITION]} if command.join_by_row else {}
     try:
         if truth_files:
-            table = _with_truth(args, table, truth_files, reading, scratch, terminal)
-        table = with_sql(table, () if truth_files else args.column, args.where, reading)
+            plain = replace(reading, header=None, file_key=None)
+            if (answers := read_table(truth_files, sought, plain, scratch)) is None:
+                raise no_header(truth_files)
+            gaps += _gaps(truth_files, answers, None, terminal)
+            parts += answers.parts
+            table, made["truth"] = with_truth(table, answers, _join(command, table, terminal))
+        else:
+            table = with_sql(table, command.column, command.where, reading)
         terminal.stage = "looking at the values"
-        data = _typed(args, files, table, reading, terminal)
+        data = _typed(command.with_options(**made), files, table, terminal)
     except (pl.exceptions.PolarsError, OSError) as error:
-        for part in table.parts:
-            with blamed_on(part.files[0], args.encoding):
+        for part in parts:
+            with blamed_on(part.files[0], reading.encoding):
                 collect(part.rows.select(pl.all().null_count(), pl.all().last().name.suffix("\1")))
-        if isinstance(error, pl.exceptions.PolarsError) and (args.column or args.where):
-            flags = " or ".join(["--column"] * bool(args.column) + ["--where"] * bool(args.where))
+        sql = {"--column": command.column, "--where": command.where}
+        flags = " or ".join(flag for flag, given in sql.items() if given)
+        if isinstance(error, pl.exceptions.PolarsError) and flags:
             cause = str(error).partition("\n")[0]
             raise FileError(f"{files[0].name}: {flags} fails on a value: {cause}") from None
         raise
-    empty = [file for file in files if file.name not in filled]
-    for file in empty if filled else ():
+    return replace(data, columns={**made, **data.columns}, gaps=gaps)
+
+
+def no_header(files: Sequence[File]) -> FileError:
+    return FileError(f"{files[0].name}: it has no header and no rows. Check what wrote it.")
+
+
+def _sought(command: Command) -> Sought:
+    """Every name that could be a column which the command reads."""
+    names = {*command.labels, *command.numbers, *command.keys}
+    # A verb must see a count beside columns called truth and predicted, to refuse a tally as rows.
+    names |= {"count", "bins"} if "truth" in command.labels else set()
+    for text in command.class_score:
+        names |= {text, text.rpartition("=")[2]}
+    for sql in [*(sql for _, sql in command.column), *command.where]:
+        names |= {*names_in(sql)}
+    if not command.reads_a_tally:
+        return Sought(names)
+    return Sought(
+        names | {*stored.COLUMNS},
+        lambda found: [*command.sums(found), *stored.columns_of_totals(found)],
+    )
+
+
+def _gaps(
+    files: Sequence[File], table: FileTable, file_key: str | None, terminal: Terminal
+) -> list[str]:
+    """A file without even a header was cut short. One with no rows may leave a group empty."""
+    read = {file.name for file in table.files}
+    filled = {f.name for part in table.parts for f in part.files if f not in part.empty}
+    folders, gaps = {PurePath(name).parent for name in filled}, []
+    for file in (file for file in files if filled and file.name not in filled):
         terminal.note(f"{file.name} is empty.")
-    bare = {str(PurePath(file.name).parent) for file in empty if file.partitions}
-    return replace(data, empty_partitions=sorted(bare - {str(PurePath(n).parent) for n in filled}))
+        if file.partitions and (folder := PurePath(file.name).parent) not in folders:
+            gaps.append(f"the partition {folder} has no rows")
+        elif file_key or file.name not in read:
+            gaps.append(f"the file {file.name} is empty")
+    return list(dict.fromkeys(gaps))
 
 
-def _with_truth(
-    args: Namespace,
-    table: FileTable,
-    files: Sequence[File],
-    reading: Reading,
-    scratch: Scratch,
-    terminal: Terminal,
-) -> FileTable:
-    """The predictions joined to the truth, with every `--column`."""
-    if not args.on or args.truth is None:
-        raise OptionError("--truth-from needs --truth, and the id to join by in --on.")
-    roles = Roles.of(args)
-    answers = read_table(files, sought(args, roles), replace(reading, header=None), scratch)
-    if answers is None:
-        raise FileError(f"{files[0].name}: it has no header and no rows. Check what wrote it.")
-    table, answers, later = _with_own_columns(args, table, answers, reading)
-    table.require(args.on)
-    source, derived = args.truth, dict(later)
-    if source in derived:  # The truth is made of both files' columns, after the join.
-        source = next((name for name in names_in(derived[source]) if name in answers.names), source)
-    answers.require([*args.on, source])
-    name = source
-    if source in given(args, "predicted", "score"):
-        name = args.truth = f"{source} (truth)"
-    keys = [*roles.keys, *(name for sql in args.where for name in names_in(sql))]
-    table = with_truth(table, answers, (source, name), args.on, keys, terminal.note)
-    table = with_sql(table, later, (), reading)
-    # A formula such as CASE ... ELSE 0 must not make up a value for an id without a partner.
-    made = derived.keys() & given(args, "truth", "predicted", "score")
-    made -= {name for name, sql in later if _grades_the_unjudged(args, name, sql)}
-    kept = (pl.when(~pl.col(UNPARTNERED)).then(column(name)) for name in made)
-    return replace(table, rows=table.rows.with_columns(kept))
+def _class_scores(command: Command, table: FileTable) -> dict[str, str]:
+    """The column of each class."""
+    pairs = ((t, "", t) if t in table.names else t.rpartition("=") for t in command.class_score)
+    return {label or name: name for label, _, name in pairs}
 
 
-def _grades_the_unjudged(args: Namespace, name: str, sql: str) -> bool:
-    """In a search, a truth made with COALESCE also grades the results that nobody judged."""
-    return name == args.truth and bool(given(args, "per")) and "coalesce" in sql.lower()
+def _join(command: Command, table: FileTable, terminal: Terminal) -> Join:
+    counts_unanswered = command.options.get("unanswered", "drop") != "drop"
+    return Join(
+        truth=command.options["truth"],
+        outputs=[*command.given("predicted", "score"), *_class_scores(command, table).values()],
+        on=[POSITION] if command.join_by_row else command.given("on"),
+        model=command.options.get("model"),
+        groups=command.given("by", "group", *(["model"] if command.verb == "compare" else [])),
+        per=command.given("per"),
+        cluster=command.given("cluster"),
+        columns=command.column,
+        where=command.where,
+        reading=command.reading,
+        note=terminal.note,
+        is_strict=command.is_gated or counts_unanswered,
+    )
 
 
-def _with_own_columns(
-    args: Namespace, table: FileTable, answers: FileTable, reading: Reading
-) -> tuple[FileTable, FileTable, list[tuple[str, str]]]:
-    """Add each `--column` to the file that it is made of. The rest must wait for the join."""
-    outputs = given(args, "predicted", "score")
-    for_answers = {args.truth, *args.on} - {*outputs}
-    for name, sql in reversed(args.column):
-        for_answers |= set(names_in(sql)) if name in for_answers else set()
-    later: list[tuple[str, str]] = []
-    for name, sql in args.column:
-        uses = set(names_in(sql)) & {*table.names, *answers.names, *dict(later)}
-        waits = any(other in {name, *uses} or name in names_in(text) for other, text in later)
-        is_ours = uses <= {*table.names} and (name != args.truth or name in outputs)
-        is_theirs = uses <= {*answers.names} and name not in outputs
-        is_of_id = uses <= {*args.on} and name not in for_answers
-        waits |= _grades_the_unjudged(args, name, sql)
-        if waits or is_of_id or not (is_ours or is_theirs):
-            later.append((name, sql))
-            continue
-        if is_theirs and (name in for_answers or not is_ours):
-            answers = with_sql(answers, [(name, sql)], (), reading)
-        if is_ours:
-            table = with_sql(table, [(name, sql)], (), reading)
-        else:
-            table = replace(table, rows=table.rows.drop(name, strict=False))
-    return table, answers, later
-
-
-def _typed(
-    args: Namespace, files: Sequence[File], table: FileTable, reading: Reading, terminal: Terminal
-) -> Input:
-    roles = Roles.of(args)
-    classes = {}
-    for text in given(args, "class_score"):
-        label, _, name = (text, "", text) if text in table.names else text.rpartition("=")
-        classes[label or name] = name
-    inputs = [*roles.labels, *roles.numbers, *classes.values()]
-    table.require([*roles.keys, *([] if roles.is_tally else inputs)])
-    if sums := roles.sums(table.names):
+def _typed(command: Command, files: Sequence[File], table: FileTable, terminal: Terminal) -> Input:
+    reading, is_tally, keys = command.reading, command.reads_a_tally, command.keys
+    classes, made = _class_scores(command, table), {}
+    inputs = [*command.labels, *command.numbers, *classes.values()]
+    table.require(keys if is_tally else [*keys, *inputs])
+    if sums := command.sums(table.names):
         table = with_sums(table, sums, reading, terminal.note)
-    if roles.is_tally:
+    if is_tally:
         try:
             stored.require_tally(table.names)
         except OptionError as error:
             raise FileError(f"{files[0].name}: {error}") from None
-        note_pooled_models(args, table, terminal.note)
-    labels = [name for name in roles.labels if name in table.names]
-    numbers = [name for name in (*roles.numbers, *classes.values()) if name in table.names]
-    if not roles.is_tally and not numbers and reads_only_labels(args):
-        read = [*roles.keys, *labels, *{"count", "bins"} & {*table.names}]
-        table = table.condensed(read, has_ids=bool(given(args, "cluster", "per")))
+        note_pooled_models(command, table, terminal.note)
+    labels = [name for name in command.labels if name in table.names]
+    numbers = [name for name in (*command.numbers, *classes.values()) if name in table.names]
+    needs_rows = (
+        is_tally or numbers or reading.label_separator or {"on", "bins"} & {*command.options}
+    )
+    if command.has_only_label_metrics and not needs_rows:
+        read = [*keys, *labels, *{"count", "bins"} & {*table.names}]
+        table = table.condensed(read, has_ids=bool(command.given("cluster", "per")))
+        if REPEATS in table.rows.collect_schema():
+            made["count"] = REPEATS
     table, found = typed(table, labels, numbers, reading, terminal.note)
     schema = table.rows.collect_schema()
     # An empty key is null in every format, as it must be in CSV.
-    texts = [key for key in roles.keys if key not in found and schema[key] == pl.String]
+    texts = [key for key in keys if key not in found and schema[key] == pl.String]
     rows = table.rows.with_columns(pl.when(column(key) != "").then(column(key)) for key in texts)
     for option in ("predicted", "score"):
-        rows = _with_floats_alike(rows, given(args, option))
+        rows = _with_floats_alike(rows, command.given(option))
+    if command.truth_from:  # An id that only one file has stands for one row, if for no more.
+        rows = rows.with_columns(column(name).fill_null(1) for name in command.given("count"))
     if classes:
-        if args.score is not None or len(classes) < len(args.class_score):
-            raise OptionError("give each class one --class-score, and leave out --score.")
-        if is_text(schema[args.truth]):
-            for label in set(found[args.truth]["value"].drop_nulls()) - classes.keys():
-                raise FileError(
-                    f"{table.where(args.truth, label)}, a class that has no score. Add "
-                    "--class-score CLASS=COLUMN for it, or leave its rows out with --where."
-                )
+        _check_class_scores(command, table, found, classes)
         fields = (column(name).cast(pl.Float64).alias(label) for label, name in classes.items())
         rows = rows.with_columns(pl.struct(fields).alias(CLASS_SCORES))
-        setattr(args, "score" if args.predicted else "predicted", CLASS_SCORES)
+        made["score" if "predicted" in command.options else "predicted"] = CLASS_SCORES
     table = replace(table, rows=rows)
-    size, missing = _sizes(table, found, roles, args, terminal)
-    if not roles.is_tally:
-        if not args.where:
-            refuse_json_columns(table, args.truth, size)
-        if args.header and all(is_text(schema[name]) for name in labels):
+    size, missing = _sizes(command, table, found, terminal)
+    for truth in command.given("truth"):
+        if not command.where:
+            refuse_json_columns(table, truth, size)
+        if reading.header and all(is_text(schema[name]) for name in labels):
             note_a_header_among_rows(table, labels, found, terminal.note)
-        refuse_other_labels(args, table, found)
-        refuse_confidence(args, table, found)
+        refuse_other_labels(command, table, found)
+        refuse_confidence(command, table, found)
     many = not set(labels) & set(numbers) and any(
-        schema[name].is_numeric() and _has_other_numbers(found[name]) for name in labels
+        schema[name].is_numeric() and has_other_numbers(found[name]) for name in labels
     )
-    return Input(files, table, labels, size, missing, many, [])
+    return Input(files, table, labels, made, size, missing, many, [])
+
+
+def _check_class_scores(
+    command: Command, table: FileTable, found: Censuses, classes: Mapping[str, str]
+) -> None:
+    if command.has_model_columns:
+        raise OptionError("--class-score gives the scores of one model. Name one --predicted.")
+    if "score" in command.options or len(classes) < len(command.class_score):
+        raise OptionError("give each class one --class-score, and leave out --score.")
+    schema = table.rows.collect_schema()
+    for truth in (name for name in command.given("truth") if is_text(schema[name])):
+        for label in set(found[truth]["value"].drop_nulls()) - classes.keys():
+            raise FileError(
+                f"{table.where(truth, label)}, a class that has no score. Add "
+                "--class-score CLASS=COLUMN for it, or leave its rows out with --where."
+            )
 
 
 def _with_floats_alike(rows: pl.LazyFrame, models: Sequence[str]) -> pl.LazyFrame:
@@ -282,26 +278,21 @@ def _with_floats_alike(rows: pl.LazyFrame, models: Sequence[str]) -> pl.LazyFram
     return rows.with_columns(column(n).cast(pl.Float64) for n in models if schema[n].is_integer())
 
 
-def _has_other_numbers(census: pl.DataFrame) -> bool:
-    value = pl.col("value").str.strip_chars()
-    is_flag = pl.col("boolean") | value.str.contains(r"^[-+]?0*[01]([.,]0*)?$")
-    return rows_where(census, ~pl.col("missing") & ~is_flag) > 0
-
-
 def _sizes(
-    table: FileTable, found: Censuses, roles: Roles, args: Namespace, terminal: Terminal
+    command: Command, table: FileTable, found: Censuses, terminal: Terminal
 ) -> tuple[int, int]:
     """The rows, and those with a missing value, which it reports."""
     nulls = {name: rows_where(census, pl.col("missing")) for name, census in found.items()}
     size, missing = int(next(iter(found.values()))["rows"].sum()), max(nulls.values())
-    units = given(args, "per")  # A row without a unit is missing too.
+    units = command.given("per")  # A row without a unit is missing too.
     read = [*found, *units]
-    if roles.is_tally or units or missing < sum(nulls.values()):
-        amount = pl.col("count").cast(pl.Int64, strict=False) if roles.is_tally else pl.lit(1)
-        amount = pl.col(REPEATS) if REPEATS in table.rows.collect_schema() else amount
+    counts = ["count"] if command.reads_a_tally else command.given("count")
+    if counts or units or missing < sum(nulls.values()):
+        counts += [REPEATS] if REPEATS in table.rows.collect_schema() else []
+        amount = column(counts[0]).cast(pl.Int64, strict=False) if counts else pl.lit(1)
         lacking = {n: pl.when(column(n).is_null()).then(amount).otherwise(0) for n in read}
         # The rows that a tally's sums left out are in its count, but not in theirs.
-        for name in sorted({f"{stored.input_of(n)}_count" for n in roles.sums(table.names)}):
+        for name in sorted({f"{stored.input_of(n)}_count" for n in command.sums(table.names)}):
             lacking[name] = (amount - pl.col(name).cast(pl.Int64, strict=False)).clip(0)
         every = pl.when(pl.col(PART).is_not_null()).then(amount)
         amounts = [every, pl.max_horizontal(lacking.values()), *lacking.values()]
@@ -315,9 +306,9 @@ def _sizes(
             if count
         )
         effect = "A metric leaves out the rows that lack one of its inputs."
-        if getattr(args, "unanswered", None) == "wrong":
+        if command.options.get("unanswered") == "wrong":
             effect = "Those with a truth and no prediction count as wrong."
         terminal.note(f"{missing:,} of {size:,} rows have a missing value ({listed}). {effect}")
     if not size:
-        terminal.note("no row meets --where." if args.where else "the input has no rows.")
+        terminal.note("no row meets --where." if command.where else "the input has no rows.")
     return size, missing

@@ -4,35 +4,32 @@ import math
 import os
 import shutil
 import sys
-from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from polars_metrics._cli import gates, output, report
-from polars_metrics._cli.arguments import make_parser, options_of_command, verb_of
+from polars_metrics._cli.arguments import options_of_command, parse
 from polars_metrics._cli.calls import check_definitions, verb_options, with_metrics
-from polars_metrics._cli.definitions import Definitions
-from polars_metrics._cli.inputs import CLASS_SCORES, Input, read_input
+from polars_metrics._cli.command import Command
+from polars_metrics._cli.inputs import CLASS_SCORES, Input, no_header, read_input
 from polars_metrics._cli.markdown import markdown_text
-from polars_metrics._cli.roles import given, result_keys
 from polars_metrics._cli.signals import finally_or_on_stop
 from polars_metrics._cli.tables import matrices_text, table_text
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.errors import DtypeError, FileError, MetricsError, OptionError
 from polars_metrics._core.totals import with_totals_named
 from polars_metrics._core.wording import on_command_line
-from polars_metrics._engine.selection import IntervalsOptional
 from polars_metrics._engine.verb import VERBS
 from polars_metrics._families.metric import Metric
 from polars_metrics._files.paths import find_files
 from polars_metrics._files.scratch import Scratch
+from polars_metrics._report.report import refuse_idle
 from polars_metrics._verbs.row_counts import sizes_beside
 
 DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
-_ENDINGS = {"csv": "csv", "json": "json", "parquet": "parquet", "md": "markdown"}
+_NO_ROWS = "the input has no rows"
 _ROW_NAMES = {
     "per-class": ["label"],
     "compare": ["model", "metric"],
@@ -43,14 +40,14 @@ _ROW_NAMES = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args, terminal = make_parser().parse_args(argv), Terminal()
+    command, terminal = parse(argv), Terminal()
     try:
-        scratch, wording = Scratch(), on_command_line(options_of_command(args.command))
+        scratch, wording = Scratch(), on_command_line(options_of_command(command.name))
         with finally_or_on_stop(scratch.remove), terminal.progress(), wording:
-            content, failures = _run(args, scratch, terminal)
+            content, failures = _run(command, scratch, terminal)
         try:
             if content is not None:
-                output.write(content, args.output)
+                output.write(content, command.output)
         except BrokenPipeError:  # The reader, such as head, has seen enough.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
@@ -61,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (Exception, pl.exceptions.PanicException) as error:
         # Python's own exit code for these is 1, which would read as a failed gate.
         cause = str(error).partition("\n")[0] or _unexplained(error)
-        terminal.say("error", f"{', '.join(args.inputs[:3])}: {cause}")
+        terminal.say("error", f"{', '.join(command.inputs[:3])}: {cause}")
         return BAD_INPUT
     for failure in failures:
         terminal.say("gate failed", failure)
@@ -72,71 +69,56 @@ def _unexplained(error: BaseException) -> str:
     return "memory ran out." if isinstance(error, MemoryError) else "it failed for no stated cause."
 
 
-def _run(args: Namespace, scratch: Scratch, terminal: Terminal) -> tuple[bytes | None, list[str]]:
+def _run(command: Command, scratch: Scratch, terminal: Terminal) -> tuple[bytes | None, list[str]]:
     """What to write, and why any gate fails."""
-    kind = _format(args)
-    if kind == "html":
-        report.as_its_verb(args)
-    gates.refuse_idle_flags(args)
-    if args.on and not args.truth_from and args.command != "compare":
-        raise OptionError("--on is the id that joins --truth-from. Add that, or drop --on.")
-    args.defined = Definitions(args.define)
-    check_definitions(args)
-    files = find_files(args.inputs, args.input_format, scratch, terminal.note)
-    truths = find_files([args.truth_from], None, scratch, terminal.note) if args.truth_from else []
-    if args.output is not None:
-        output.check_target(args.output, (Path(file.name) for file in (*files, *truths)))
-    data = read_input(args, files, truths, scratch, terminal)
-    is_gated = args.require or args.fail_if_worse or args.fail_if_missing
-    if is_gated and (data is None or not data.size):
-        reason = "the input has no rows"
-        if kind == "html":  # An earlier page that says otherwise must not stay in place.
-            return report.failure_page(args, reason), [reason]
-        failed = b"**Gate failed.** The input has no rows.\n"
-        return failed if kind == "markdown" else None, [reason]
+    kind = output.format_of(command)
+    _refuse_idle_flags(command)
+    check_definitions(command)
+    files = find_files(command.inputs, command.input_format, scratch, terminal.note)
+    truths = (
+        find_files([command.truth_from], None, scratch, terminal.note) if command.truth_from else []
+    )
+    output.check_target(command, [*files, *truths])
+    data = read_input(command, files, truths, scratch, terminal)
+    if command.is_gated and (data is None or not data.size):
+        return _without_rows(command, kind), [_NO_ROWS]
     if data is None:
-        raise FileError(f"{files[0].name}: it has no header and no rows. Check what wrote it.")
+        raise no_header(files)
 
-    verb, rules = verb_of(args.command), args.require
-    options = verb_options(args, verb, data)
+    verb, options = command.verb, verb_options(command, data)
     doubts = _doubtful_labels(options["labels"], data, terminal) if "labels" in options else []
     terminal.stage = f"counting {data.size:,} rows"
     try:
-        options, rules = with_metrics(args, options, data)
-        # Beside defined metrics, the defaults that have no interval are still given without.
-        has_defaults = bool(args.define) and not vars(args).get("metrics")
+        options, rules = with_metrics(command, options, data)
         if kind == "html":
-            page = report.report_of(args, data, options, rules, doubts, terminal)
+            page = report.report_of(command, data, options, rules, doubts, terminal)
             return page.html.encode(), page.verdict.messages if page.verdict else []
-        if verb == "evaluate" and has_defaults:
-            result = data.run(
-                lambda rows: (
-                    VERBS[verb]
-                    .result(rows, **options | {"metrics": IntervalsOptional(options["metrics"])})
-                    .table
-                )
-            )
-        else:
-            result = data.run(lambda rows: VERBS[verb].result(rows, **options).table)
+        result = data.run(lambda rows: VERBS[verb].result(rows, **options)).table
     except DtypeError as error:
         raise FileError(f"{data.name}: {error}") from None
 
-    names, sizes = result_keys(args), sizes_beside(result)
-    result = _in_natural_order(result, names, given(args, "totals"))
-    names += [name for name in _ROW_NAMES.get(args.command, []) if name in result.columns]
+    names, sizes = command.given("by", "group"), sizes_beside(result)
+    if command.has_model_columns and verb != "compare":
+        names.insert(0, "model")
+    result = _in_natural_order(result, names, command.given("totals"))
+    names += [name for name in _ROW_NAMES.get(command.name, []) if name in result.columns]
     used = [metric for metric in options.get("metrics", ()) if isinstance(metric, Metric)]
-    asked = gates.gates_of(args, rules, options)
-    verdict = asked.judge(result, names, used, sizes).also(gates.input_failures(args, data, doubts))
+    asked = gates.gates_of(command, rules, options)
+    verdict = asked.judge(result, names, used, sizes).also(
+        gates.input_failures(command, data, doubts)
+    )
     failures = verdict.messages
     if note := gates.ungated_note(verdict, asked):
         terminal.note(note)
 
     terminal.stage = "writing"
     if kind == "table":
-        return _table(args, _readable(args, result), names, options).encode(), failures
+        return _table(command, _readable(command, result), names, options).encode(), failures
     if kind == "markdown":
-        shown, required = _readable(args, result), ", ".join(_required(args))
-        text = markdown_text(shown, names, verdict if is_gated else None, required, terminal.notes)
+        shown, required = _readable(command, result), ", ".join(_required(command))
+        text = markdown_text(
+            shown, names, verdict if command.is_gated else None, required, terminal.notes
+        )
         return text.encode(), failures
     return output.encoded(gates.with_passed(result, verdict) if asked else result, kind), failures
 
@@ -154,26 +136,49 @@ def _doubtful_labels(listed: list[object], data: Input, terminal: Terminal) -> l
     ]
 
 
-def _required(args: Namespace) -> list[str]:
-    rules = [rule.text for rule in args.require] + ["no missing values"] * args.fail_if_missing
-    rules += ["no candidate is significantly worse"] * args.fail_if_worse
-    if args.allow_missing:
-        rules.append(f"at most {args.allow_missing * 100:g}% of each group's rows missing")
+def _required(command: Command) -> list[str]:
+    rules = [rule.text for rule in command.require] + [
+        "no missing values"
+    ] * command.fail_if_missing
+    rules += ["no candidate is significantly worse"] * command.fail_if_worse
+    if command.allow_missing:
+        rules.append(f"at most {command.allow_missing * 100:g}% of each group's rows missing")
     return rules
 
 
-def _format(args: Namespace) -> str:
-    ending = Path(args.output or "").suffix.lower().removeprefix(".")
-    if args.command == "report":
-        if ending not in ("", "html", "htm"):
-            raise OptionError(f"{args.output}: the report is HTML. Name a file that ends in .html.")
-        return "html"
-    kind = args.format or _ENDINGS.get(ending)
-    if kind is None and ending not in ("", "txt"):
-        raise OptionError(f"{args.output}: its ending names no output format. Pass --format.")
-    if kind == "parquet" and args.output is None:
-        raise OptionError("--format parquet needs --output.")
-    return kind or "table"
+def _refuse_idle_flags(command: Command) -> None:
+    joins, pairs = command.truth_from is not None, command.verb == "compare"
+    given = dict(
+        command.options, fail_if_worse=command.fail_if_worse or None, margin=command.margin
+    )
+    if command.name == "report":
+        refuse_idle(given | {"on": None, "model": None} if joins else given)
+    if joins and ("truth" not in given or ("on" in given) == command.join_by_row):
+        raise OptionError("--truth-from needs --truth, and either the id in --on or --join-by-row.")
+    of_join = {"--join-by-row": command.join_by_row}
+    of_join |= {f"--{name}": name in given and not pairs for name in ("on", "model")}
+    for flag in (flag for flag, is_given in of_join.items() if is_given and not joins):
+        raise OptionError(f"{flag} says how to join --truth-from. Add that, or drop {flag}.")
+    loosening = {"--allow-missing": command.allow_missing, "--min-rows": command.gated_rows}
+    for flag, value in loosening.items():
+        if value is not None and not command.has_rules:
+            raise OptionError(f"{flag} loosens --require or --fail-if-worse. Add one, or drop it.")
+
+
+def _without_rows(command: Command, kind: str) -> bytes | None:
+    """A failed gate replaces --output even so, or an earlier pass would stay in place."""
+    if kind == "html":
+        return report.failure_page(command, _NO_ROWS)
+    if kind == "markdown":
+        return b"**Gate failed.** The input has no rows.\n"
+    if command.output is None:
+        return None
+    failed = pl.DataFrame({"n": 0, "passed": False})
+    return (
+        table_text(failed, [], math.inf).encode()
+        if kind == "table"
+        else output.encoded(failed, kind)
+    )
 
 
 def _in_natural_order(
@@ -190,15 +195,17 @@ def _in_natural_order(
     return result.sort(order, maintain_order=True) if order else result
 
 
-def _readable(args: Namespace, result: pl.DataFrame) -> pl.DataFrame:
-    if args.command == "worst-slices":
+def _readable(command: Command, result: pl.DataFrame) -> pl.DataFrame:
+    if command.name == "worst-slices":
         result = result.drop("conditions")  # The column slice says the same.
-    return with_totals_named(result, given(args, "totals"))
+    return with_totals_named(result, command.given("totals"))
 
 
-def _table(args: Namespace, result: pl.DataFrame, names: list[str], options: dict[str, Any]) -> str:
-    on_screen = args.output is None and sys.stdout.isatty()
+def _table(
+    command: Command, result: pl.DataFrame, names: list[str], options: dict[str, Any]
+) -> str:
+    on_screen = command.output is None and sys.stdout.isatty()
     width = shutil.get_terminal_size().columns if on_screen else math.inf
-    if args.command == "confusion":
+    if command.name == "confusion":
         return matrices_text(result, names, options.get("labels"), width)
     return table_text(result, names, width)

@@ -1,18 +1,24 @@
 """Writes a result as CSV, JSON or Parquet, and puts files in place atomically."""
 
+import glob
 import io
 import json
 import math
+import os
 import sys
 from collections.abc import Iterable
+from fnmatch import fnmatch
 from pathlib import Path
 
 import polars as pl
 
+from polars_metrics._cli.command import Command
 from polars_metrics._core.columns import is_text
-from polars_metrics._core.errors import FileError
+from polars_metrics._core.errors import FileError, OptionError
 from polars_metrics._core.files import write_atomically
+from polars_metrics._files.paths import File, _format_of, _is_hidden
 
+_ENDINGS = {"csv": "csv", "json": "json", "parquet": "parquet", "md": "markdown"}
 _FORMULA = "^\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|^[\t\r\n]"
 _NUMBER = r"\A[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\z"
 
@@ -54,12 +60,54 @@ def encoded(result: pl.DataFrame, kind: str) -> bytes:
     return pl.DataFrame(columns).write_csv().encode()
 
 
-def check_target(output: str, inputs: Iterable[Path]) -> None:
+def format_of(command: Command) -> str:
+    output = command.output
+    ending = Path(output or "").suffix.lower().removeprefix(".")
+    if command.name == "report":
+        if ending not in ("", "html", "htm"):
+            raise OptionError(f"{output}: the report is HTML. Name a file that ends in .html.")
+        return "html"
+    kind = command.format or _ENDINGS.get(ending)
+    if kind is None and ending not in ("", "txt"):
+        raise OptionError(f"{output}: its ending names no output format. Pass --format.")
+    if kind == "parquet" and output is None:
+        raise OptionError("--format parquet needs --output.")
+    return kind or "table"
+
+
+def check_target(command: Command, files: Iterable[File]) -> None:
+    """The output must be no input, now or when the same command runs again."""
+    if (output := command.output) is None:
+        return
     target = Path(output)
     if target.is_dir() or not target.parent.is_dir():
         raise FileError(f"{output}: --output must name a file in a folder that exists.")
-    if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
+    if target.exists() and any(os.path.exists(f.name) and target.samefile(f.name) for f in files):
         raise FileError(f"{output}: it is also an input. Choose another --output.")
+    is_data = command.input_format or _format_of(target.name) or not target.suffix
+    for given in filter(None, [*command.inputs, command.truth_from]) if is_data else ():
+        if _would_find(given, target.parent.resolve() / target.name):
+            raise FileError(
+                f"{output}: it would be read as a part of the input {given} from then on. Choose "
+                "an --output elsewhere, or a name that starts with _."
+            )
+
+
+def _would_find(given: str, target: Path) -> bool:
+    """Whether a folder or a glob takes in a file that is not there yet."""
+    pattern = Path(glob.escape(given) if os.path.exists(given) else given)
+    matches, folders = (
+        {Path(match).resolve() for match in glob.glob(each, recursive=True)}
+        for each in (str(pattern), f"{pattern.parent}{os.sep}")
+    )
+    if target.parent in folders and fnmatch(target.name, pattern.name):
+        matches.add(target.parent)
+    for path in (target, *target.parents):
+        if _is_hidden(path.name):
+            return False
+        if path.parent in matches:
+            return True
+    return False
 
 
 def write(content: bytes, output: str | None) -> None:

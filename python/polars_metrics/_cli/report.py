@@ -1,27 +1,20 @@
 """The command `report`: it runs as `evaluate` or `compare` does, and writes a page."""
 
-from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from polars_metrics._cli import gates
+from polars_metrics._cli.command import Command
 from polars_metrics._cli.inputs import Input
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._files.table import column
 from polars_metrics._gates.rules import Rule
-from polars_metrics._report.report import Report, refuse_idle
-
-
-def as_its_verb(args: Namespace) -> None:
-    """From here on the flags are read as that command reads them, so the verdict is the same."""
-    flags = vars(args) | {"fail_if_worse": args.fail_if_worse or None}
-    refuse_idle(flags | {"on": None} if args.truth_from else flags)
-    args.command = "evaluate" if args.baseline is None else "compare"
+from polars_metrics._report.report import Report
 
 
 def report_of(
-    args: Namespace,
+    command: Command,
     data: Input,
     options: dict[str, Any],
     rules: Sequence[Rule],
@@ -34,17 +27,18 @@ def report_of(
     study = Study(
         data.rows,
         options,
-        [column(name) for name in args.features or ()],
-        gates.gates_of(args, rules, options),
-        has_defaults=not args.metrics and (bool(args.define) or "metrics" not in options),
+        [column(name) for name in command.given("features")],
+        gates.gates_of(command, rules, options),
+        has_defaults=not command.given("metrics")
+        and (bool(command.define) or "metrics" not in options),
         runner=data.run,
     )
     setting = Setting(
-        args.title,
-        _origin(args, data),
+        command.title,
+        _origin(command, data),
         terminal.notes,
-        ["no row has a missing value"] * args.fail_if_missing,
-        gates.input_failures(args, data, doubts),
+        ["no row has a missing value"] * command.fail_if_missing,
+        gates.input_failures(command, data, doubts),
     )
     page = build(study, setting)
     if page.verdict and (note := gates.ungated_note(page.verdict, study.gates)):
@@ -52,16 +46,16 @@ def report_of(
     return page
 
 
-def failure_page(args: Namespace, reason: str) -> bytes:
+def failure_page(command: Command, reason: str) -> bytes:
     from polars_metrics._report import page
 
-    return page.failure_page(args.title, [reason]).encode()
+    return page.failure_page(command.title, [reason]).encode()
 
 
-def _origin(args: Namespace, data: Input) -> list[str]:
+def _origin(command: Command, data: Input) -> list[str]:
     """What a report was made from, with its files by name alone."""
     names = list(dict.fromkeys(Path(file.name).name for file in data.files))[:3]
     more = len(data.files) - len(names)
     said = [f"From {', '.join(names)}" + f" and {more:,} more" * bool(more) + "."]
-    said += [f"Only rows where {sql}." for sql in args.where]
-    return said + [f"{name} is {sql}." for name, sql in args.define]
+    said += [f"Only rows where {sql}." for sql in command.where]
+    return said + [f"{name} is {sql}." for name, sql in command.define]

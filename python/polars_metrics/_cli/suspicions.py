@@ -1,15 +1,16 @@
 """Refuses inputs that are valid, but almost surely not what the user meant."""
 
-from argparse import Namespace
 from collections.abc import Callable, Sequence
+from itertools import product
 
 import polars as pl
 
-from polars_metrics._cli.roles import given
+from polars_metrics._cli.command import Command
 from polars_metrics._core.columns import is_number, is_text
-from polars_metrics._core.errors import FileError
+from polars_metrics._core.errors import FileError, OptionError
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._files.census import rows_where
+from polars_metrics._files.header import folded
 from polars_metrics._files.labels import refuse_disjoint
 from polars_metrics._files.reading import Censuses
 from polars_metrics._files.table import FileTable, column
@@ -17,26 +18,64 @@ from polars_metrics._files.table import FileTable, column
 _FEWEST_TO_LOOK_REVERSED = 10
 
 
-def refuse_other_labels(args: Namespace, table: FileTable, found: Censuses) -> None:
-    """The truth and each model's predictions must have a label in common."""
-    for predicted in given(args, "predicted"):
-        _refuse_other_labels(args, table, found, [args.truth, predicted])
-
-
-def _refuse_other_labels(
-    args: Namespace, table: FileTable, found: Censuses, pair: Sequence[str]
-) -> None:
-    schema = table.rows.collect_schema()
-    if args.text_labels or args.threshold is not None or not set(pair) <= found.keys():
+def refuse_a_column_against_itself(command: Command) -> None:
+    """It would be right on every row. Only a metric that reads one side has a use for that."""
+    truth, others = command.options.get("truth"), command.given("predicted", "score")
+    if truth is None or command.truth_from or folded(truth) not in map(folded, others):
         return
-    censuses = {name: found[name] for name in pair}
-    if len(censuses) == 2 and all(is_text(schema[name]) for name in pair):
+    metrics = [command.defined.named(name) for name in command.given("metrics") or [""]]
+    if not all(isinstance(metric, LabelMetric) and metric.reads != "both" for metric in metrics):
+        raise OptionError(
+            f"the truth and the predictions are both the column {truth!r}. If the truth is in "
+            "a file of its own, name that file with --truth-from, and the id with --on."
+        )
+
+
+def has_other_numbers(census: pl.DataFrame) -> bool:
+    """Whether a column of numbers has any but 0 and 1."""
+    value = pl.col("value").str.strip_chars()
+    is_flag = pl.col("boolean") | value.str.contains(r"^[-+]?0*[01]([.,]0*)?$")
+    return rows_where(census, ~pl.col("missing") & ~is_flag) > 0
+
+
+def refuse_other_labels(command: Command, table: FileTable, found: Censuses) -> None:
+    """The truth and each model's predictions must be labels, and have one in common."""
+    for pair in product(command.given("truth"), command.given("predicted")):
+        if "threshold" not in command.options and len(found.keys() & pair) == 2:
+            _refuse_numeric_answers(command, table, found, pair)
+            if not command.reading.text_labels:
+                _refuse_disjoint(command, table, {name: found[name] for name in pair})
+
+
+def _refuse_numeric_answers(
+    command: Command, table: FileTable, found: Censuses, pair: Sequence[str]
+) -> None:
+    """Beside a truth of many numbers, a fraction is no score, and 29.00 is the answer 29."""
+    schema = table.rows.collect_schema()
+    numbers = [found[name]["value"].cast(pl.Float64, strict=False) for name in pair]
+    if (
+        command.has_only_label_metrics
+        and command.verb != "tally"
+        and not {"positive", "bins"} & command.options.keys()
+        and all(schema[name].is_numeric() for name in pair)
+        and any((values % 1 > 0).any() for values in numbers)
+        and numbers[0].drop_nulls().n_unique() > 2
+    ):
+        truth, predicted = map(_quoted, pair)
+        raise FileError(
+            f"{table.files[0].name}: the columns {pair[0]!r} and {pair[1]!r} hold numbers with "
+            "fractions, which are not labels. For the share of answers that equal the truth, pass "
+            f'--column "expected={truth} = {truth}" --column "correct={truth} = {predicted}" '
+            "--truth expected --predicted correct --metric accuracy. For how far off they are, "
+            "name a metric such as mae."
+        )
+
+
+def _refuse_disjoint(command: Command, table: FileTable, censuses: Censuses) -> None:
+    schema = table.rows.collect_schema()
+    if all(is_text(schema[name]) for name in censuses):
         refuse_disjoint(table, censuses)
-    metrics = [
-        args.defined.named(name) for name in given(args, "metrics", "metric") or ["accuracy"]
-    ]
-    are_labels = all(isinstance(metric, LabelMetric) for metric in metrics)
-    if len(censuses) == 2 and are_labels and all(schema[name].is_integer() for name in pair):
+    if command.has_only_label_metrics and all(schema[name].is_integer() for name in censuses):
         number = pl.col("value").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
         # Long numbers are not all in a census.
         if all(
@@ -48,34 +87,33 @@ def _refuse_other_labels(
             )
 
 
-def refuse_confidence(args: Namespace, table: FileTable, found: Censuses) -> None:
+def refuse_confidence(command: Command, table: FileTable, found: Censuses) -> None:
     """A score must be that of the positive class, not of whichever class was predicted."""
-    labels, scores = given(args, "predicted"), given(args, "score")
+    labels, scores = command.given("predicted"), command.given("score")
     if len(labels) == len(scores):  # Otherwise there is no pair, or the verb refuses the lists.
         for names in zip(labels, scores, strict=True):
-            _refuse_confidence(args, table, found, names)
+            _refuse_confidence(command, table, found, names)
 
 
 def _refuse_confidence(
-    args: Namespace, table: FileTable, found: Censuses, names: tuple[str, str]
+    command: Command, table: FileTable, found: Censuses, names: tuple[str, str]
 ) -> None:
     schema = table.rows.collect_schema()
-    if (
-        not set(names) <= found.keys()
-        or names[1] in dict(args.column)
-        or args.threshold is not None
-    ):
+    # The message below offers a plain copy of that name as the way to vouch for a column.
+    is_vouched = names[1] == "probability" and dict(command.column).get(names[1]) in (
+        spelling for name in table.names for spelling in (name, f'"{name}"')
+    )
+    if not set(names) <= found.keys() or is_vouched or "threshold" in command.options:
         return
+    named = command.options.get("positive")
     classes = found[names[0]].filter(~pl.col("missing"))["value"].n_unique()
     label, score = map(column, names)
     if classes < 2 or not is_number(schema[names[1]]) or schema[names[0]].is_nested():
         return
     if is_text(schema[names[0]]):
-        is_positive = label.cast(pl.String) == (args.positive or "")
+        is_positive = label.cast(pl.String) == (named or "")
     else:
-        positive = {"true": "1", "false": "0"}.get(
-            (args.positive or "1").lower(), args.positive or "1"
-        )
+        positive = {"true": "1", "false": "0"}.get((named or "1").lower(), named or "1")
         is_positive = label.cast(pl.Int64, strict=False).cast(pl.String) == positive
     ends = {
         f"{side} {end}": getattr(pl.when(where).then(score.cast(pl.Float64)), end)()
@@ -91,7 +129,7 @@ def _refuse_confidence(
     is_reversed = yes_max < no_min and rows >= _FEWEST_TO_LOOK_REVERSED
     if is_confidence or is_reversed:
         label_sql, score_sql = (_quoted(name) for name in names)
-        value = "'" + (args.positive or "").replace("'", "''") + "'"
+        value = "'" + (named or "").replace("'", "''") + "'"
         if not is_text(schema[names[0]]):
             label_sql, value = f"CAST({label_sql} AS INTEGER)", positive
         sql = f"CASE WHEN {label_sql} = {value} THEN {score_sql} ELSE 1 - {score_sql} END"
@@ -101,7 +139,8 @@ def _refuse_confidence(
         raise FileError(
             f"{table.files[0].name}: column {names[1]!r} looks like {reading}. --score needs the "
             f'positive class\'s. Make it with --column "probability={sql}" --score probability. '
-            f'If it is that already, say so with --column "probability={score_sql}".'
+            f'If it is that already, say so with --column "probability={score_sql}" '
+            "--score probability."
         )
 
 
@@ -116,9 +155,9 @@ def refuse_json_columns(table: FileTable, truth: str, size: int) -> None:
         )
 
 
-def note_pooled_models(args: Namespace, table: FileTable, note: Callable[[str], None]) -> None:
+def note_pooled_models(command: Command, table: FileTable, note: Callable[[str], None]) -> None:
     """A tally of a column for each model has every row once for each model."""
-    is_read = "model" in table.names or vars(args).get("model") is not None
+    is_read = "model" in table.names or "model" in command.options
     if not is_read and any("model" in part.columns for part in table.parts):
         note("the tally has a key 'model', whose values are pooled. To part them, pass --by model.")
 

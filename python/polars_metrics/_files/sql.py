@@ -13,8 +13,6 @@ from polars_metrics._files.parts import Reading
 from polars_metrics._files.reading import comma_parts, not_a_number, without_missing
 from polars_metrics._files.table import FileTable, column
 
-UNPARTNERED = "\1unpartnered"
-"""A column that is true where only `--truth-from` has the id, and null where only an input has."""
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|\.\w+|(\w+)(?!\w|\s*\()""")
 _DAY = r"\d{4}-\d\d-\d\d"
 _RESULT = "\1result"
@@ -69,9 +67,7 @@ def with_sql(
         rows = _evaluated(table, f"({sql}\n)", f"--where {sql}", reading)
         if (dtype := rows.collect_schema()[_RESULT]) != pl.Boolean:
             raise OptionError(f"--where {sql} gives {dtype}. Write a condition, such as {sql} = 1.")
-        # Without its prediction's columns, a row cannot be shown to fail the condition.
-        unknown = pl.col(UNPARTNERED) if UNPARTNERED in rows.collect_schema() else False
-        table = replace(table, rows=rows.filter(pl.col(_RESULT).fill_null(unknown)).drop(_RESULT))
+        table = replace(table, rows=rows.filter(_RESULT).drop(_RESULT))
     return table
 
 
