@@ -1,6 +1,5 @@
 """Turns a Polars expression that works row by row into SQL that gives the same values."""
 
-import json
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -12,6 +11,7 @@ import polars as pl
 from polars_metrics._backends.sql.dialects import Dialect
 from polars_metrics._backends.sql.values import INF, Value, Writer, case, double, is_wide
 from polars_metrics._core.columns import is_text
+from polars_metrics._core.operations import last_operation
 
 _ARITHMETIC = {
     **{"Plus": "+", "Minus": "-", "Multiply": "*"},
@@ -40,28 +40,6 @@ _OPTIONS = {
 }
 
 
-def _parts(expr: pl.Expr) -> tuple[str, Any, list[pl.Expr]]:
-    """The name of an expression's last operation, its options, and its inputs."""
-    try:
-        tree = json.loads(expr.meta.serialize(format="json"))
-    except (pl.exceptions.ComputeError, ImportError):
-        return "AnonymousFunction", None, []
-    body: Any
-    kind, body = (tree, None) if isinstance(tree, str) else next(iter(tree.items()))
-    # The inputs are taken as expressions, because JSON writes inf and NaN as null.
-    inputs = expr.meta.pop()[::-1]
-    if kind == "Ternary":
-        return kind, None, [inputs[2], *inputs[:2]]
-    if kind == "BinaryExpr":
-        return body["op"], None, inputs
-    if kind == "Literal" and not {"Dyn", "Scalar"} & set(body):
-        return "Series", None, []
-    while kind in ("Function", "Boolean", "Pow", "Trigonometry", "Agg"):
-        body = body["function"] if kind == "Function" else body
-        kind, body = (body, None) if isinstance(body, str) else next(iter(body.items()))
-    return kind, body, inputs
-
-
 class Translator(Writer):
     """Polars itself says which dtype each step has, by running it on no rows."""
 
@@ -73,7 +51,7 @@ class Translator(Writer):
         return self._empty.select(expr).dtypes[0]
 
     def value(self, expr: pl.Expr) -> Value:
-        name, options, inputs = _parts(expr)
+        name, options, inputs = last_operation(expr)
         if name == "Alias":
             return self.value(inputs[0])
         if name == "Column":
@@ -89,7 +67,7 @@ class Translator(Writer):
         return Value(step(name, options, inputs, dtype), dtype)
 
     def to(self, expr: pl.Expr, dtype: pl.DataType, *, strict: bool = False) -> str:
-        if _parts(expr)[0] == "Literal":
+        if last_operation(expr)[0] == "Literal":
             return self.literal(pl.select(expr.cast(dtype, strict=strict)).item(), dtype)
         return self.cast(self.value(expr), dtype, strict=strict)
 
@@ -143,7 +121,7 @@ class Translator(Writer):
             common = pl.String() if all(map(is_text, dtypes)) else self.dtype(pl.coalesce(inputs))
 
         def side(expr: pl.Expr) -> str:
-            if common == pl.Int128 and _parts(expr)[0] == "Literal":
+            if common == pl.Int128 and last_operation(expr)[0] == "Literal":
                 # Just beyond every value that the engine can hold, a limit compares the same.
                 expr = expr.cast(common).clip(-self.dialect.widest, self.dialect.widest)
                 return self.literal(pl.select(expr).item(), common)
@@ -253,7 +231,9 @@ class Translator(Writer):
 
     def _power(self, _: str, __: Any, inputs: list[pl.Expr], to: pl.DataType) -> str:
         x = self.shared(self.to(inputs[0], to))
-        exponent = pl.select(inputs[1]).item() if _parts(inputs[1])[0] == "Literal" else None
+        exponent = (
+            pl.select(inputs[1]).item() if last_operation(inputs[1])[0] == "Literal" else None
+        )
         if exponent in range(1, 10):
             return reduce(lambda a, b: self._operate("*", a, b, to), [x] * int(exponent or 1))
         if not to.is_float():
