@@ -1,368 +1,359 @@
-"""Seeded simulations: do intervals cover, and do tests and gates keep their level?
+"""Seeded simulations: do intervals cover, and do tests keep their level and find a worse model?
 
-Each trial is one group of a table, so thousands of trials are one call. It prints the worst cell
-for each metric, and with --output writes every cell.
+Each trial is one group of a table, so thousands of trials are one call. Every figure stands beside
+that of the usual method on the same data, from references.py. It prints the figures that lie
+outside their bands, and then the worst figures. With --output it writes them all.
 """
 
 import argparse
-from collections.abc import Iterator
-from itertools import combinations, product
-from typing import Any, NamedTuple
+import re
+import sys
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 import polars_metrics as pm
-from worlds import (
-    Amounts,
-    Clusters,
-    Labels,
-    Scores,
-    World,
-    sample,
-    sample_clusters,
-    two_classes,
-    zipf,
-)
+import references
+from worlds import Amounts, ClassScores, Clusters, Labels, Noise, Sample, Scores, Tags, World, draw
 
-SEGMENTS = 50
-AUC_86, AUC_99 = 1.5, 3.29
-"""How far apart two normal classes lie."""
-EVEN, UNEVEN = (1 / 3,) * 3, (0.6, 0.3, 0.1)
-WORLDS: list[World] = [
-    *(two_classes(p, a) for p in (0.5, 0.1, 0.01, 0.001) for a in (0.773, 0.99)),
-    *(Labels("3 even classes", EVEN, a) for a in (0.788, 0.99)),
-    *(Labels("3 uneven classes", UNEVEN, a) for a in (0.788, 0.99)),
-    *(zipf(a, listed) for a in (0.788, 0.99) for listed in (False, True)),
-    *(Scores(p, separation) for p in (0.5, 0.1, 0.01, 0.001) for separation in (AUC_86, AUC_99)),
-    *map(Amounts, ("normal", "Laplace", "t₃", "lognormal")),
-]
+Design = Literal["one model", "paired", "arms", "arms in shared clusters"]
+BATCH = 1_000_000
+"""About how many examples are drawn at a time."""
+REGULAR = 30
+"""The fewest rows of the rarest class in each arm, and clusters or units, of a regular cell."""
 
 
-class Cell(NamedTuple):
+@dataclass(frozen=True)
+class Cell:
+    design: Design
     world: World
-    rows: int
-    """Of one model or, where the arms are independent, of both."""
+    metrics: str
+    size: int | Clusters
+    """The candidate's rows."""
+    ratio: int = 1
+    """How many times larger the baseline's arm is."""
     weights: str | None = None
-    arms: int | None = None
-    """How many times larger the baseline's arm is. None where the models are paired."""
+    per: bool = False
+    """Whether the clusters are the units of `per=`."""
 
     def __str__(self) -> str:
-        parts = [str(self.world), f"n={self.rows:,}"]
-        parts += [f"{self.weights} weights"] * bool(self.weights)
-        return ", ".join(parts + [f"arms {self.arms}:1"] * bool(self.arms))
-
-    @property
-    def is_tallied(self) -> bool:
-        """Whether its counts can be drawn without drawing rows."""
-        few_classes = isinstance(self.world, Labels) and len(self.world.shares) <= 3
-        return few_classes and not self.weights
-
-    @property
-    def has_outliers(self) -> bool:
-        """Whether a sample usually lacks errors that are large and common enough to matter."""
-        if not isinstance(self.world, Amounts):
-            return False
-        rows = self.rows // (1 + (self.arms or 0))
-        return self.world.errors in ("t₃", "lognormal") or rows < 50
-
-    def options(self, tallied: bool) -> dict[str, Any]:
-        rows = {"truth": "y", "predicted": "p", "weight": self.weights and "w"}
-        options = {"by": "trial", "metrics": self.world.metrics, **self.world.options}
-        return options if tallied else options | rows
-
-
-def trials_for(cell: Cell, budget: int) -> int:
-    return min(budget // 200, budget // cell.rows)
-
-
-def summary(
-    cell: "Cell | Clustered", metric: str, low: pl.Series, high: pl.Series, true: float
-) -> dict:
-    """Coverage is among the intervals that are given. `null` is the share that are not."""
-    return {
-        "cell": str(cell),
-        "metric": metric,
-        "outliers": cell.has_outliers,
-        "given": low.count(),
-        "coverage": ((low <= true + 1e-12) & (high >= true - 1e-12)).mean(),
-        "width": (high - low).median(),
-        "null": low.is_null().mean(),
-    }
-
-
-def coverage(cell: Cell, budget: int) -> Iterator[dict]:
-    random, world = np.random.default_rng(1), cell.world
-    if cell.is_tallied:
-        frame = world.tallies(random, budget // 200, cell.rows)
-    else:
-        (frame,) = sample(random, [world], trials_for(cell, budget), cell.rows, cell.weights)
-    result = pm.evaluate(frame, interval=0.95, **cell.options(cell.is_tallied))
-    for name in world.metrics:
-        bounds = result[f"{name}_low"], result[f"{name}_high"]
-        yield summary(cell, name, *bounds, world.true_value(name))
-
-
-def compared(cell: Cell, candidate: World, trials: int) -> pl.DataFrame:
-    random, models = np.random.default_rng(2), [cell.world, candidate]
-    tallied = cell.is_tallied and cell.arms is not None
-    if cell.arms is None:
-        frames = sample(random, models, trials, cell.rows, cell.weights)
-    else:
-        small = cell.rows // (cell.arms + 1)
-        frames = [
-            model.tallies(random, trials, rows)
-            if tallied
-            else sample(random, [model], trials, rows, cell.weights)[0]
-            for model, rows in zip(models, (cell.rows - small, small), strict=True)
-        ]
-    log = pl.concat(frame.with_columns(model=place) for place, frame in enumerate(frames))
-    on = "id" if cell.arms is None else None
-    return pm.compare(log, model="model", baseline=0, on=on, **cell.options(tallied))
-
-
-def comparison(cell: Cell, budget: int) -> Iterator[dict]:
-    """False alarms between equal models; then power and coverage against a worse model."""
-    trials = budget // 400 if cell.is_tallied and cell.arms else trials_for(cell, budget // 2)
-    worse = cell.world.worse()
-    equal, unequal = (compared(cell, candidate, trials) for candidate in (cell.world, worse))
-    for name in cell.world.metrics:
-        same, other = equal.filter(metric=name), unequal.filter(metric=name)
-        true = worse.true_value(name) - cell.world.true_value(name)
-        yield summary(cell, name, other["ci_low"], other["ci_high"], true) | rates(same, other)
-
-
-def rates(equal: pl.DataFrame, unequal: pl.DataFrame) -> dict:
-    alarms, power = ((each["p_value"] < 0.05).sum() / len(each) for each in (equal, unequal))
-    return {"trials": len(equal), "false alarms": alarms, "power": power}
-
-
-def gate(cell: Cell, budget: int) -> Iterator[dict]:
-    """How often any of 50 segments of equal models differs after Holm's adjustment."""
-    rows = 40 if cell.is_tallied and cell.arms else cell.rows
-    gates = max(1, min(budget // 4000, 2 * budget // (rows * SEGMENTS)))
-    result = compared(cell, cell.world, gates * SEGMENTS)
-    for name in cell.world.metrics:
-        p = result.filter(metric=name)["p_value"].to_numpy().reshape(gates, SEGMENTS)
-        tested = [row[~np.isnan(row)] for row in p]
-        # Holm's procedure rejects something exactly when it rejects the smallest p-value.
-        alarms = sum(len(row) and row.min() * len(row) < 0.05 for row in tested)
-        yield {"cell": str(cell), "metric": name, "trials": gates, "false alarms": alarms / gates}
-
-
-class Clustered(NamedTuple):
-    world: World
-    clusters: Clusters
-    design: str
-    """One of `DESIGNS`. With "shared" and "apart", two independent samples split the rows of each
-    cluster, or the clusters. They are compared by `disparity`, which also gives their ratio."""
-    per: str | None = None
-    """The unit of a mean over units: the "cluster" itself, or a "unit" of up to 3 of its rows."""
-
-    def __str__(self) -> str:
-        return f"{self.world}, {self.clusters}, {self.design}" + f", per {self.per}" * bool(
-            self.per
-        )
-
-    @property
-    def has_outliers(self) -> bool:
-        """One bad cluster is an outlier, so a loss without bounds needs many clusters."""
-        return Cell(self.world, self.clusters.count, arms=self.design == "apart").has_outliers
-
-    @property
-    def metrics(self) -> list[str]:
-        if self.per:
-            return ["accuracy"]
-        left_out = ("kappa", "fbeta_2", "recall_macro", "precision_macro", "precision_weighted")
-        return [name for name in self.world.metrics if name not in left_out]
-
-    def result(self, candidate: World, trials: int) -> pl.DataFrame:
-        random, models = np.random.default_rng(3), [self.world, candidate]
-        old, new = sample_clusters(random, models, trials, self.clusters)
-        frame = old.with_columns(
-            new=new["p"], unit=pl.col("cluster") * len(old) + pl.col("id") // 3
-        )
-        options = {"by": "trial", "metrics": self.metrics, "interval": 0.95}
-        options |= {"per": self.per} if self.per else {}
-        options |= {} if self.per == "cluster" else {"cluster": "cluster"}
-        if self.design == "one model":
-            return pm.evaluate(frame, "y", "p", **options)
+        parts = [self.design, str(self.world)]
         if self.design == "paired":
-            return pm.compare(frame, "y", ["p", "new"], baseline="p", **options)
-        side = pl.col("id" if self.design == "shared" else "cluster") % 2
-        frame = frame.with_columns(side=side, p=pl.when(side == 0).then("p").otherwise("new"))
-        result = pm.disparity(frame, "y", "p", group="side", reference=0, **options)
-        return result.rename({"difference_low": "ci_low", "difference_high": "ci_high"})
+            parts.append(f"alike {self.world.alike}")
+        if self.clusters:
+            parts.append(f"{'units' if self.per else 'clusters'}: {self.clusters}")
+        else:
+            parts.append(f"n={self.rows}")
+        if self.ratio > 1:
+            parts.append(f"against {self.ratio * self.rows}")
+        if self.weights:
+            parts.append(f"{self.weights} weights")
+        return ", ".join(parts)
+
+    @property
+    def names(self) -> list[str]:
+        return self.metrics.split()
+
+    @property
+    def clusters(self) -> Clusters | None:
+        return self.size if isinstance(self.size, Clusters) else None
+
+    @property
+    def rows(self) -> int:
+        return len(self.clusters.of_rows()) if self.clusters else self.size
+
+    @property
+    def kind(self) -> str:
+        if isinstance(self.world, Amounts) and self.world.errors != "normal":
+            return "heavy tails"
+        rarest = self.rows * self.world.rarest
+        if self.design == "arms in shared clusters":
+            rarest /= 3
+        fewest = min(rarest, self.clusters.count) if self.clusters else rarest
+        return "regular" if fewest >= REGULAR else "thin"
+
+    def draw(self, random: np.random.Generator, trials: int, losses: Sequence[float]) -> list:
+        """A sample for each of the losses. The first is the baseline's."""
+        noise = Noise(random, trials, self.rows, self.clusters)
+        if self.design == "arms":
+            noises = [replace(noise, rows=self.rows * self.ratio)] + [noise] * (len(losses) - 1)
+            arms = zip(noises, losses, strict=True)
+            return [draw(self.world, each, [loss], self.weights)[0] for each, loss in arms]
+        samples = draw(self.world, noise, losses, self.weights)
+        if self.design == "arms in shared clusters":
+            return [sample.every(3, place) for place, sample in enumerate(samples)]
+        return samples
+
+    def fit(self, sample: Sample) -> dict[str, references.Fit]:
+        return references.fit(self.world, sample, self.names, self.per)
+
+    def true_values(self, random: np.random.Generator, losses: Sequence[float]) -> list[dict]:
+        """Each model's values on so many examples that their error is a twentieth of a trial's."""
+        if self.per:
+            units = replace(self.clusters, count=400 * self.clusters.count)
+            noise = Noise(random, 1, len(units.of_rows()), units)
+        else:
+            noise = Noise(random, 1, 2_000_000 if self.kind == "heavy tails" else 400 * self.rows)
+        fits = map(self.fit, draw(self.world, noise, losses, self.weights))
+        return [{name: fit.value[0] for name, fit in each.items()} for each in fits]
+
+    def detectable_loss(self, random: np.random.Generator) -> float:
+        """A loss of about 2.5 standard errors in the first metric, so that power is far from 1."""
+        first, loss = replace(self, metrics=self.names[0]), 0.3
+        for _ in range(4):
+            old, new = (
+                first.fit(each)[first.metrics] for each in self.draw(random, 100, [0, loss])
+            )
+            gap = new.value - old.value
+            loss = min(1.5, loss * 2.5 * np.nanstd(gap) / abs(np.nanmean(gap)))
+        return loss
+
+    def options(self, sample: Sample) -> dict[str, Any]:
+        options = {"by": "trial", "metrics": self.names, "interval": 0.95}
+        if self.weights:
+            options["weight"] = "weight"
+        if sample.count is not None:
+            options["count"] = "count"
+        if self.clusters:
+            options["per" if self.per else "cluster"] = "cluster"
+        if "cost" in self.names:
+            options |= {"fp_cost": references.FP_COST, "fn_cost": references.FN_COST}
+        if "kappa_quadratic" in self.names or isinstance(self.world, ClassScores):
+            options["labels"] = range(len(self.world.shares))
+        return options
 
 
-def clustered(cell: Clustered, budget: int) -> Iterator[dict]:
-    trials, world = budget // max(500, cell.clusters.count * cell.clusters.size), cell.world
-    equal = cell.result(world, trials)
-    if cell.design == "one model":
-        for name in cell.metrics:
-            bounds = equal[f"{name}_low"], equal[f"{name}_high"]
-            yield summary(cell, name, *bounds, world.true_value(name))
-        return
-    unequal = cell.result(world.worse(), trials)
-    for name in cell.metrics:
-        same, other = equal.filter(metric=name), unequal.filter(metric=name)
-        old, new = world.true_value(name), world.worse().true_value(name)
-        yield summary(cell, name, other["ci_low"], other["ci_high"], new - old) | rates(same, other)
-        if "ratio" in other.columns and name not in ("mcc", "mean_error"):
-            yield summary(cell, f"{name} ratio", other["ratio_low"], other["ratio_high"], new / old)
+def evaluated(cell: Cell, samples: list[Sample]) -> Iterator[pl.DataFrame]:
+    """The bounds of each trial and metric: ours, and the reference's."""
+    (sample,) = samples
+    result = pm.evaluate(sample.frame(), "y", "p", **cell.options(sample))
+    for name, fit in cell.fit(sample).items():
+        ours = {"low": result[f"{name}_low"], "high": result[f"{name}_high"]}
+        low, high = references.interval(name, fit, 0.95)
+        yield pl.DataFrame(ours | {"metric": name, "ref low": low, "ref high": high})
 
 
-DESIGNS = ("one model", "paired", "shared", "apart")
-LAYOUTS = [
-    Clusters(20, 10, 0.1),
-    Clusters(20, 10, 0.9),
-    Clusters(20, 10, 0.5, uneven=True),
-    Clusters(20, 10, 0.9, uneven=True),
-    Clusters(20, 50, 0.1, uneven=True),
-    Clusters(50, 10, 0.9, uneven=True),
-    Clusters(200, 10, 0.9),
-    Clusters(200, 5, 0.5, uneven=True),
-    Clusters(2000, 2, 0.9, uneven=True),
-]
+def compared(cell: Cell, samples: list[Sample]) -> Iterator[pl.DataFrame]:
+    """Also the tests. The samples are those of the baseline, an equal model and a worse one."""
+    frames = dict(zip(("old", "equal", "worse"), (each.frame() for each in samples), strict=True))
+    options = cell.options(samples[0]) | {"baseline": "old"}
+    if cell.design == "paired":
+        wide = frames["old"].with_columns(**{model: frame["p"] for model, frame in frames.items()})
+        result = pm.compare(wide, "y", list(frames), **options)
+    else:
+        if cell.design == "arms" and cell.clusters:
+            frames["old"] = frames["old"].with_columns(pl.col("cluster") + cell.clusters.count)
+        log = pl.concat(frame.with_columns(model=pl.lit(model)) for model, frame in frames.items())
+        result = pm.compare(log, "y", "p", model="model", **options)
+    old, *candidates = map(cell.fit, samples)
+    contrast = references.independent if cell.design == "arms" else references.paired
+    for name in cell.names:
+        equal, worse = (result.filter(metric=name, model=model) for model in ("equal", "worse"))
+        same, other = (contrast(name, old[name], candidate[name]) for candidate in candidates)
+        low, high = other.interval(0.95)
+        yield pl.DataFrame(
+            {"low": worse["ci_low"], "high": worse["ci_high"], "metric": name}
+            | {"ref low": low, "ref high": high, "discrete": same.p_value is not None}
+            | {"false alarms": equal["p_value"] < 0.05, "ref false alarms": same.rejects(0.05)}
+            | {"at 0.001": equal["p_value"] < 0.001, "ref at 0.001": same.rejects(0.001)}
+            | {"power": worse["p_value"] < 0.05, "ref power": other.rejects(0.05)}
+        )
 
 
-def cluster_cells() -> list[Clustered]:
-    labels = [two_classes(0.5, 0.773), two_classes(0.1, 0.773), two_classes(0.5, 0.99)]
-    others = [Labels("3 uneven classes", UNEVEN, 0.788), Scores(0.1, AUC_86), Amounts("normal")]
-    found = [Clustered(*cell) for cell in product(labels + others, LAYOUTS, DESIGNS)]
-    units = [*product(labels[::2], LAYOUTS, DESIGNS[:2], ("cluster", "unit"))]
-    single_rows = [Clusters(count, 1, 0) for count in (20, 50, 200)]
-    units += product(labels[::2], single_rows, DESIGNS[:2], ["cluster"])
-    return found + [Clustered(*cell) for cell in units]
-
-
-def cells(study: str) -> list[Cell] | list[Clustered]:
-    if study == "clusters":
-        return cluster_cells()
-    if study == "coverage":
-        sizes = [(n, None) for n in (10, 50, 200, 1000, 5000)]
-        sizes += [(200, "mild"), (50, "skewed"), (200, "skewed")]
-        return [Cell(world, *size) for world, size in product(WORLDS, sizes)]
-    designs = {
-        "paired": [(10,), (50,), (200,), (1000,), (5000,), (200, "mild"), (200, "skewed")],
-        "independent": [
-            *((n, None, 1) for n in (20, 100, 400, 5000)),
-            *((1000, None, 19), (1000, None, 99), (5000, None, 99)),
-            *((400, "mild", 1), (400, "skewed", 1)),
-        ],
-        "gate": [(50,), (200,), (200, None, 1), (400, None, 19)],
-    }[study]
-    found = [Cell(world, *design) for world, design in product(WORLDS, designs)]
-    if study == "gate":
-        large = (Cell(w, n, None, arms) for w in WORLDS for n, arms in ((2000, 19), (10_000, 99)))
-        found += [cell for cell in large if cell.is_tallied]
-    return found
-
-
-STUDIES = {"coverage": coverage, "paired": comparison, "independent": comparison, "gate": gate}
-STUDIES["clusters"] = clustered
-
-
-def run(study: str, chosen: list[Cell] | list[Clustered], budget: int) -> pl.DataFrame:
-    """`budget` is about how many rows each cell may draw."""
-    rows = [row for cell in chosen for row in STUDIES[study](cell, budget)]
-    return pl.DataFrame(rows, infer_schema_length=None).with_columns(study=pl.lit(study))
-
-
-def slice_search(seed: int, metric: str, *, planted: bool, rare: bool) -> pl.DataFrame:
-    """The first slice of four features with five values. `a = 1 & b = 2` may be made bad."""
-    random, rows = np.random.default_rng([seed, 1]), 5000
-    world = two_classes(0.1 if rare else 0.5, 0.773)
-    if metric.endswith("macro"):
-        world = Labels("3 classes", UNEVEN if rare else EVEN, 0.788)
-    (frame,) = sample(random, [world], 1, rows, None)
-    frame = frame.with_columns(**{feature: random.integers(0, 5, rows) for feature in "abcd"})
-    if planted:
-        spoilt = (pl.col("a") == 1) & (pl.col("b") == 2) & pl.Series(random.random(rows) < 0.6)
-        wrong = (pl.col("y") + 1) % len(world.shares)
-        frame = frame.with_columns(p=pl.when(spoilt).then(wrong).otherwise("p"))
-    return pm.worst_slices(frame, "y", "p", features=list("abcd"), metric=metric, top=1)
-
-
-def slice_rates(metric: str, runs: int, rare: bool = False) -> tuple[float, float]:
-    """How often a planted slice comes first, and how often noise gives a significant one."""
-    planted, plain = (
-        pl.concat(slice_search(seed, metric, planted=flag, rare=rare) for seed in range(runs))
-        for flag in (True, False)
+@np.errstate(all="ignore")
+def simulate(cell: Cell, trials: int) -> pl.DataFrame:
+    """A row for each metric. Coverage and width are among the intervals that are given."""
+    random = np.random.default_rng(zlib.crc32(str(cell).encode()))
+    is_single = cell.design == "one model"
+    losses = [0] if is_single else [0, 0, cell.detectable_loss(random)]
+    truths = cell.true_values(random, [0] if is_single else [0, losses[-1]])
+    true = {name: truths[-1][name] - (0 if is_single else truths[0][name]) for name in cell.names}
+    batches = np.array_split(range(trials), -(-trials * cell.rows * cell.ratio // BATCH))
+    run = evaluated if is_single else compared
+    found = pl.concat(
+        table for batch in batches for table in run(cell, cell.draw(random, len(batch), losses))
+    ).fill_nan(None)
+    target, figures = pl.col("metric").replace_strict(true), {}
+    for side in ("", "ref "):
+        low, high = pl.col(f"{side}low"), pl.col(f"{side}high")
+        figures[f"{side}coverage"] = ((low <= target + 1e-12) & (target - 1e-12 <= high)).mean()
+        figures[f"{side}width"] = (high - low).median()
+    rates = pl.selectors.boolean().fill_null(False).mean()
+    summary = found.group_by("metric", maintain_order=True).agg(
+        rates, **figures, trials=pl.len(), null=pl.col("low").is_null().mean()
     )
-    return (planted["slice"] == "a = 1 & b = 2").sum() / runs, (
-        plain["p_adjusted"] < 0.05
-    ).sum() / runs
+    about = {"cell": str(cell), "design": cell.design, "kind": cell.kind}
+    return summary.select(*(pl.lit(text).alias(name) for name, text in about.items()), pl.all())
 
 
-def clustered_slice_alarms(world: World, metric: str, clusters: Clusters, searches: int) -> float:
-    """How often noise gives a significant slice, where features are constant within clusters."""
-    random, features, least = np.random.default_rng(4), list("abcd"), 10
-    (frame,) = sample_clusters(random, [world], searches, clusters)
-    values = random.integers(0, 5, (len(features), searches * clusters.count))[:, frame["cluster"]]
-    frame = frame.with_columns(**dict(zip(features, values, strict=True)))
-    options = {"features": features, "metric": metric, "min_rows": least, "depth": 2, "top": 1}
-    first = pm.worst_slices(frame, "y", "p", by="trial", cluster="cluster", **options)
-    # `p_adjusted` is over all the searches. Holm's within one multiplies by its number of slices.
-    kinds = (keys for depth in (1, 2) for keys in combinations(features, depth))
-    sizes = pl.concat(frame.group_by("trial", *keys).len().select("trial", "len") for keys in kinds)
-    first = first.join(sizes.filter(pl.col("len") >= least).group_by("trial").len(), on="trial")
-    return (first["p_value"] * first["len"] < 0.05).sum() / searches
+def bands(row: dict[str, Any]) -> Iterator[tuple[str, float, float]]:
+    """Each figure, with the least and the most that is accepted. Heavy tails have no bands."""
+    is_wide_auc = row["metric"] == "roc_auc" and row["design"] != "paired"
+    is_tested = row["design"] != "one model"
+    if row["kind"] == "thin":
+        yield "coverage", 0.85, 1
+        if is_tested:
+            yield "false alarms", 0, 0.09
+    if row["kind"] == "regular":
+        yield "coverage", 0.925, 0.99 if is_wide_auc else 0.975
+        yield "width", 0, 1.1 * row["ref width"]
+        if is_tested:
+            yield "false alarms", 0.01 if row["discrete"] or is_wide_auc else 0.035, 0.065
+            yield "at 0.001", 0, 0.003
+            yield "power", row["ref power"] - 0.03, 1
 
 
-def clustered_slices(budget: int) -> pl.DataFrame:
-    searched = [
-        (two_classes(0.5, 0.773), "accuracy"),
-        (two_classes(0.5, 0.99), "accuracy"),
-        (Labels("3 uneven classes", UNEVEN, 0.788), "f1_macro"),
-        (Scores(0.1, AUC_86), "brier"),
-        (Amounts("normal"), "mae"),
-    ]
-    rows = []
-    for (world, metric), clusters in product(searched, LAYOUTS):
-        searches = min(400, budget // (clusters.count * clusters.size))
-        alarms = clustered_slice_alarms(world, metric, clusters, searches)
-        cell = {"cell": f"{world}, {clusters}", "metric": metric}
-        rows.append(cell | {"trials": searches, "false alarms": alarms})
-    return pl.DataFrame(rows)
+def misses(results: pl.DataFrame) -> pl.DataFrame:
+    """The figures outside their bands. One is `clear` if two standard errors cannot explain it."""
+    found = []
+    for row in results.iter_rows(named=True):
+        for figure, least, most in bands(row):
+            value = row[figure] or 0
+            limit = min(max(value, least), most)
+            error = 0 if figure == "width" else np.sqrt(limit * (1 - limit) / row["trials"])
+            if value != limit:
+                about = row["cell"], row["kind"], row["metric"], figure
+                is_clear = bool(abs(value - limit) > 2 * error)
+                found.append((*about, value, limit, row[f"ref {figure}"], is_clear))
+    schema = dict.fromkeys(("cell", "kind", "metric", "figure"), str)
+    schema |= dict.fromkeys(("ours", "limit", "reference"), float) | {"clear": bool}
+    return pl.DataFrame(found, schema, orient="row")
 
 
-def worst(results: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """For each metric, the worst cell. One that gave under 200 intervals says too little."""
-    if "coverage" in results.columns:
-        ranked = results.filter(pl.col("given") >= 200).sort("coverage")
-        first = ranked.group_by("outliers", "metric", maintain_order=True).first()
-        yield first.select("outliers", "metric", "coverage", "given", "width", "null", "cell")
-    if "false alarms" in results.columns:
-        ranked = results.sort("false alarms", descending=True, nulls_last=True)
-        first = ranked.group_by("metric", maintain_order=True).first()
-        yield first.select("metric", "false alarms", "trials", "cell")
+def worst(results: pl.DataFrame) -> pl.DataFrame:
+    figures = {"figures": pl.len(), "coverage": pl.col("coverage").min()}
+    figures["ref coverage"] = pl.col("ref coverage").min()
+    figures["width / ref"] = (pl.col("width") / pl.col("ref width")).max()
+    if "power" in results.columns:
+        names = ("false alarms", "ref false alarms", "at 0.001", "ref at 0.001")
+        figures |= {name: pl.col(name).max() for name in names}
+        figures["power - ref"] = (pl.col("power") - pl.col("ref power")).min()
+    design = pl.col("design").replace("arms in shared clusters", "arms")
+    return results.group_by("kind", design).agg(**figures).sort("kind", "design")
+
+
+def two_classes(prevalence: float, accuracy: float, alike: float = 0.64) -> Labels:
+    return Labels((1 - prevalence, prevalence), accuracy, alike)
+
+
+def grid() -> Iterator[Cell]:
+    def cells(designs: str, world: World, metrics: str, size: Any, **more: Any) -> Iterator[Cell]:
+        named = {"1": "one model", "p": "paired", "a": "arms", "s": "arms in shared clusters"}
+        return (Cell(named[letter], world, metrics, size, **more) for letter in designs)
+
+    even, uneven = Clusters(40, 6, 0.5), Clusters(50, 5, 0.5, uneven=True)
+    few = Clusters(20, 10, 0.5, uneven=True)
+
+    two = "accuracy recall precision f1 balanced_accuracy mcc kappa cost"
+    common = two_classes(0.3, 0.8)
+    for rows in (20, 100, 1000):
+        yield from cells("1pa", common, two, rows)
+    yield from cells("1pa", two_classes(0.05, 0.95), two, 1000)
+    yield from cells("1pa", two_classes(0.02, 0.9), two, 200)
+    yield from cells("1p", two_classes(0.5, 0.98), two, 200)
+    yield from cells("p", two_classes(0.3, 0.8, 0.99), two, 1000)
+    yield from cells("a", two_classes(0.5, 0.98), two, 200, ratio=10)
+    yield from cells("a", common, two, 100, ratio=10)
+    yield from cells("a", two_classes(0.1, 0.9), two, 50, ratio=20)
+    yield from cells("1pa", two_classes(0.5, 0.9), two, 500, weights="class")
+    for weights in ("mild", "skewed"):
+        yield from cells("1pa", common, "accuracy precision f1 mcc", 150, weights=weights)
+    for clusters in (even, uneven, few, Clusters(8, 20, 0.3)):
+        yield from cells("1pa", common, "accuracy recall f1 mcc", clusters)
+    yield from cells("1pa", two_classes(0.5, 0.98), "accuracy f1", even)
+    yield from cells("s", common, "accuracy f1 mcc", Clusters(40, 9, 0.5))
+
+    many = "f1_macro precision_macro f1_weighted balanced_accuracy mcc kappa kappa_quadratic"
+    four, zipf = Labels((0.4, 0.3, 0.2, 0.1), 0.8), 1 / np.arange(1, 101)
+    for rows in (50, 400):
+        yield from cells("1pa", four, many, rows)
+    yield from cells("a", four, many, 300, ratio=5)
+    yield from cells("1p", four, "f1_macro kappa_quadratic", Clusters(40, 8, 0.5))
+    yield from cells("1p", Labels(tuple(zipf / zipf.sum()), 0.8), "f1_macro mcc", 1000)
+
+    tags, averages = Tags((0.5, 0.3, 0.25), 0.85), "f1_macro f1_micro f1_samples accuracy"
+    yield from cells("1pa", tags, averages, 120)
+    yield from cells("1p", tags, averages, 30)
+    yield from cells("1", tags, averages, Clusters(40, 4, 0.5))
+
+    ranks, scores = "roc_auc average_precision", "roc_auc average_precision log_loss brier"
+    points = "recall_at_fpr_0.1 precision_at_recall_0.8 recall_at_precision_0.8"
+    usual = Scores(0.3, 0.85)
+    for rows in (30, 150):
+        yield from cells("1pa", usual, scores, rows)
+    yield from cells("1pa", Scores(0.05, 0.9), ranks, 150)
+    yield from cells("1pa", Scores(0.5, 0.98), ranks, 100)
+    for alike in (0.97, 0.995):
+        yield from cells("p", Scores(0.2, 0.95, alike), scores, 250)
+    yield from cells("1p", Scores(0.03, 0.95, 0.99), ranks, 1200)
+    yield from cells("p", Scores(0.01, 0.95, 0.99), "roc_auc", 10_000)
+    for spread in (0.33, 3):
+        yield from cells("1p", Scores(0.2, 0.9, spread=spread), ranks, 200)
+    yield from cells("a", Scores(0.3, 0.9, spread=3), "roc_auc", 100, ratio=5)
+    yield from cells("a", Scores(0.3, 0.95), "roc_auc", 30, ratio=10)
+    yield from cells("1pa", Scores(0.5, 0.85), scores, 150, weights="class")
+    yield from cells("1pa", usual, "roc_auc brier", Clusters(30, 4, 0.5))
+    yield from cells("1p", usual, ranks, Clusters(20, 5, 0.5, uneven=True))
+    yield from cells("1pa", usual, points, 200)
+    yield from cells("1p", usual, points, 40)
+
+    classes = ClassScores((0.45, 0.3, 0.25), 1.5)
+    class_scores = "roc_auc_macro roc_auc_ovo average_precision_macro log_loss top_2_accuracy"
+    yield from cells("1p", classes, class_scores, 120)
+    yield from cells("a", classes, "roc_auc_macro", 120)
+    yield from cells("1p", classes, "roc_auc_macro", 30)
+
+    amounts, normal = "mse rmse mae mean_error r2 wape", Amounts("normal")
+    for rows in (15, 100):
+        yield from cells("1pa", normal, amounts, rows)
+    yield from cells("p", Amounts("normal", 0.99), amounts, 100)
+    yield from cells("a", normal, amounts, 40, ratio=10)
+    yield from cells("1pa", normal, "mse mae r2", 100, weights="mild")
+    yield from cells("1pas", normal, "mae mse r2 wape", even)
+    yield from cells("1p", normal, "mae mse", few)
+    yield from cells("1pa", Amounts("lognormal"), "mae mse", 200)
+    yield from cells("p", Amounts("outliers"), "mse", 500)
+
+    for units in (10, 50):
+        yield from cells("1p", common, "accuracy", Clusters(units, 5, 0.3), per=True)
+        for alike in (0.64, 0.99):
+            rankers, queries = Scores(0.3, 0.85, alike), Clusters(units, 8, 0.1)
+            designs = "1p" if alike == 0.64 else "p"
+            yield from cells(designs, rankers, "ndcg reciprocal_rank", queries, per=True)
+
+
+def print_tables_as_markdown() -> None:
+    pl.Config(tbl_formatting="ASCII_MARKDOWN", tbl_rows=-1, tbl_cols=-1, tbl_width_chars=250)
+    pl.Config(fmt_str_lengths=120, float_precision=4, tbl_hide_column_data_types=True)
+    pl.Config(tbl_hide_dataframe_shape=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    studies = [*STUDIES, "slices"]
-    parser.add_argument("--study", nargs="+", choices=studies, default=studies)
-    parser.add_argument("--budget", type=int, default=2_000_000, help="rows drawn for each cell")
-    parser.add_argument("--runs", type=int, default=100, help="searches for slices")
-    parser.add_argument("--match", default="", help="run only the cells whose name has this text")
-    parser.add_argument("--output", help="a CSV file for every cell's width, nulls and power")
+    parser.add_argument("--trials", type=int, default=4000)
+    parser.add_argument("--match", default="", help="a regular expression for the cells' names")
+    parser.add_argument("--output", help="a CSV file for the figures of every cell")
     args = parser.parse_args()
-    pl.Config(tbl_formatting="ASCII_MARKDOWN", tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200)
-    pl.Config(fmt_str_lengths=90, float_precision=3, tbl_hide_column_data_types=True)
-    every = []
-    for study in (name for name in args.study if name in STUDIES):
-        every.append(run(study, [c for c in cells(study) if args.match in str(c)], args.budget))
-        print(f"\n{study}", *worst(every[-1]), sep="\n", flush=True)
-        if args.output:
-            pl.concat(every, how="diagonal").write_csv(args.output)
-    if "clusters" in args.study and not args.match:
-        print("\nslices of clusters", *worst(clustered_slices(args.budget)), sep="\n")
-    if "slices" in args.study:
-        print("\n| metric | data | planted slice first | significant on noise |\n|---|---|--:|--:|")
-        for metric, rare in product(("recall", "accuracy", "f1", "f1_macro"), (False, True)):
-            found, noise = slice_rates(metric, args.runs, rare)
-            print(f"| `{metric}` | {'rare' if rare else 'balanced'} | {found:.0%} | {noise:.0%} |")
+    found = []
+    for cell in grid():
+        if re.search(args.match, f"{cell}: {cell.metrics}"):
+            start = time.process_time()
+            found.append(simulate(cell, args.trials))
+            print(f"{time.process_time() - start:5.1f} s  {cell}", file=sys.stderr)
+    if not found:
+        parser.error("no cell has such a name")
+    results = pl.concat(found, how="diagonal")
+    if args.output:
+        results.write_csv(args.output)
+    print_tables_as_markdown()
+    errors = (f"{np.sqrt(p * (1 - p) / args.trials):.2%} at {p:.1%}" for p in (0.001, 0.05, 0.5))
+    print(f"{len(found)} cells of {args.trials} trials. Standard errors: {', '.join(errors)}.")
+    print("\nOutside the bands:", misses(results), "\nThe worst:", worst(results), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,244 +1,270 @@
-"""Populations to sample from, whose true metrics follow from scikit-learn or from calculus."""
+"""Populations to draw from. Every array has a row for each trial, and a column for each example."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
-from scipy import special, stats
-from sklearn import metrics as sk
+import pyarrow as pa
+from scipy import special
 
 Random = np.random.Generator
-Columns = dict[str, np.ndarray]
 
-WEIGHTS = {
-    "mild": lambda random, rows: random.uniform(0.2, 2, rows),
-    "skewed": lambda random, rows: random.lognormal(0, 2, rows),
-}
+
+@dataclass(frozen=True)
+class Sample:
+    """One model's predictions. Scores of many classes, and sets of labels, have a third axis."""
+
+    truth: np.ndarray
+    predicted: np.ndarray
+    weight: np.ndarray | None = None
+    count: np.ndarray | None = None
+    cluster: np.ndarray | None = None
+    """The cluster or unit of each example: in rising order, and the same in every trial."""
+
+    def every(self, step: int, start: int) -> "Sample":
+        """Every `step`-th example of a sample with clusters, and without weights or counts."""
+        truth, predicted = self.truth[:, start::step], self.predicted[:, start::step]
+        return Sample(truth, predicted, cluster=self.cluster[start::step])
+
+    def frame(self) -> pl.DataFrame:
+        trials, rows = self.truth.shape[:2]
+        columns = {"trial": np.arange(trials, dtype=np.int32).repeat(rows)}
+        columns |= {"y": column(self.truth), "p": column(self.predicted)}
+        if self.weight is not None:
+            columns["weight"] = self.weight.ravel()
+        if self.count is not None:
+            columns["count"] = self.count.ravel()
+        if self.cluster is not None:
+            columns["cluster"] = np.tile(self.cluster, trials)
+        return pl.DataFrame(columns)
+
+
+def column(values: np.ndarray) -> pl.Series:
+    if values.ndim == 2:
+        return pl.Series(values.ravel())
+    values = values.reshape(-1, values.shape[-1])
+    if values.dtype != bool:
+        return pl.DataFrame({str(k): scores for k, scores in enumerate(values.T)}).to_struct()
+    ends = np.r_[0, values.sum(axis=1).cumsum()]
+    return pl.Series(pa.LargeListArray.from_arrays(ends, np.nonzero(values)[1]))
+
+
+def counted(samples: list[Sample], classes: int) -> list[Sample]:
+    """The same labels as a count of each combination, which is far less to compute with."""
+    labels = [samples[0].truth, *(sample.predicted for sample in samples)]
+    trials, cells = len(labels[0]), classes ** len(labels)
+    code = np.arange(trials)[:, None]
+    for label in labels:
+        code = code * classes + label
+    count = np.bincount(code.ravel(), minlength=trials * cells).reshape(trials, cells)
+    (seen,) = np.nonzero(count.any(axis=0))
+    combinations = np.unravel_index(seen, (classes,) * len(labels))
+    truth, *predictions = (np.tile(label, (trials, 1)) for label in combinations)
+    return [Sample(truth, predicted, count=count[:, seen]) for predicted in predictions]
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """Rows come in clusters, such as the answers to one question. No true value changes."""
-
     count: int
     size: int
-    """The mean number of rows in a cluster."""
     correlation: float
-    """That of two rows' noise, and the chance that a row has its cluster's truth."""
+    """That of the noise of two rows in one cluster."""
     uneven: bool = False
+    """Sizes are lognormal. Of 20 such clusters, the largest has over 4 times the mean size."""
 
     def __str__(self) -> str:
-        sizes = "about " * self.uneven + str(self.size)
-        return f"{self.count:,} clusters of {sizes}, correlation {self.correlation}"
+        size = f"about {self.size}" if self.uneven else self.size
+        return f"{self.count} of {size} rows, correlation {self.correlation}"
 
-    def draw(self, random: Random, trials: int) -> np.ndarray:
-        """Each row's cluster. Of 20 uneven ones, the largest has about 4 times the mean size."""
-        sizes = np.full(trials * self.count, self.size)
+    def of_rows(self) -> np.ndarray:
+        sizes = np.full(self.count, self.size)
         if self.uneven:
-            sizes = np.ceil(sizes * random.lognormal(-0.5, 1, len(sizes))).astype(int)
-        return np.repeat(np.arange(len(sizes)), sizes)
+            quantiles = special.ndtri((np.arange(self.count) + 0.5) / self.count)
+            sizes = np.ceil(self.size * np.exp(quantiles - 0.5)).astype(int)
+        return np.arange(self.count).repeat(sizes)
 
 
-def normal(random: Random, shared: Columns) -> np.ndarray:
-    own = random.normal(size=len(shared["y"]))
-    if "cluster" not in shared:
-        return own
-    cluster, correlation = shared["cluster"], shared["correlation"]
-    common = random.normal(size=cluster[-1] + 1)[cluster]
+@dataclass(frozen=True)
+class Noise:
+    """Standard normal numbers, correlated within clusters."""
+
+    random: Random
+    trials: int
+    rows: int
+    clusters: Clusters | None = None
+
+    def normal(self, *more: int) -> np.ndarray:
+        own = self.random.standard_normal((self.trials, self.rows, *more))
+        if self.clusters is None:
+            return own
+        common = self.random.standard_normal((self.trials, self.clusters.count, *more))
+        return mixed(common[:, self.clusters.of_rows()], own, self.clusters.correlation)
+
+    def of_models(self, models: int, correlation: float, *more: int) -> list[np.ndarray]:
+        """Each model's noise. They share a part, which is the example's difficulty."""
+        difficulty = self.normal(*more)
+        if models == 1:
+            return [difficulty]
+        return [mixed(difficulty, self.normal(*more), correlation) for _ in range(models)]
+
+    def classes(self, shares: Sequence[float]) -> np.ndarray:
+        cuts = special.ndtri(np.cumsum(shares)[:-1])
+        return np.searchsorted(cuts, self.normal()).astype(np.int8)
+
+
+def mixed(common: np.ndarray, own: np.ndarray, correlation: float) -> np.ndarray:
     return correlation**0.5 * common + (1 - correlation) ** 0.5 * own
 
 
-def noise(random: Random, shared: Columns) -> np.ndarray:
-    """Standard normal. Most of it is the example's own difficulty, which all models share."""
-    return 0.8 * shared["difficulty"] + 0.6 * normal(random, shared)
+# A world draws the truth, and one model's predictions for each of `losses`. A model with a loss of
+# 0 is as good as the baseline, and a larger loss makes it worse. `rarest` is the share of the
+# rarest class, and `alike` the correlation of the models' noise.
+Drawn = tuple[np.ndarray, list[np.ndarray]]
 
 
 @dataclass(frozen=True)
 class Labels:
     """Each class is recalled at `accuracy`, and its errors go evenly to the other classes."""
 
-    name: str
     shares: tuple[float, ...]
     accuracy: float
-    listed: bool = False
+    alike: float = 0.64
 
     def __str__(self) -> str:
-        return f"{self.name}, accuracy {self.accuracy:.2g}" + ", `labels=`" * self.listed
-
-    @property
-    def metrics(self) -> list[str]:
-        whole = ["accuracy", "balanced_accuracy", "mcc", "kappa"]
+        classes = f"{len(self.shares)} classes"
         if len(self.shares) == 2:
-            return [*whole, "precision", "recall", "specificity", "f1", "fbeta_2", "f1_macro"]
-        return [
-            *whole,
-            "precision_macro",
-            "recall_macro",
-            "f1_macro",
-            "f1_weighted",
-            "precision_weighted",
-        ]
+            classes = f"{self.shares[1] * 100:g}% positive"
+        return f"labels, {classes}, accuracy {self.accuracy}"
 
     @property
-    def options(self) -> dict[str, Any]:
-        return {"labels": range(len(self.shares))} if self.listed else {}
+    def rarest(self) -> float:
+        return min(self.shares)
 
-    def worse(self) -> "Labels":
-        return replace(self, accuracy=self.accuracy - min(0.1, 3 * (1 - self.accuracy)))
+    def draw(self, noise: Noise, losses: Sequence[float]) -> Drawn:
+        truth, classes = noise.classes(self.shares), len(self.shares)
+        step = noise.random.integers(1, classes, truth.shape, dtype=np.int16)
+        wrong, cut = ((truth + step) % classes).astype(np.int8), special.ndtri(self.accuracy)
+        models = zip(noise.of_models(len(losses), self.alike), losses, strict=True)
+        return truth, [np.where(error + loss < cut, truth, wrong) for error, loss in models]
 
-    def truth(self, random: Random, rows: int) -> np.ndarray:
-        return random.choice(len(self.shares), rows, p=self.shares)
 
-    def predict(self, random: Random, shared: Columns) -> np.ndarray:
-        y, classes = shared["y"], len(self.shares)
-        wrong = (y + random.integers(1, classes, len(y))) % classes
-        return np.where(noise(random, shared) < special.ndtri(self.accuracy), y, wrong)
+@dataclass(frozen=True)
+class Tags:
+    """Sets of labels. Each label is present or absent by itself, and is right at `accuracy`."""
 
-    @cached_property
-    def cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The truth, the prediction and the probability of each cell of the matrix."""
-        classes = len(self.shares)
-        y, p = np.divmod(np.arange(classes**2), classes)
-        chance = np.where(y == p, self.accuracy, (1 - self.accuracy) / (classes - 1))
-        return y, p, np.array(self.shares)[y] * chance
+    shares: tuple[float, ...]
+    accuracy: float
+    alike: float = 0.64
 
-    def tallies(self, random: Random, trials: int, rows: int) -> pl.DataFrame:
-        y, p, chance = self.cells
-        counts = random.multinomial(rows, chance, trials)
-        trial, cell = np.nonzero(counts)
-        cells = {"truth": y[cell], "predicted": p[cell], "count": counts[trial, cell]}
-        return pl.DataFrame({"trial": trial, **cells})
+    def __str__(self) -> str:
+        return f"multilabel, {len(self.shares)} labels, accuracy {self.accuracy}"
 
-    def true_value(self, metric: str) -> float:
-        y, p, chance = self.cells
-        name, _, average = metric.partition("_")
-        function, options = {
-            "accuracy": (sk.accuracy_score, {}),
-            "balanced_accuracy": (sk.balanced_accuracy_score, {}),
-            "mcc": (sk.matthews_corrcoef, {}),
-            "kappa": (sk.cohen_kappa_score, {}),
-            "specificity": (sk.recall_score, {"pos_label": 0}),
-            "fbeta_2": (sk.fbeta_score, {"beta": 2}),
-        }.get(metric) or (getattr(sk, f"{name}_score"), {"average": average or "binary"})
-        return float(function(y, p, sample_weight=chance, **options))
+    @property
+    def rarest(self) -> float:
+        return min(self.shares)
+
+    def draw(self, noise: Noise, losses: Sequence[float]) -> Drawn:
+        labels, cut = len(self.shares), special.ndtri(self.accuracy)
+        truth = noise.normal(labels) < special.ndtri(self.shares)
+        models = zip(noise.of_models(len(losses), self.alike, labels), losses, strict=True)
+        return truth, [truth ^ (error + loss > cut) for error, loss in models]
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Two normal classes, `separation` apart, and their calibrated probabilities."""
+    """Probabilities from two normal classes. The positive one is `spread` times as wide."""
 
     prevalence: float
-    separation: float
-    metrics: ClassVar = ["roc_auc", "average_precision", "log_loss", "brier"]
-    options: ClassVar[dict[str, Any]] = {}
+    auc: float
+    alike: float = 0.64
+    spread: float = 1
 
     def __str__(self) -> str:
-        return f"{self.prevalence * 100:g}% positive, AUC {self.true_value('roc_auc'):.2g}"
+        name = f"scores, {self.prevalence * 100:g}% positive, AUC {self.auc}"
+        return name if self.spread == 1 else f"{name}, spread {self.spread:g}"
 
-    def worse(self) -> "Scores":
-        return replace(self, separation=self.separation * 0.7)
+    @property
+    def rarest(self) -> float:
+        return min(self.prevalence, 1 - self.prevalence)
 
-    def truth(self, random: Random, rows: int) -> np.ndarray:
-        return random.random(rows) < self.prevalence
-
-    def _log_odds(self, y: Any, error: np.ndarray) -> np.ndarray:
-        evidence = self.separation * (error + self.separation * (y - 0.5))
-        return evidence + special.logit(self.prevalence)
-
-    def predict(self, random: Random, shared: Columns) -> np.ndarray:
-        return special.expit(self._log_odds(shared["y"], noise(random, shared)))
-
-    def true_value(self, metric: str) -> float:
-        if metric == "roc_auc":
-            return float(special.ndtr(self.separation / np.sqrt(2)))
-        points, mass = np.polynomial.hermite_e.hermegauss(150)
-        if metric == "average_precision":
-            # The mean, over the positive rows, of the precision at each one's own score.
-            odds = special.log_ndtr(-points) - special.log_ndtr(-points - self.separation)
-            precision = special.expit(odds + special.logit(self.prevalence))
-            return float(np.average(precision, weights=mass))
-        total = 0.0
-        for y, share in ((1, self.prevalence), (0, 1 - self.prevalence)):
-            right = self._log_odds(y, points) * (2 * y - 1)
-            loss = np.logaddexp(0, -right) if metric == "log_loss" else special.expit(-right) ** 2
-            total += share * np.average(loss, weights=mass)
-        return total
+    def draw(self, noise: Noise, losses: Sequence[float]) -> Drawn:
+        truth = noise.classes([1 - self.prevalence, self.prevalence])
+        unit = np.sqrt(2 / (1 + self.spread**2))
+        gap = np.sqrt(2) * special.ndtri(self.auc)
+        side, width = truth - 0.5, unit * np.where(truth, self.spread, 1)
+        models = zip(noise.of_models(len(losses), self.alike), losses, strict=True)
+        evidence = (gap * (error * width + (gap - loss) * side) for error, loss in models)
+        return truth, [special.expit(each + special.logit(self.prevalence)) for each in evidence]
 
 
-ERRORS = {
-    "normal": stats.norm(),
-    "Laplace": stats.laplace(),
-    "t₃": stats.t(3),
-    "lognormal": stats.lognorm(1),
-}
+@dataclass(frozen=True)
+class ClassScores:
+    """A probability for each class. The true class's logit is `gap` higher, on average."""
+
+    shares: tuple[float, ...]
+    gap: float
+    alike: float = 0.64
+
+    def __str__(self) -> str:
+        return f"class scores, {len(self.shares)} classes"
+
+    @property
+    def rarest(self) -> float:
+        return min(self.shares)
+
+    def draw(self, noise: Noise, losses: Sequence[float]) -> Drawn:
+        truth, classes = noise.classes(self.shares), len(self.shares)
+        is_true = truth[..., None] == np.arange(classes)
+        models = zip(noise.of_models(len(losses), self.alike, classes), losses, strict=True)
+        odds = [np.exp(error + (self.gap - loss) * is_true) for error, loss in models]
+        return truth, [each / (each @ np.ones(classes))[..., None] for each in odds]
 
 
 @dataclass(frozen=True)
 class Amounts:
+    """`errors` are "normal", "lognormal", or "outliers". With the last, the baseline's are normal.
+    The other models have the same mean square from a smaller bulk and 0.5% of outliers."""
+
     errors: str
-    scale: float = 1
-    metrics: ClassVar = ["mse", "rmse", "mae", "mean_error"]
-    options: ClassVar[dict[str, Any]] = {}
+    alike: float = 0.64
+    rarest = 1
 
     def __str__(self) -> str:
-        return f"{self.errors} errors"
+        return f"amounts, {self.errors} errors".replace("outliers errors", "outliers in one model")
 
-    def worse(self) -> "Amounts":
-        return replace(self, scale=1.3)
-
-    def truth(self, random: Random, rows: int) -> np.ndarray:
-        return random.normal(size=rows)
-
-    def predict(self, random: Random, shared: Columns) -> np.ndarray:
-        grid = np.linspace(-6, 6, 4001)
-        error = np.interp(noise(random, shared), grid, ERRORS[self.errors].ppf(special.ndtr(grid)))
-        return shared["y"] + self.scale * error
-
-    def true_value(self, metric: str) -> float:
-        errors = ERRORS[self.errors]
-        square = self.scale**2 * errors.moment(2)
-        if metric == "mae":
-            return self.scale * errors.expect(abs)
-        if metric == "mean_error":
-            return self.scale * errors.mean()
-        return square if metric == "mse" else square**0.5
+    def draw(self, noise: Noise, losses: Sequence[float]) -> Drawn:
+        truth, errors = 10 + 2 * noise.normal(), noise.of_models(len(losses), self.alike)
+        if self.errors == "lognormal":
+            errors = [np.exp(error) / np.e for error in errors]
+        if self.errors == "outliers":
+            scale = np.where(noise.random.random(truth.shape) < 0.005, 5, 1) / np.sqrt(1.12)
+            errors[1:] = [error * scale for error in errors[1:]]
+        models = zip(errors, losses, strict=True)
+        return truth, [truth + (1 + loss / 2) * error + loss / 2 for error, loss in models]
 
 
-World = Labels | Scores | Amounts
+World = Labels | Tags | Scores | ClassScores | Amounts
+
+WEIGHTS = {
+    "mild": lambda random, truth: random.uniform(0.2, 2, truth.shape[:2]),
+    "skewed": lambda random, truth: random.lognormal(0, 1.5, truth.shape[:2]),
+    "class": lambda random, truth: np.where(truth == 0, 50.0, 1.0),
+}
+"""With "class", the negative rows were kept at 1 in 50, and their weights make up for that."""
 
 
-def two_classes(prevalence: float, accuracy: float) -> Labels:
-    return Labels(f"{prevalence * 100:g}% positive", (1 - prevalence, prevalence), accuracy)
-
-
-def zipf(accuracy: float, listed: bool) -> Labels:
-    shares = 1 / np.arange(1, 101)
-    return Labels("100 Zipf classes", tuple(shares / shares.sum()), accuracy, listed)
-
-
-def sample(
-    random: Random, models: list[World], trials: int, rows: int, weights: str | None
-) -> list[pl.DataFrame]:
-    """Each model's predictions of the same examples. Each trial is one group."""
-    size = trials * rows
-    shared = {"y": models[0].truth(random, size), "difficulty": random.normal(size=size)}
-    common = {"trial": np.arange(size) // rows, "id": np.arange(size), "y": shared["y"]}
-    if weights:
-        common["w"] = WEIGHTS[weights](random, size)
-    return [pl.DataFrame(common | {"p": model.predict(random, shared)}) for model in models]
-
-
-def sample_clusters(
-    random: Random, models: list[World], trials: int, clusters: Clusters
-) -> list[pl.DataFrame]:
-    """As `sample`, with a `cluster` column. A model's own noise is clustered too."""
-    cluster = clusters.draw(random, trials)
-    size, truth = len(cluster), models[0].truth
-    follows = random.random(size) < clusters.correlation
-    y = np.where(follows, truth(random, cluster[-1] + 1)[cluster], truth(random, size))
-    shared = {"y": y, "cluster": cluster, "correlation": np.array(clusters.correlation)}
-    shared["difficulty"] = normal(random, shared)
-    common = {"trial": cluster // clusters.count, "cluster": cluster, "id": np.arange(size), "y": y}
-    return [pl.DataFrame(common | {"p": model.predict(random, shared)}) for model in models]
+def draw(
+    world: World, noise: Noise, losses: Sequence[float], weights: str | None = None
+) -> list[Sample]:
+    """Each model's predictions of the same examples."""
+    truth, predictions = world.draw(noise, losses)
+    cluster = noise.clusters.of_rows() if noise.clusters else None
+    samples = [Sample(truth, predicted, cluster=cluster) for predicted in predictions]
+    has_few_classes = isinstance(world, Labels) and len(world.shares) <= 5
+    if has_few_classes and cluster is None and weights in (None, "class"):
+        samples = counted(samples, len(world.shares))
+    if weights is None:
+        return samples
+    weight = WEIGHTS[weights](noise.random, samples[0].truth)
+    return [replace(sample, weight=weight) for sample in samples]
