@@ -213,7 +213,7 @@ def test_worst_and_worse_follow_the_direction(name):
     )
     assert [r["verdict"] for r in records(pm.plot.comparison(compared))] == [
         "worse",
-        "not significant",
+        "unclear",
     ]
 
 
@@ -339,7 +339,11 @@ def test_a_metric_of_ones_own_is_not_taken_for_a_built_in():
 
     call, options = (LOG, "malignant", "flagged"), {"metrics": [cost_weighted]}
     compared = pm.compare(*call, model="model_version", baseline="v1", on="example_id", **options)
-    for given, verdict in (({}, "differs"), (options, "better")):
+    for given, verdict in (
+        ({}, "better"),
+        ({"alpha": 0.05}, "unclear"),
+        ({"alpha": 0.05, **options}, "better"),
+    ):
         assert f"'verdict': '{verdict}'" in str(pm.plot.comparison(compared, **given).to_dict())
     result = pm.evaluate(*call, by="model_version", **options)
     assert [r["name"] for r in records(pm.plot.metric(result, cost_weighted))] == ["v1", "v2"]

@@ -1,7 +1,7 @@
 """Altair charts of the verbs' results. They need the extra `plot`.
 
-Each function takes a result as the verb gave it, and treats the columns before the verb's own as
-its keys. Where all would not be readable, a chart shows part, and says what is left out.
+Each function takes a result with the columns that the verb gave it, whose rows may have been
+filtered. Where all would not be readable, a chart shows part, and says what is left out.
 """
 
 from polars_metrics.plot._curves import calibration, precision_recall, roc

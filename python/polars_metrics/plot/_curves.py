@@ -6,11 +6,12 @@ from typing import Literal
 import polars as pl
 
 from polars_metrics._core.options import whole
+from polars_metrics._engine.result import Result
 from polars_metrics.plot._shared import (
     COLOURS,
     DASHES,
     GREY,
-    Result,
+    Table,
     alt,
     chart_of,
     largest_groups,
@@ -20,22 +21,24 @@ from polars_metrics.plot._shared import (
 )
 
 _GRID = 300
-_CURVE = ["threshold", "tp", "fp", "fn", "tn", "precision", "recall", "fpr"]
+_ALONG = ("threshold", "bin_low", "bin_high")
+"""The keys that tell apart the points of one line."""
+_CURVE = ["tp", "fp", "fn", "tn", "precision", "recall", "fpr"]
 _SIZE = pl.sum_horizontal("tp", "fp", "fn", "tn").first()
 
 
-def roc(result: Result, *, max_groups: int = 7) -> alt.LayerChart:
+def roc(result: Table, *, max_groups: int = 7) -> alt.LayerChart:
     """Recall against the false positive rate, from a result of `curve`, for the largest groups."""
 
     def points(rows: pl.DataFrame) -> pl.DataFrame:
         start = pl.DataFrame({"x": [0.0], "y": [0.0]})
         return pl.concat([start, rows.select(x="fpr", y="recall", at="threshold")], how="diagonal")
 
-    frame, keys = opened(result, "curve", _CURVE)
-    return _lines(frame, keys, ("fpr", "recall"), _SIZE, points, max_groups, "ROC curve")
+    curves = opened(result, "curve", _CURVE)
+    return _lines(curves, ("fpr", "recall"), _SIZE, points, max_groups, "ROC curve")
 
 
-def precision_recall(result: Result, *, max_groups: int = 7) -> alt.LayerChart:
+def precision_recall(result: Table, *, max_groups: int = 7) -> alt.LayerChart:
     """Precision against recall, from a result of `curve`, for the largest groups.
 
     It is drawn in steps, so that its area is the average precision.
@@ -45,20 +48,20 @@ def precision_recall(result: Result, *, max_groups: int = 7) -> alt.LayerChart:
         steps = rows.select(x="recall", y="precision", at="threshold")
         return pl.concat([steps.head(1).with_columns(x=0.0), steps])
 
-    frame, keys = opened(result, "curve", _CURVE)
+    curves = opened(result, "curve", _CURVE)
     axes, title = ("recall", "precision"), "Precision-recall curve"
-    return _lines(frame, keys, axes, _SIZE, points, max_groups, title, "step-before")
+    return _lines(curves, axes, _SIZE, points, max_groups, title, "step-before")
 
 
-def calibration(result: Result, *, max_groups: int = 7) -> alt.LayerChart:
+def calibration(result: Table, *, max_groups: int = 7) -> alt.LayerChart:
     """How often scores come true, from a result of `calibration`, for the largest groups."""
 
     def points(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.select(x="mean_score", y="positive_rate", at="n")
 
     axes = ("mean_score", "positive_rate")
-    frame, keys = opened(result, "calibration", ["bin_low", "n", *axes])
-    return _lines(frame, keys, axes, pl.col("n").sum(), points, max_groups, "Calibration")
+    bins = opened(result, "calibration", [])
+    return _lines(bins, axes, pl.col("n").sum(), points, max_groups, "Calibration")
 
 
 def _thinned(points: pl.DataFrame) -> pl.DataFrame:
@@ -68,8 +71,7 @@ def _thinned(points: pl.DataFrame) -> pl.DataFrame:
 
 
 def _lines(
-    frame: pl.DataFrame,
-    keys: list[str],
+    result: Result,
     axes: tuple[str, str],
     size: pl.Expr,
     points: Callable[[pl.DataFrame], pl.DataFrame],
@@ -77,6 +79,7 @@ def _lines(
     title: str,
     interpolate: Literal["linear", "step-before"] = "linear",
 ) -> alt.LayerChart:
+    frame, keys = result.table, [key for key in result.keys if key not in _ALONG]
     defined = frame.drop_nulls(axes)
     groups, notes = largest_groups(defined, keys, size, whole("max_groups", most, 1))
     before, after = (
@@ -90,7 +93,7 @@ def _lines(
         if len(rows)
         for place, point in enumerate(_thinned(points(rows)).to_dicts())
     ]
-    is_bins = "bin_low" in frame.columns[len(keys) :]
+    is_bins = result.kind == "calibration"
     legend = line_legend(keys, groups)
     x, y = alt.X("x:Q", title=axes[0]), alt.Y("y:Q", title=axes[1])
     base = chart_of(records).encode(

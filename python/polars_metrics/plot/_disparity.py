@@ -11,12 +11,13 @@ from polars_metrics._core.wording import as_given
 from polars_metrics.plot._shared import (
     COLOURS,
     GREY,
-    Result,
+    Table,
     alt,
     chart_of,
     left_out,
     name_of,
     opened,
+    row_axis,
     shortened,
     titled,
 )
@@ -27,7 +28,7 @@ _MARGIN = 0.08
 
 
 def disparity(
-    result: Result, *, measure: Literal["ratio", "difference"] = "ratio", max_groups: int = 20
+    result: Table, *, measure: Literal["ratio", "difference"] = "ratio", max_groups: int = 20
 ) -> alt.VConcatChart:
     """Each group's ratio to the reference, or its difference, from a result of `disparity`.
 
@@ -37,7 +38,8 @@ def disparity(
     if measure not in _PARITY:
         raise OptionError(f'{as_given("measure", measure)} must be "ratio" or "difference".')
     drawn = [measure, f"{measure}_low", f"{measure}_high"]
-    frame, keys = opened(result, "disparity", ["metric", "n", *drawn, "p_value", "reference"])
+    gaps = opened(result, "disparity", [*drawn, "p_value", "reference"])
+    frame, keys = gaps.table, [key for key in gaps.keys if key != "metric"]
     groups = frame.group_by(*keys, "reference", maintain_order=True).agg(pl.col("p_value").min())
     rank = pl.col("p_value").fill_null(2).rank("ordinal")
     kept = groups.filter(rank <= whole("max_groups", max_groups, 1)).drop("p_value")
@@ -93,12 +95,9 @@ def _panel(metric: str, records: list[dict[str, Any]], measure: str, keys: str) 
     def x(field: str) -> alt.X:
         return alt.X(f"{field}:Q", title=measure).scale(domain=[left, right], nice=False, padding=6)
 
-    # The domain is spelled out, so that a row keeps its place whichever layers draw it.
     order = [record["name"] for record in sorted(records, key=lambda record: record["place"])]
     base = chart_of(map(marks, records)).encode(
-        y=alt.Y("name:N", title=keys)
-        .scale(domain=order)
-        .axis(labelLimit=340, grid=True, titleAngle=0, titleAlign="right", titleX=-7, titleY=-4),
+        y=row_axis(keys, order),
         tooltip=[alt.Tooltip("full:N", title="group"), "value:Q", "low:Q", "high:Q", "n:Q"],
     )
     point: dict[str, Any] = {"size": 60, "opacity": 1, "color": COLOURS[0]}

@@ -2,24 +2,25 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from polars_metrics._core.options import number, whole
+from polars_metrics._metrics.names import resolve
 from polars_metrics._metrics.signatures import IntoMetric
 from polars_metrics.plot._shared import (
     COLOURS,
     GREY,
-    Result,
+    Table,
     alt,
     chart_of,
-    in_order,
     left_out,
-    name_and_direction,
     name_of,
     opened,
-    opened_by_group,
+    opened_at,
+    row_axis,
     shortened,
     titled,
 )
@@ -27,19 +28,19 @@ from polars_metrics.plot._shared import (
 _VERDICTS = {
     "better": (COLOURS[0], "triangle-up"),
     "worse": (COLOURS[1], "triangle-down"),
-    "differs": (COLOURS[6], "diamond"),
-    "not significant": (GREY, "circle"),
+    "unclear": (GREY, "circle"),
 }
 
 
-def metric(result: Result, name: IntoMetric, *, max_groups: int = 40) -> alt.LayerChart:
+def metric(result: Table, name: IntoMetric, *, max_groups: int = 40) -> alt.LayerChart:
     """One metric for each row of a result of `evaluate` or `per_class`, the worst first.
 
     It draws the intervals if the result has them, and keeps the worst groups. For a metric of your
     own, pass the metric and not its name, so that the chart knows which direction is better.
     """
-    name, better = name_and_direction(name)
-    frame, keys, size = opened_by_group(result, name)
+    groups, name, better = opened_at(result, name)
+    groups = groups.readable()
+    frame, keys, size = groups.table, groups.keys, "support" if groups.kind == "per_class" else "n"
     defined = frame.drop_nulls(name)
     kept = defined.sort(name, descending=not better, maintain_order=True)
     kept = kept.head(whole("max_groups", max_groups, 1))
@@ -48,7 +49,7 @@ def metric(result: Result, name: IntoMetric, *, max_groups: int = 40) -> alt.Lay
     notes += _undefined(len(frame) - len(defined))
     records = [
         {"value": row[name], "low": row.get(f"{name}_low"), "high": row.get(f"{name}_high")}
-        | {"full": name_of(row[key] for key in keys), "n": row[size]}
+        | {"full": name_of(row[key] for key in keys), "n": row.get(size)}
         for row in kept.iter_rows(named=True)
     ]
     base = _rows(records, notes, name_of(keys) if keys else None, "n:Q")
@@ -60,16 +61,26 @@ def metric(result: Result, name: IntoMetric, *, max_groups: int = 40) -> alt.Lay
 
 
 def comparison(
-    result: Result, *, max_rows: int = 40, alpha: float = 0.05, metrics: Iterable[IntoMetric] = ()
+    result: Table,
+    *,
+    max_rows: int = 40,
+    alpha: float | None = None,
+    metrics: Iterable[IntoMetric] = (),
 ) -> alt.LayerChart:
-    """The differences in a result of `compare`, marked by whether `p_adjusted` is below `alpha`.
+    """The differences in a result of `compare`, each marked with its `verdict`.
 
-    It keeps the rows with the strongest evidence. `metrics` are your own metrics in the result,
-    whose direction the chart must know to call a difference better or worse.
+    It keeps the rows with the strongest evidence. `alpha` judges them again, by whether
+    `p_adjusted` is below it. That needs your own metrics in `metrics`, for their direction.
     """
-    frame, keys = opened(result, "compare", ["model", "metric", "difference", "p_adjusted"])
-    keys, alpha = [*keys, "model", "metric"], number("alpha", alpha, 0, 1)
-    directions = dict(map(name_and_direction, [*frame["metric"].unique(), *metrics]))
+    compared = opened(result, "compare", ["difference", "ci_low", "ci_high", "verdict", "level"])
+    compared.require(["p_value", "p_adjusted"], "this chart")
+    if alpha is None:
+        alphas = sorted(1 - compared.table["level"].unique())
+    else:
+        alphas = [number("alpha", alpha, 0, 1)]
+        compared = replace(compared, metrics=[resolve(own) for own in metrics])
+        compared = compared.with_verdicts(1 - alphas[0], pl.col("p_adjusted"))
+    frame, keys = compared.table, compared.keys
     defined = frame.drop_nulls("difference")
     rank = pl.col("p_value").fill_null(2).rank("ordinal")
     kept = defined.filter(rank <= whole("max_rows", max_rows, 1))
@@ -78,12 +89,13 @@ def comparison(
     records = [
         {"value": row["difference"], "low": row["ci_low"], "high": row["ci_high"]}
         | {"full": name_of(row[key] for key in keys), "p_adjusted": row["p_adjusted"]}
-        | {"verdict": _verdict(row, alpha, directions[row["metric"]])}
+        | {"verdict": row["verdict"]}
         for row in kept.iter_rows(named=True)
     ]
     verdicts = [v for v in _VERDICTS if any(record["verdict"] == v for record in records)]
     colours, shapes = ([_VERDICTS[verdict][part] for verdict in verdicts] for part in (0, 1))
-    legend = alt.Legend(title=f"at p_adjusted < {alpha:g}", orient="bottom")
+    limits = " or ".join(f"{limit:g}" for limit in alphas)
+    legend = alt.Legend(title=f"at p_adjusted < {limits}", orient="bottom")
     base = _rows(records, notes, name_of(keys), "p_adjusted:Q")
     colour = alt.Color("verdict:N", legend=legend).scale(domain=verdicts, range=colours)
     points = base.mark_point(filled=True, size=80, opacity=1).encode(
@@ -97,14 +109,6 @@ def comparison(
     return alt.LayerChart(layer=[zero, bars, points], width=420, title=title)
 
 
-def _verdict(row: dict[str, Any], alpha: float, higher_is_better: bool | None) -> str:
-    if row["p_adjusted"] is None or row["p_adjusted"] >= alpha:
-        return "not significant"
-    if higher_is_better is None:
-        return "differs"
-    return "better" if (row["difference"] > 0) == higher_is_better else "worse"
-
-
 def _undefined(count: int) -> list[str]:
     return [f"{count:,} with no defined value left out."] if count else []
 
@@ -115,10 +119,8 @@ def _rows(
     names = shortened([record["full"] for record in records], 48)
     if unbounded := sum(record["high"] == math.inf for record in records):
         notes.append(f"{unbounded:,} unbounded intervals are not drawn.")
-    chart = chart_of(r | {"name": names[place], "place": place} for place, r in enumerate(records))
+    chart = chart_of(record | {"name": name} for record, name in zip(records, names, strict=True))
     return chart.encode(
-        y=alt.Y("name:N", sort=in_order(), title=title).axis(
-            labelLimit=340, grid=True, titleAngle=0, titleAlign="right", titleX=-7, titleY=-4
-        ),
+        y=row_axis(title, names),
         tooltip=[alt.Tooltip("full:N", title="group"), "value:Q", "low:Q", "high:Q", extra],
     )

@@ -6,30 +6,32 @@ from typing import Any
 import polars as pl
 
 from polars_metrics._core.options import whole
+from polars_metrics._engine.result import Result
+from polars_metrics._verbs.grid import NO_ANSWER, classes_in_order
 from polars_metrics.plot._shared import (
-    Result,
+    Table,
     alt,
     chart_of,
     largest_groups,
     name_of,
-    opened,
     shortened,
     titled,
 )
 
 _MASS, _WHOLE = "\1mass", "\1whole"
-_OTHERS, _CONFUSED, _NO_ANSWER = "(all others)", "(others, confused)", "(no answer)"
+_OTHERS, _CONFUSED = "(all others)", "(others, confused)"
 _WHOLES = {"truth": "true class", "predicted": "predicted class", "all": "all rows"}
 
 
-def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) -> alt.FacetChart:
-    """A heatmap for each group in a result of `confusion`.
+def confusion(result: Table, *, max_groups: int = 12, max_classes: int = 20) -> alt.FacetChart:
+    """A heatmap for each group in a result of `confusion`, or in a column `confusion_matrix`.
 
     A cell's text is its rows, or their weight. Its colour is its `share` if the result has one, and
     else its share of the true class. It keeps the largest groups, and the classes of the largest
     confusions.
     """
-    cells, keys = opened(result, "confusion", ["truth", "predicted", "count"])
+    matrix = Result.of(result).cells().readable()
+    cells, keys = matrix.table, [key for key in matrix.keys if key not in ("truth", "predicted")]
     is_weighted, has_share = (name in cells.columns[len(keys) :] for name in ("weight", "share"))
     cells = cells.with_columns(pl.col("weight" if is_weighted else "count").alias(_MASS))
     within = _normalized_by(cells, keys) if has_share else "truth"
@@ -47,10 +49,14 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
     is_confused = (
         len(shown.filter(*merged, pl.col("truth") != pl.col("predicted"), pl.col("count") > 0)) > 0
     )
-    notes += [f"Errors between merged classes are in {_CONFUSED}."] * is_confused
-    notes += ["Cells are sums of weights."] * is_weighted
-    others = [_OTHERS] * (len(classes) < total)
-    extras = [*others, *[_CONFUSED] * is_confused, *[_NO_ANSWER] * shown["predicted"].has_nulls()]
+    extras = [_OTHERS] if len(classes) < total else []
+    if is_confused:
+        extras.append(_CONFUSED)
+        notes.append(f"Errors between merged classes are in {_CONFUSED}.")
+    if shown["predicted"].has_nulls():
+        extras.append(NO_ANSWER)
+    if is_weighted:
+        notes.append("Cells are sums of weights.")
     full_names = [name_of([label]) for label in classes.to_list()] + extras
     names = shortened(full_names, 24)
 
@@ -84,7 +90,7 @@ def confusion(result: Result, *, max_groups: int = 12, max_classes: int = 20) ->
     dark = alt.when(alt.datum.share > 0.55).then(alt.value("white")).otherwise(alt.value("black"))
     text = base.mark_text(fontSize=11 if step > 32 else 9).encode(text="text:N", color=dark)
     layers = alt.LayerChart(layer=[tiles, text], width=alt.Step(step), height=alt.Step(step))
-    facet = alt.Facet("group:N", title=name_of(keys) if keys else None, sort=list(groups))
+    facet = alt.Facet("group:N", title=name_of(keys) if keys else None, sort=None)
     return layers.facet(
         facet.sort(field="place", op="min").header(
             labelLimit=max(150, step * len(names)), labelExpr="datum.value" if keys else "''"
@@ -137,7 +143,7 @@ def _grid(
     wholes: dict[int, dict[Any, float]] = defaultdict(dict)
     for truth, predicted, amount, total in cells.select("truth", "predicted", _MASS, _WHOLE).rows():
         row = places.get(truth, others)
-        column = extra[_NO_ANSWER] if predicted is None else places.get(predicted, others)
+        column = extra[NO_ANSWER] if predicted is None else places.get(predicted, others)
         if row == column and truth != predicted and predicted is not None and confused:
             column = confused
         amounts[row, column] += amount
@@ -167,9 +173,7 @@ def _classes(cells: pl.DataFrame, most: int) -> tuple[pl.Series, int]:
     )
     labels = errors["label"]
     if len(labels) <= most:
-        # Only a result with every cell has an order of its own, from labels=.
-        is_full = cells["predicted"].count() % max(1, len(labels) ** 2) == 0
-        return (labels if is_full else labels.sort()), len(labels)
+        return classes_in_order(cells), len(labels)
     confusions = (
         cells.filter(is_wrong, pl.col("predicted").is_not_null(), pl.col(_MASS) > 0)
         .group_by("truth", "predicted", maintain_order=True)

@@ -3,15 +3,13 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.text import label_text
-from polars_metrics._core.totals import readable_keys
-from polars_metrics._metrics.names import metric_named, resolve
+from polars_metrics._engine.result import Result
 from polars_metrics._metrics.signatures import IntoMetric
 
 try:
@@ -27,50 +25,36 @@ __all__ = ["alt"]
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 DASHES = [[1, 0], [6, 3], [2, 2], [8, 3, 2, 3], [12, 4], [4, 4], [1, 3]]
 GREY = "#6b6b6b"
-Result = pl.DataFrame | pl.LazyFrame
+Table = pl.DataFrame | pl.LazyFrame
+_MISREAD = re.compile(
+    r"if|constructor|valueOf|to(Locale)?String|hasOwnProperty|isPrototypeOf|propertyIsEnumerable"
+    r"|__\w+__"
+)
+"""Vega takes a title that is one of these words of JavaScript for a variable, and fails."""
+_INVISIBLE = "\u2060"
 
 
-def collected(result: Result) -> pl.DataFrame:
-    if not isinstance(result, Result):
-        raise OptionError(f"a chart takes a verb's result as a Polars frame, not {type(result)}.")
-    return result.lazy().collect()
-
-
-def opened(result: Result, verb: str, columns: Sequence[str]) -> tuple[pl.DataFrame, list[str]]:
-    """The result and its keys, which are the columns before the first of `columns`.
-
-    A total's key reads `(all)`.
-    """
-    frame = collected(result)
-    if lacking := [name for name in columns if name not in frame.columns]:
+def opened(table: Table, verb: str, columns: Sequence[str]) -> Result:
+    """The result of this verb, in which a total's key reads `(all)`."""
+    result = Result.of(table)
+    if result.kind != verb:
         raise OptionError(
-            f"this chart draws a result of {verb} with the column {lacking[0]!r}, "
-            f"but the columns are {', '.join(frame.columns)}."
+            f"this chart draws a result of {verb}, but the columns are "
+            f"{', '.join(result.table.columns)}."
         )
-    return readable_keys(frame, frame.columns[: frame.columns.index(columns[0])])
+    result.require(columns, "this chart")
+    return result.readable()
 
 
-def opened_by_group(result: Result, name: str) -> tuple[pl.DataFrame, list[str], str]:
-    """As `opened`, for `evaluate` or `per_class`, with the column that has each row's size."""
-    result = collected(result)
-    size = "support" if "support" in result.columns and "n_missing" not in result.columns else "n"
-    return *opened(result, "evaluate or per_class", [size, name]), size
-
-
-def name_and_direction(metric: IntoMetric) -> tuple[str, bool | None]:
-    """A metric's column, and whether higher is better.
-
-    A name has a direction only if a built-in metric can have exactly that name. A user's
-    `cost_weighted` is not the built-in `cost`, which takes no average.
-    """
-    if not isinstance(metric, str):
-        own = resolve(metric)
-        return own.name, own.higher_is_better
-    if known := metric_named(metric):
-        names = (replace(known, average=average).name for average in known.averages)
-        if metric in names:
-            return metric, known.higher_is_better
-    return metric, None
+def opened_at(table: Table, metric: IntoMetric) -> tuple[Result, str, bool | None]:
+    """A result of `evaluate` or `per_class`, the metric's column, and whether higher is better."""
+    result = Result.of(table, [] if isinstance(metric, str) else [metric])
+    name = metric if isinstance(metric, str) else result.metrics[0].name
+    if result.kind not in ("evaluate", "per_class"):
+        raise OptionError(f"this chart draws a result of evaluate or per_class, not {result.kind}.")
+    result.require([name], "this chart")
+    known = result.metric(name)
+    return result, name, known.higher_is_better if known else None
 
 
 def line_legend(keys: Sequence[str], names: Iterable[str]) -> alt.Legend | None:
@@ -90,11 +74,14 @@ def line_legend(keys: Sequence[str], names: Iterable[str]) -> alt.Legend | None:
 
 
 def name_of(values: Iterable[object]) -> str:
-    """Altair saves a chart in a script element, unescaped. An invisible mark keeps text from
-    ending that element.
+    """A group's name, with an invisible mark wherever a browser could take it for code.
+
+    Altair saves a chart in a script element, unescaped, so text must not end that element.
     """
     name = " / ".join(map(label_text, values)) or "all rows"
-    return re.sub("(?i)<(?=/script|!--)", "<\u2060", name)
+    if _MISREAD.fullmatch(name):
+        return name + _INVISIBLE
+    return re.sub("(?i)<(?=/script|!--)", "<" + _INVISIBLE, name)
 
 
 def shortened(names: Sequence[str], width: int) -> list[str]:
@@ -108,7 +95,7 @@ def shortened(names: Sequence[str], width: int) -> list[str]:
 
 
 def largest_groups(
-    frame: pl.DataFrame, keys: list[str], size: pl.Expr, most: int
+    frame: pl.DataFrame, keys: Sequence[str], size: pl.Expr, most: int
 ) -> tuple[dict[str, tuple[str, pl.DataFrame]], list[str]]:
     """Each kept group's full name and rows under its short name, and a note on the others."""
     if not keys:
@@ -142,5 +129,10 @@ def titled(text: str, notes: Sequence[str]) -> alt.TitleParams:
     )
 
 
-def in_order() -> alt.EncodingSortField:
-    return alt.EncodingSortField("place", op="min")
+def row_axis(title: str | None, names: Sequence[str]) -> alt.Y:
+    """A row for each name. The order is spelled out, so it holds whichever layers draw a row."""
+    return (
+        alt.Y("name:N", title=title)
+        .scale(domain=list(names))
+        .axis(labelLimit=340, grid=True, titleAngle=0, titleAlign="right", titleX=-7, titleY=-4)
+    )

@@ -1,6 +1,7 @@
 """A metric over time, one line for each group."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -12,15 +13,13 @@ from polars_metrics._metrics.signatures import IntoMetric
 from polars_metrics.plot._shared import (
     COLOURS,
     DASHES,
-    Result,
+    Table,
     alt,
     chart_of,
-    collected,
     left_out,
     line_legend,
-    name_and_direction,
     name_of,
-    opened_by_group,
+    opened_at,
     shortened,
     titled,
 )
@@ -31,7 +30,7 @@ _MOST_POINTS, _MOST_MARKED = 400, 60
 
 
 def trend(
-    result: Result, name: IntoMetric, *, time: str | None = None, max_groups: int = 7
+    result: Table, name: IntoMetric, *, time: str | None = None, max_groups: int = 7
 ) -> alt.LayerChart:
     """One metric in time order, from a result of `evaluate` or `per_class`, with its interval band.
 
@@ -39,12 +38,14 @@ def trend(
     text such as `2026-03-02`, `2026-W09` or `2026-03`. The other keys make the lines, and those
     with the worst values are kept.
     """
-    column, better = name_and_direction(name)
-    result = collected(result)
-    for key in [time] if time else [key.name for key in result if _is_time(key)]:
-        if f"{key}_total" in result.columns:  # A total over time has no place on the axis.
-            result = result.filter(~result[f"{key}_total"]).drop(f"{key}_total")
-    frame, keys, _ = opened_by_group(result, column)
+    groups, column, better = opened_at(result, name)
+    for key in groups.totals:
+        if key == time or (time is None and _is_time(groups.table[key])):
+            # A total over time has no place on the axis.
+            table = groups.table.filter(~groups.table[f"{key}_total"]).drop(f"{key}_total")
+            groups = replace(groups, table=table)
+    groups = groups.readable()
+    frame, keys = groups.table, list(groups.keys)
     time, places = _time_axis(frame, keys, time)
     others = [key for key in keys if key != time]
 
