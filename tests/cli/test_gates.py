@@ -7,71 +7,7 @@ import polars as pl
 import pytest
 
 import polars_metrics as pm
-from polars_metrics._gates.rules import parse_rule, why_broken, why_unjudged, why_worse
-
-COMPARED = {
-    "metric": "roc_auc",
-    "baseline_value": 0.8,
-    "candidate_value": 0.85,
-    "difference": 0.05,
-    "ci_low": -0.06,
-    "p_adjusted": 1.0,
-    "max_error": 0.1,
-    "p_if_worst": 1.0,
-}
-
-
-def broken(row, rule):
-    return list(filter(None, [why_broken(parse_rule(rule), row, ())]))
-
-
-@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "ks"])
-def test_a_rule_judges_the_unfavourable_end(name):
-    row = {"n": 9, name: 0.8, f"{name}_max_error": 0.25, f"{name}_low": 0.5}
-    passing = [">=0.55", "<=1", "_low>=0.5", "_max_error<=0.25"]
-    assert [rule for rule in passing if broken(row, name + rule)] == []
-    assert all(broken(row, name + rule) for rule in (">=0.56", ">0.55", "<=0.9", "==0.8"))
-    assert "is 0.8 in bins, but may be 0.55" in broken(row, f"{name}>=0.7")[0]
-    assert "unknown error" in broken(row | {f"{name}_max_error": None}, f"{name}>=0")[0]
-
-
-def test_rules_on_a_comparison_use_its_max_error():
-    failing = ["difference>=0", "baseline_value<=0.85", "candidate_value>=0.8", "p_adjusted>0.05"]
-    assert all(broken(COMPARED, rule) for rule in failing)
-    passing = ["difference>=-0.05", "candidate_value>=0.75", "ci_low>=-0.06"]
-    assert [rule for rule in passing if broken(COMPARED, rule)] == []
-    for exact in ({"max_error": 0.0}, {"metric": "recall", "max_error": None}):
-        assert [rule for rule in failing if broken(COMPARED | exact, rule)] == []
-
-
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({}, None),
-        ({"p_if_worst": 0.06}, None),
-        ({"p_if_worst": 0.01}, "the bins are too coarse to rule out a loss"),
-        ({"difference": -0.2, "p_adjusted": 0.01, "p_if_worst": 0.001}, "worse by 0.2"),
-        ({"difference": 0.2, "p_adjusted": 0.01}, None),
-        ({"p_if_worst": None}, "the comparison is undefined"),
-        ({"metric": "recall", "max_error": None, "p_if_worst": None}, None),
-    ],
-)
-def test_bins_cannot_hide_a_loss(changes, message):
-    found = list(filter(None, [why_worse(COMPARED | changes, 0.95, ())]))
-    assert [message in failure for failure in found] == [True] * bool(message)
-
-
-@pytest.mark.parametrize(
-    "row",
-    [
-        {"n": 7, "n_missing": 3},
-        {"n": 10, "n_missing": 0, "n_scored": 7},
-        {"n": 7, "n_missing": 3, "n_scored": 10},
-        {"n": 7, "n_missing": 0, "missing_share": 0.1 + 0.2},
-    ],
-)
-def test_missing_rows_are_held_against_the_allowance(row):
-    assert [bool(why_unjudged(row, s)) for s in (0, 0.29, 0.3)] == [True, True, False]
+from polars_metrics._gates.rules import parse_rule
 
 
 def test_a_result_without_its_counts_cannot_pass():
@@ -156,45 +92,6 @@ def test_compare_does_not_approve_a_model_that_only_bins_favour(run):
     line = "compare a.parquet --model m --baseline old --metric roc_auc"
     assert "too coarse to rule out a loss" in run(f"{line} --fail-if-worse").err
     assert "in bins, but may be" in run(f"{line} --require difference>=0").err
-
-
-DISPARITY = {"metric": "roc_auc", "value": 0.6, "reference_value": 0.8, "difference": -0.2}
-DISPARITY |= {"ratio": 0.75, "ratio_low": 0.5, "max_error": 0.1}
-
-
-@pytest.mark.parametrize(
-    ("passing", "failing"),
-    [
-        ("value>=0.5", "value>=0.51"),
-        ("reference_value<=0.9", "reference_value<=0.89"),
-        ("difference>=-0.3", "difference>=-0.29"),
-        ("ratio>=0.625", "ratio>=0.63"),
-        ("ratio<=0.875", "ratio<=0.87"),
-        ("ratio_low>=0.5", "ratio_low>0.5"),
-    ],
-)
-def test_the_error_of_bins_reaches_a_disparity(passing, failing):
-    assert (len(broken(DISPARITY, passing)), len(broken(DISPARITY, failing))) == (0, 1)
-
-
-def test_a_ratio_is_unbounded_if_its_reference_may_be_zero():
-    row = DISPARITY | {"metric": "ks", "reference_value": 0.1, "ratio": 6.0}
-    assert "may be inf" in broken(row, "ratio<=1000")[0]
-    assert (len(broken(row, "ratio>=3")), len(broken(row, "ratio>=3.1"))) == (0, 1)
-    assert "unknown error" in broken(row | {"max_error": None}, "ratio>=0")[0]
-    assert broken(row | {"metric": "recall", "max_error": None}, "ratio==6") == []
-
-
-def test_bins_never_pass_a_disparity_that_exact_scores_fail():
-    random = np.random.default_rng(1)
-    rows = pl.DataFrame({"g": random.integers(0, 6, 600), "y": random.integers(0, 2, 600)})
-    rows = rows.with_columns(s=(pl.Series(random.random(600)) + pl.col("y") * 0.3) / 1.3)
-    options = {"group": "g", "metrics": ["roc_auc"]}
-    exact, binned = (pm.disparity(rows, "y", "s", bins=b, **options) for b in (None, 8))
-    for truth, row in zip(exact.to_dicts(), binned.to_dicts(), strict=True):
-        for name in ("value", "reference_value", "difference", "ratio"):
-            assert broken(row, f"{name}>={truth[name] + 1e-9}")
-            assert broken(row, f"{name}<={truth[name] - 1e-9}")
 
 
 @pytest.mark.parametrize("name", ["ndcg_10", "recall_at_fpr_0.01", "recall_at_fpr_1e-05_low"])

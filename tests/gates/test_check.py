@@ -1,7 +1,6 @@
 """`pm.check`, `--min-rows`, and the verdict in Markdown, JSON and CSV."""
 
 import json
-import pickle
 
 import polars as pl
 import pytest
@@ -9,6 +8,7 @@ from markdown_it import MarkdownIt
 from polars.testing import assert_frame_equal
 
 import polars_metrics as pm
+from support.gates import failures, reasons
 
 ROWS = pl.DataFrame(
     {
@@ -18,12 +18,6 @@ ROWS = pl.DataFrame(
         "gaps": [1, 0] * 19 + [None] * 6,
     }
 )
-
-
-def failures(result, *rules, **options):
-    with pytest.raises(pm.GateError) as caught:
-        pm.check(result, *rules, **options)
-    return pickle.loads(pickle.dumps(caught.value)).failures
 
 
 def test_it_returns_the_result_or_a_table_of_failures():
@@ -39,14 +33,16 @@ def test_it_returns_the_result_or_a_table_of_failures():
 @pytest.mark.parametrize("frame", [ROWS, ROWS.lazy()])
 @pytest.mark.parametrize("verb", [pm.evaluate, pm.per_class])
 def test_missing_rows_fail_it(verb, frame):
-    result = verb(frame, "y", "gaps", by="g")
+    asked = {"metrics": ["missing_share"]} if verb is pm.evaluate else {}
+    result = verb(frame, "y", "gaps", by="g", **asked)
     assert "missing rows" in failures(result, "tp>=0", allow_missing=0.05)["rule"]
     assert failures(result, "tp>=0", min_rows=5)["g"].unique().to_list() == ["big"]
     assert len(pm.check(result, "tp>=0", min_rows=5, allow_missing=0.05))
 
 
 def test_a_result_that_lost_its_counts_is_not_taken_on_trust():
-    for result in (pm.per_class(ROWS, "y", "gaps").head(1), pm.evaluate(ROWS, "y", "gaps")[:, 2:]):
+    for result in (pm.per_class(ROWS, "y", "gaps").head(1), pm.evaluate(ROWS, "y", "gaps")):
+        result = result.drop("n", "n_missing", "missing_share", strict=False)
         with pytest.raises(pm.OptionError, match="does not say how many rows are missing"):
             pm.check(result, "recall>=0.9")
         assert len(pm.check(result, "recall>=0.9", allow_missing=1)) == 1
@@ -71,7 +67,8 @@ def test_fail_if_worse_knows_a_users_direction():
 
     rows = ROWS.with_columns(never=0)
     result = pm.compare(rows, "y", ["p", "never"], baseline="p", metrics=[recall])
-    assert failures(result, fail_if_worse=True)["rule"].to_list() == ["not worse"]
+    with pytest.raises(pm.OptionError, match="Pass a metric of your own"):
+        pm.check(result, fail_if_worse=True)
     assert pm.check(result, fail_if_worse=True, metrics=[recall]) is result
 
 
@@ -131,3 +128,45 @@ def test_min_rows_counts_units_whether_or_not_rows_are_missing():
     result = pm.evaluate(rows, "y", "p", by="g", per="user", metrics=["recall"])
     assert result.select("n", "n_missing").rows() == [(200, 0), (5, 100)]
     assert len(pm.check(result, "recall>=0.9", min_rows=100)) == 2
+
+
+@pytest.mark.parametrize("verb", ["evaluate", "per_class", "compare", "disparity", "report"])
+def test_a_rare_class_cannot_hide_in_the_allowance(verb):
+    rows = pl.select(y=pl.int_range(1000) < 20).with_columns(g="y", old="y")
+    rows = rows.with_columns(p=pl.when(pl.row_index() >= 19).then("y"))
+    gate = {"allow_missing": 0.02}
+    if verb == "report":
+        said = pm.report(rows, "y", "p", metrics="recall", require="recall>=0.99", **gate)
+        assert "missing_share" in said.verdict.messages[0]
+        return
+    both = pl.concat([rows.with_columns(g=1), rows.with_columns(g=2)])
+    result = {
+        "evaluate": lambda: pm.evaluate(rows, "y", "p", metrics=["recall", "missing_share"]),
+        "per_class": lambda: pm.per_class(rows, "y", "p"),
+        "compare": lambda: pm.compare(rows, "y", ["old", "p"], baseline="old", metrics="recall"),
+        "disparity": lambda: pm.disparity(both, "y", "p", group="g", metrics="recall"),
+    }[verb]()
+    assert set(failures(result, "n>0", **gate)["rule"]) == {"missing rows"}
+
+
+@pytest.mark.parametrize(
+    ("metric", "rule", "y", "p"),
+    [("mape", "mape<=0.1", 0.0, 1000.0), ("precision", "precision>=0.9", 1.0, 0.0)],
+)
+@pytest.mark.parametrize("options", [{}, {"allow_missing": 0.5}, {"min_rows": 50}])
+def test_units_without_a_value_fail_it(metric, rule, y, p, options):
+    rows = pl.DataFrame({"u": range(100), "y": [1.0] + [y] * 99, "p": [1.0] + [p] * 99})
+    (reason,) = reasons(pm.evaluate(rows, "y", "p", per="u", metrics=metric), rule, **options)
+    assert reason.startswith("99% of the")
+
+
+def test_per_class_sees_a_group_that_has_no_class():
+    found = failures(pm.per_class(ROWS, "y", "gaps", by="g").clone(), "fn==0", allow_missing=0.5)
+    assert set(found["g"]) == {"tiny"}
+    assert "100% of the rows (4 of 4)" in found.filter(rule="missing rows")["reason"].item()
+
+
+@pytest.mark.parametrize("verb", [pm.confusion, pm.tally])
+def test_cells_are_no_result_to_gate(verb):
+    with pytest.raises(pm.OptionError, match="how many rows are missing"):
+        pm.check(verb(ROWS, "y", "gaps"), "count>0")

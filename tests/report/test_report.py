@@ -9,6 +9,7 @@ import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
+import altair as alt
 import duckdb
 import numpy as np
 import polars as pl
@@ -109,6 +110,8 @@ COMPARED = "--model model_version --on example_id --metric recall"
         ("--fail-if-missing", 0),
         (f"{COMPARED} --baseline v1 --fail-if-worse", 0),
         (f"{COMPARED} --baseline v2 --by segment --totals segment --fail-if-worse", 1),
+        (f"{COMPARED} --baseline v1 --by segment --margin 0.01", 0),
+        (f"{COMPARED} --baseline v2 --by segment --margin recall=0.01", 1),
         (f"{COMPARED} --baseline v1 --require ci_low>=0.05", 1),
         (f"{COMPARED} --baseline v1 --where score>0.01 --fail-if-worse", 1),
         ("--predicted p --column p=score>0.99 --baseline flagged --metric f1 --fail-if-worse", 1),
@@ -170,7 +173,7 @@ def test_changes_follow_each_metrics_own_direction():
     assert f"interval of the change: {caught['ci_low']:.3f} to {caught['ci_high']:.3f}" in said
     assert "Worse cost fell from" in said
     assert "The share of positive rows that we catch. Higher is better." in said
-    assert re.search("Not distinguishable fpr .* does not mean equal", said)
+    assert re.search("Unclear fpr .* does not mean equal", said)
     shown, _, hidden = section(page.html, "Against the baseline").partition("<details>")
     assert [row[0] for row in table_rows(hidden)] == ["fpr"]
     assert {row[0] for row in table_rows(shown)} == {"fnr", "cost"}
@@ -341,6 +344,7 @@ def test_the_detectors_fail_writers_who_are_not_native(data):
     [
         ({"model": "model_version"}, "model= is for comparing models. Name the baseline="),
         ({"fail_if_worse": True}, "fail_if_worse= is for comparing models"),
+        ({"margin": 0}, "margin= is for comparing models"),
         ({"min_rows": 5}, "min_rows= loosens require="),
         ({"baseline": "v1", "fp_cost": 1, **MODELS}, "fp_cost= cannot apply to a comparison"),
         ({"baseline": "v1", "require": "recall>0.9", **MODELS}, "each row of the comparison"),
@@ -434,12 +438,73 @@ def test_the_answer_fits_the_first_screen(chromium, tmp_path):
 
 
 def test_a_pass_on_thin_data_says_that_a_large_loss_is_possible():
-    rows = pl.DataFrame({"y": 1, "old": [1] * 20, "new": [0] * 4 + [1] * 16})
+    rows = pl.DataFrame({"y": 1, "old": [1] * 20, "new": [0] * 3 + [1] * 17})
     page = pm.report(
         rows, "y", ["old", "new"], baseline="old", metrics=["recall"], fail_if_worse=True
     )
     assert page.verdict.passed
-    assert "But recall may be much worse" in first_screen(page.html)
+    loss = -page.comparison["ci_low"].item()
+    said = f"model=new, metric=recall: the 95% interval allows a loss of up to {loss:.4g}."
+    assert page.verdict.notes == [said]
+    assert said in first_screen(page.html)
+
+
+def test_with_min_rows_the_page_shows_the_verdicts_of_its_gate():
+    rows = pl.DataFrame({"g": [0] * 200 + [*range(1, 61)] * 3, "y": 1, "old": 1})
+    rows = rows.with_columns(new=pl.row_index() >= 9)
+    options = {"baseline": "old", "by": "g", "metrics": "recall"}
+    assert set(pm.compare(rows, "y", ["old", "new"], **options)["verdict"]) == {"unclear"}
+    page = pm.report(rows, "y", ["old", "new"], fail_if_worse=True, min_rows=100, **options)
+    assert page.comparison.filter(verdict="worse")["g"].to_list() == [0]
+    first = table_rows(section(page.html, "Against the baseline"))[0]
+    assert first[:4] == ["0", "recall", "worse", "failed"]
+
+
+def test_a_loss_that_no_single_group_shows_is_on_the_first_screen():
+    rows = pl.select(g=pl.int_range(400) // 8, y=1, old=1, new=0)
+    page = pm.report(rows, "y", ["old", "new"], baseline="old", by="g", metrics="accuracy")
+    assert "All groups together: worse on accuracy." in first_screen(page.html)
+
+
+def test_counts_give_the_page_of_the_rows_repeated():
+    rows = weekly(size=3000).with_columns(s=(pl.col("noise") + pl.col("y")) / 6)
+    counted = rows.group_by(rows.columns).len("times")
+    options = {"by": "segment", "features": "week", "score": "s", "require": "recall>0.7"}
+    expected = pm.report(rows, "y", "p", **options).html.partition("Required")[2]
+    page = pm.report(counted, "y", "p", count="times", **options)
+    assert page.html.partition("Required")[2] == expected
+
+
+@pytest.mark.parametrize("scale", [1, 1e-4, 100])
+def test_curves_keep_their_area_whatever_the_scores_range(monkeypatch, scale):
+    drawn, random = [], np.random.default_rng(0)
+    monkeypatch.setattr(markup, "_figure", lambda chart: drawn.append(chart) or markup.Html())
+    score = random.random(5000)
+    rows = pl.DataFrame({"y": random.random(5000) < score, "s": 0.5 + (score - 0.5) * scale})
+    page = pm.report(rows, "y", "s", metrics="roc_auc")
+    roc = pl.DataFrame(max(drawn[0].to_dict()["datasets"].values(), key=len))
+    area = np.trapezoid(roc["y"], roc["x"])
+    assert area == pytest.approx(page.groups["roc_auc"].item(), abs=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["constructor", "toString", "if", "__proto__"])
+def test_no_name_breaks_a_chart(name):
+    rows = LOG.with_columns(pl.col("segment").replace("small", name).alias(name))
+    page = pm.report(rows, "malignant", "flagged", score="score", by=name)
+    assert name in Page(section(page.html, "Confusion matrices")).texts
+
+
+@pytest.mark.slow
+def test_the_users_altair_settings_change_nothing():
+    def page():
+        made = pm.report(LOG, "malignant", "flagged", by="segment").html
+        return re.sub(r"(clip|gradient_)\d+", "", made)
+
+    expected = page()
+    with alt.theme.enable("dark"), alt.data_transformers.enable("vegafusion"):
+        assert page() == expected
+        assert (alt.theme.active, alt.data_transformers.active) == ("dark", "vegafusion")
 
 
 def test_units_without_a_value_are_counted_and_never_pass_as_searched():

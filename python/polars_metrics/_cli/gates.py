@@ -1,7 +1,6 @@
 """Applies the gates that a command's flags ask for."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import polars as pl
 
@@ -11,9 +10,8 @@ from polars_metrics._gates.rules import Rule
 from polars_metrics._gates.verdict import Gates, Verdict
 
 
-def gates_of(command: Command, rules: Sequence[Rule], options: dict[str, Any]) -> Gates:
-    worse_at = options.get("interval", 0.95) if command.fail_if_worse else None
-    return Gates(rules, command.allow_missing or 0, command.gated_rows or 0, worse_at)
+def gates_of(command: Command, rules: Sequence[Rule]) -> Gates:
+    return Gates(rules, command.allow_missing or 0, command.gated_rows or 0, command.fail_if_worse)
 
 
 def input_failures(command: Command, data: Input, doubts: Sequence[str]) -> list[str]:
@@ -33,12 +31,3 @@ def with_passed(result: pl.DataFrame, verdict: Verdict) -> pl.DataFrame:
     if any(failure.row is None for failure in verdict.failures):  # It fails as a whole.
         rows = pl.Series(name, [False] * len(rows), pl.Boolean)
     return result.with_columns(rows)
-
-
-def ungated_note(verdict: Verdict, gates: Gates) -> str | None:
-    if not (skipped := verdict.rows.count(None)):
-        return None
-    return (
-        f"{skipped:,} of the result's {len(verdict.rows):,} rows are not gated, because their "
-        f"groups are smaller than --min-rows {gates.min_rows}."
-    )

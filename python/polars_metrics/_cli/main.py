@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -22,11 +23,9 @@ from polars_metrics._core.errors import DtypeError, FileError, MetricsError, Opt
 from polars_metrics._core.totals import with_totals_named
 from polars_metrics._core.wording import on_command_line
 from polars_metrics._engine.verb import VERBS
-from polars_metrics._families.metric import Metric
 from polars_metrics._files.paths import find_files
 from polars_metrics._files.scratch import Scratch
 from polars_metrics._report.report import refuse_idle
-from polars_metrics._verbs.row_counts import sizes_beside
 
 DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _NO_ROWS = "the input has no rows"
@@ -93,22 +92,19 @@ def _run(command: Command, scratch: Scratch, terminal: Terminal) -> tuple[bytes 
         if kind == "html":
             page = report.report_of(command, data, options, rules, doubts, terminal)
             return page.html.encode(), page.verdict.messages if page.verdict else []
-        result = data.run(lambda rows: VERBS[verb].result(rows, **options)).table
+        made = data.run(lambda rows: VERBS[verb].result(rows, **options))
     except DtypeError as error:
         raise FileError(f"{data.name}: {error}") from None
 
-    names, sizes = command.given("by", "group"), sizes_beside(result)
+    names = command.given("by", "group")
     if command.has_model_columns and verb != "compare":
         names.insert(0, "model")
-    result = _in_natural_order(result, names, command.given("totals"))
+    made = replace(made, table=_in_natural_order(made.table, names, command.given("totals")))
+    asked = gates.gates_of(command, rules)
+    verdict = asked.judge(made).also(gates.input_failures(command, data, doubts))
+    result, failures = verdict.result.table, verdict.messages
     names += [name for name in _ROW_NAMES.get(command.name, []) if name in result.columns]
-    used = [metric for metric in options.get("metrics", ()) if isinstance(metric, Metric)]
-    asked = gates.gates_of(command, rules, options)
-    verdict = asked.judge(result, names, used, sizes).also(
-        gates.input_failures(command, data, doubts)
-    )
-    failures = verdict.messages
-    if note := gates.ungated_note(verdict, asked):
+    for note in verdict.notes:
         terminal.note(note)
 
     terminal.stage = "writing"

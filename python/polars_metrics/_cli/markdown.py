@@ -42,7 +42,7 @@ def markdown_text(
     columns = [
         (list(map(escaped, cells)), is_number) for cells, is_number in cells_of(result, keys)
     ]
-    if verdict is not None and verdict.rows:
+    if verdict is not None and len(verdict.rows):
         words = {True: "passed", False: "**failed**", None: "not gated"}
         columns.append((["gate", *(words[row] for row in verdict.rows)], False))
     header, *rows = (

@@ -21,27 +21,23 @@ def report_of(
     doubts: Sequence[str],
     terminal: Terminal,
 ) -> Report:
-    from polars_metrics._report.page import Setting, build
-    from polars_metrics._report.study import Study
+    from polars_metrics._report.page import build
 
-    study = Study(
+    page = build(
         data.rows,
         options,
-        [column(name) for name in command.given("features")],
-        gates.gates_of(command, rules, options),
+        gates.gates_of(command, rules),
+        features=[column(name) for name in command.given("features")],
+        title=command.title,
         has_defaults=not command.given("metrics")
         and (bool(command.define) or "metrics" not in options),
         runner=data.run,
+        origin=_origin(command, data),
+        notes=terminal.notes,
+        other_gates=["no row has a missing value"] * command.fail_if_missing,
+        input_failures=gates.input_failures(command, data, doubts),
     )
-    setting = Setting(
-        command.title,
-        _origin(command, data),
-        terminal.notes,
-        ["no row has a missing value"] * command.fail_if_missing,
-        gates.input_failures(command, data, doubts),
-    )
-    page = build(study, setting)
-    if page.verdict and (note := gates.ungated_note(page.verdict, study.gates)):
+    for note in page.verdict.notes if page.verdict else ():
         terminal.note(note)
     return page
 

@@ -1,6 +1,6 @@
 """Keys with totals, for people to read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -9,30 +9,25 @@ from polars_metrics._core.text import label_text
 TOTAL = "(all)"
 
 
-def readable_keys(result: pl.DataFrame, keys: Sequence[str]) -> tuple[pl.DataFrame, list[str]]:
-    """The result `with_totals_named` wherever it has the flags of totals, and its other keys."""
-    totals = [
-        key
-        for key in keys
-        if result.schema.get(f"{key}_total") == pl.Boolean
-        and not result[f"{key}_total"].has_nulls()
-        and result[key].filter(result[f"{key}_total"]).is_null().all()
-    ]
-    result = with_totals_named(result, totals)
-    return result, [key for key in keys if key in result.columns]
-
-
-def with_totals_named(result: pl.DataFrame, totals: Sequence[str]) -> pl.DataFrame:
-    """For people to read: these keys as text, which is `(all)` in a total, without their flags."""
-
-    def text(value: object, is_total: bool) -> str | None:
-        if is_total:
-            return TOTAL
-        if value is None or isinstance(value, str):
-            return f'"{value}"' if value == TOTAL else value
-        return label_text(value)
-
+def with_totals_named(table: pl.DataFrame, totals: Sequence[str]) -> pl.DataFrame:
+    """These keys as text, which is `(all)` in a total, and without their flags."""
     for key in totals:
-        texts = list(map(text, result[key].to_list(), result[f"{key}_total"].to_list()))
-        result = result.with_columns(pl.Series(key, texts, pl.String)).drop(f"{key}_total")
-    return result
+        texts = list(map(_text, table[key].to_list(), table[f"{key}_total"].to_list()))
+        table = table.with_columns(pl.Series(key, texts, pl.String)).drop(f"{key}_total")
+    return table
+
+
+def keys_with_totals_named(keys: Mapping[str, object], totals: Sequence[str]) -> dict[str, object]:
+    """The same for the keys of one row."""
+    named = dict(keys)
+    for key in totals:
+        named[key] = _text(named[key], named.pop(f"{key}_total"))
+    return named
+
+
+def _text(value: object, is_total: object) -> str | None:
+    if is_total:
+        return TOTAL
+    if value is None or isinstance(value, str):
+        return f'"{value}"' if value == TOTAL else value
+    return label_text(value)

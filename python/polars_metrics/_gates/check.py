@@ -1,19 +1,16 @@
 """`pm.check`: the command line's gates, for a pipeline in Python."""
 
-from collections.abc import Iterable
-from itertools import takewhile
+import logging
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from polars_metrics._core.checks import collect
 from polars_metrics._core.errors import GateError, OptionError
-from polars_metrics._core.options import Options, number, whole
-from polars_metrics._core.wording import advice
+from polars_metrics._core.options import Options
+from polars_metrics._engine.result import Result
 from polars_metrics._gates.rules import parse_rule
 from polars_metrics._gates.verdict import Gates, Verdict
-from polars_metrics._metrics.names import resolve
 from polars_metrics._metrics.signatures import IntoMetric
-from polars_metrics._verbs.row_counts import sizes_beside
 
 _MOST_LISTED = 10
 
@@ -24,31 +21,39 @@ def check(
     allow_missing: float = 0,
     min_rows: int = 0,
     fail_if_worse: bool = False,
-    interval: float = 0.95,
+    margin: float | Mapping[str, float] | None = None,
+    interval: float | None = None,
     metrics: Iterable[IntoMetric] = (),
 ) -> pl.DataFrame:
     """Return a verb's result if every row meets every rule, and otherwise raise `pm.GateError`.
 
     A row also fails if its value is undefined, if bins leave it in doubt, or if its group has
     missing rows. A lazy result is collected. The error's `failures` is a table of the failing
-    rows' keys, with `rule`, `value` and `reason`.
+    rows' keys, with `rule`, `value` and `reason`. A comparison that passes logs how large a loss
+    remains possible, at the level INFO of the logger `polars_metrics`.
 
     Parameters
     ----------
     result
-        What `evaluate`, `per_class`, `compare` or `disparity` returned.
+        What `evaluate`, `per_class`, `compare` or `disparity` returned. If `disparity` was given
+        no reference, a rule must hold with every group as the reference.
     rules
         Each is a column, one of `>= <= > < ==`, and a number, such as `"recall_low>=0.9"`.
     allow_missing
-        The share of a group's rows that may be missing or unpaired.
+        The largest `missing_share` that passes. `evaluate` gives that if `metrics=` names it.
     min_rows
-        Groups with fewer rows are not judged. If no group is left, the check fails.
+        Groups with fewer rows are not judged one by one. If no group is left, the check fails.
     fail_if_worse
-        For `compare`: fail where a candidate is significantly worse, or cannot be tested.
+        For `compare`: fail if a candidate is significantly worse, in a group or in all groups
+        together, if it cannot be tested, or if the evidence is too thin.
+    margin
+        For `compare`: the loss that is acceptable, as a number or as a dict with one for each
+        metric. A group fails if it is significantly worse and by more than this, and all groups
+        together fail if their interval allows a larger loss. It turns `fail_if_worse` on.
     interval
-        The confidence level for `fail_if_worse`.
+        The confidence level of the tests of `fail_if_worse`. By default it is the result's own.
     metrics
-        Your own metrics in the result, whose direction `fail_if_worse` must know.
+        Your own metrics in the result, whose direction and range `fail_if_worse` must know.
 
     Examples
     --------
@@ -62,57 +67,36 @@ def check(
     ...     print(error.failures.select("g", "rule", "value").rows())
     [('a', 'recall>=0.9', 0.5)]
     """
-    gates = gates_of(rules, allow_missing, min_rows, interval if fail_if_worse else None)
-    if not gates or not isinstance(result, pl.DataFrame | pl.LazyFrame):
-        raise OptionError(
-            "check needs a verb's result, and then one or more rules"
-            + advice(", or fail_if_worse=True.", ".")
-        )
-    sizes = sizes_beside(result)
-    table = collect(result) if isinstance(result, pl.LazyFrame) else result
-    keys = keys_of(table)
-    verdict = gates.judge(table, keys, [resolve(metric) for metric in metrics], sizes)
-    if verdict.passed:
-        return table
-    raise gate_error(verdict, table, keys)
+    level = Options.of(interval=interval).interval
+    parsed = [parse_rule(rule) for rule in rules]
+    gates = Gates(parsed, allow_missing, min_rows, fail_if_worse, margin, level)
+    if not gates:
+        raise OptionError("check needs one or more rules, fail_if_worse=True, or a margin=.")
+    table = result.collect() if isinstance(result, pl.LazyFrame) else result
+    verdict = gates.judge(Result.of(table, metrics))
+    if not verdict.passed:
+        raise _error(verdict)
+    for note in verdict.notes:
+        logging.getLogger("polars_metrics").info("gate passed: %s", note)
+    return table
 
 
-def gates_of(
-    rules: Iterable[str], allow_missing: float, min_rows: int, worse_at: float | None
-) -> Gates:
-    """From a Python caller's arguments."""
-    for rule in (rules := list(rules)):
-        if not isinstance(rule, str):
-            raise OptionError(f"a rule is text, such as 'recall>=0.9', not {type(rule).__name__}.")
-    return Gates(
-        [parse_rule(rule) for rule in rules],
-        number("allow_missing", allow_missing, 0, 1),
-        whole("min_rows", min_rows),
-        Options.of(interval=worse_at).interval,
-    )
-
-
-def keys_of(result: pl.DataFrame) -> list[str]:
-    """The columns that name a row: those before the first count or value."""
-    first = "support" if {"label", "support"} <= set(result.columns) else "n"
-    if first in result.columns:
-        keys = result.columns[: result.columns.index(first)]
-    else:
-        keys = list(takewhile(lambda name: not result[name].dtype.is_numeric(), result.columns))
-    return [key for key in keys if key != "conditions"]
-
-
-def gate_error(verdict: Verdict, result: pl.DataFrame, keys: list[str]) -> GateError:
-    places = pl.Series([failure.row for failure in verdict.failures], dtype=pl.UInt32)
+def _error(verdict: Verdict) -> GateError:
+    failures, result = verdict.failures, verdict.result
     facts = pl.DataFrame(
-        [(failure.rule, failure.value, failure.reason) for failure in verdict.failures],
+        [(failure.rule, failure.value, failure.reason) for failure in failures],
         {"rule": pl.String, "value": pl.Float64, "reason": pl.String},
         orient="row",
     )
-    named = [result[key].gather(places).alias(key + "_key" * (key in facts)) for key in keys]
-    messages = verdict.messages
-    lines = [
-        *messages[:_MOST_LISTED],
-        *[f"and {len(messages) - _MOST_LISTED:,} more"] * (len(messages) > _MOST_LISTED),
+    keys = [
+        pl.Series(
+            f"{key}_key" if key in facts else key,
+            [failure.keys.get(key) for failure in failures],
+            result.table[key].dtype,
+        )
+        for key in result.keys
     ]
-    return GateError("the gate failed:\n- " + "\n- ".join(lines), pl.DataFrame([*named, *facts]))
+    lines = verdict.messages
+    if len(lines) > _MOST_LISTED:
+        lines[_MOST_LISTED:] = [f"and {len(lines) - _MOST_LISTED:,} more"]
+    return GateError("the gate failed:\n- " + "\n- ".join(lines), pl.DataFrame([*keys, *facts]))

@@ -1,51 +1,33 @@
-"""Applies a set of gates to every row of a result."""
+"""Applies a set of gates to a result. `pm.check`, the report and the command all come here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import polars as pl
 
 from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import number, whole
 from polars_metrics._core.text import group_text
-from polars_metrics._core.totals import readable_keys
-from polars_metrics._core.wording import option
-from polars_metrics._families.metric import Metric
-from polars_metrics._gates.rules import (
-    Row,
-    Rule,
-    counts_missing,
-    rows_in_group,
-    why_broken,
-    why_unjudged,
-    why_worse,
-)
-from polars_metrics._inference.tests import with_holm
-from polars_metrics._verbs.row_counts import MISSING as LEFT_OUT
-from polars_metrics._verbs.row_counts import USED, groups_without_rows, row_counts_of
-
-MISSING, WORSE, INPUT = "missing rows", "not worse", "input"
-"""What a failure names as its rule, where that is not one of the user's own."""
-
-
-class Failure(NamedTuple):
-    reason: str
-    rule: str = INPUT
-    row: int | None = None
-    """Its place in the result. None for a failure of the input as a whole."""
-    who: str = ""
-    value: float | None = None
-
-    @property
-    def message(self) -> str:
-        return f"{self.who}: {self.reason}" if self.who else self.reason
+from polars_metrics._core.totals import keys_with_totals_named
+from polars_metrics._core.wording import option, setting
+from polars_metrics._engine.result import Result
+from polars_metrics._gates import missing, worse
+from polars_metrics._gates.failure import MISSING, ROW, WORSE, Failure
+from polars_metrics._gates.references import against_other_references
+from polars_metrics._gates.rules import Rule, breaking, why_broken
 
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    failures: list[Failure]
-    rows: list[bool | None] = field(default_factory=list)
-    """Whether each row of the result passed. None for one whose group is too small to be gated."""
+    result: Result = field(repr=False)
+    """What was judged. Its `p_adjusted` and `verdict` are those that the gate went by."""
+    failures: Sequence[Failure] = ()
+    rows: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.Boolean), repr=False)
+    """Whether each row of the result passed. Null if its group is too small to be gated."""
+    ungated: Sequence[str] = ()
+    """A sentence on the rows that were not gated, if there are any."""
+    possible_losses: Sequence[str] = ()
+    """For each candidate and metric that passed, a sentence on the loss that remains possible."""
 
     @property
     def passed(self) -> bool:
@@ -55,6 +37,11 @@ class Verdict:
     def messages(self) -> list[str]:
         """Each once, although a group's missing rows fail every row of that group."""
         return list(dict.fromkeys(failure.message for failure in self.failures))
+
+    @property
+    def notes(self) -> list[str]:
+        """What the verdict does not show, lest it be taken for more than it is."""
+        return [*self.ungated, *self.possible_losses] if self.passed else [*self.ungated]
 
     def also(self, reasons: Sequence[str]) -> "Verdict":
         """With further failures of the input as a whole."""
@@ -66,111 +53,124 @@ class Gates:
     rules: Sequence[Rule] = ()
     allow_missing: float = 0
     min_rows: int = 0
-    worse_at: float | None = None
-    """For `compare`: the confidence level at which a candidate that is worse fails."""
+    fail_if_worse: bool = False
+    margin: worse.Margin = None
+    level: float | None = None
+    """The confidence level of the tests, if it is not the result's own."""
+
+    def __post_init__(self) -> None:
+        number("allow_missing", self.allow_missing, 0, 1)
+        whole("min_rows", self.min_rows)
+        if isinstance(self.margin, Mapping):
+            margins = {str(name): number("margin", value) for name, value in self.margin.items()}
+            object.__setattr__(self, "margin", margins)
+        elif self.margin is not None:
+            object.__setattr__(self, "margin", number("margin", self.margin))
 
     def __bool__(self) -> bool:
-        return bool(self.rules) or self.worse_at is not None
+        return bool(self.rules) or self.compares
 
-    def judge(
-        self,
-        result: pl.DataFrame,
-        keys: Sequence[str],
-        used: Sequence[Metric] = (),
-        sizes: pl.DataFrame | None = None,
-    ) -> Verdict:
-        """`keys` name the result's rows. `used` are the metrics that made it, if not built in.
+    @property
+    def compares(self) -> bool:
+        """Whether a candidate that is worse than the baseline fails."""
+        return bool(self.fail_if_worse) or self.margin is not None
 
-        `sizes` has the groups' counts of rows, for a result that lacks them: see `row_counts_of`.
-        """
+    @property
+    def requirements(self) -> list[str]:
+        said = [rule.text for rule in self.rules]
+        if isinstance(self.margin, Mapping):
+            margins = ", ".join(f"{value:g} in {name}" for name, value in self.margin.items())
+            said.append(f"evidence that no candidate loses more than {margins}")
+        elif self.margin is not None:
+            said.append(f"evidence that no candidate loses more than {self.margin:g}")
+        elif self.fail_if_worse:
+            said.append("no candidate is significantly worse")
+        if self.allow_missing:
+            said.append(f"at most {self.allow_missing * 100:g}% of each group's data is missing")
+        return said
+
+    def judge(self, result: Result) -> Verdict:
         if not self:
-            return Verdict([])
-        counts = self._counts(result, keys, sizes)
-        named, keys = readable_keys(result, keys)
-        self._require_columns(named, keys)
-        is_gated = [not count or rows_in_group(count) >= self.min_rows for count in counts]
-        if self.worse_at is not None and "p_value" in named and not all(is_gated):
-            named = _adjusted_among(named, is_gated)
-        failures: list[Failure] = []
-        rows: list[bool | None] = []
-        for place, (row, count) in enumerate(zip(named.iter_rows(named=True), counts, strict=True)):
-            if not is_gated[place]:
-                rows.append(None)
-                continue
-            values = {
-                name: value for name, value in row.items() if name not in keys or name == "metric"
-            }
-            who = {key: row[key] for key in keys}
-            found = [f._replace(who=_who(who)) for f in self._of_row(values, used)]
-            if count and (reason := why_unjudged(count, self.allow_missing)):
-                group = {k: v for k, v in who.items() if sizes is None or k in sizes.columns}
-                found.append(Failure(reason, MISSING, who=_who(group)))
-            failures += (failure._replace(row=place) for failure in found)
-            rows.append(not found)
-        if sizes is not None:
-            failures += self._of_absent(groups_without_rows(result, sizes))
-        if not rows:
+            return Verdict(result)
+        rows = _values(result)
+        self._require_columns(rows)
+        if self.compares:
+            worse.require_comparison(result, self.margin, self.level)
+        missing.require_counts(rows, self.allow_missing, self.min_rows)
+        is_gated = pl.repeat(True, len(rows), eager=True)
+        if self.min_rows:
+            is_gated = rows.select(missing.full_size(rows.columns) >= self.min_rows).to_series()
+        if self.compares:
+            result = worse.judged_again(result, is_gated, self.level)
+
+        failures = _named(self._of_rows(_values(result).filter(is_gated), result), result)
+        passed = pl.repeat(True, len(rows), eager=True)
+        passed = passed.scatter(sorted({f.row for f in failures if f.row is not None}), False)
+        losses = []
+        if self.compares:
+            tests = worse.all_groups_together(result, self.margin, self.level)
+            has_groups = set(result.keys) != {"model", "metric"}
+            losses = worse.possible_losses(tests, has_groups=has_groups)
+            # Without groups the one row is all groups together, and needs to fail only once.
+            told = {failure.who for failure in failures if failure.rule == WORSE}
+            overall = worse.worse_overall(tests, has_groups=has_groups)
+            failures += [failure for failure in overall if failure.who not in told]
+            faulty = tests.drop_nulls("fault").select("model", "metric").to_struct()
+            passed &= ~result.table.select("model", "metric").to_struct().is_in(faulty.implode())
+
+        ungated = []
+        if rows.is_empty():
             failures.append(Failure("no row has the values that the gate needs"))
-        elif all(passed is None for passed in rows):
-            failures.append(
-                Failure(f"no group has the {self.min_rows:,} rows of {option('min_rows')}")
+        elif not is_gated.any():
+            reason = f"no group has the {self.min_rows:,} rows of {option('min_rows')}"
+            failures.append(Failure(reason))
+        if not is_gated.all():
+            ungated.append(
+                f"{(~is_gated).sum():,} of the result's {len(rows):,} rows are not gated, because "
+                f"their groups are smaller than {setting('min_rows', self.min_rows)}."
             )
-        return Verdict(failures, rows)
+        return Verdict(result, failures, passed.set(~is_gated, None), ungated, losses)
 
-    def _of_row(self, row: Row, used: Sequence[Metric]) -> Iterator[Failure]:
-        for rule in self.rules:
-            if reason := why_broken(rule, row, used):
-                yield Failure(reason, rule.text, value=row[rule.column])
-        if self.worse_at is not None and (reason := why_worse(row, self.worse_at, used)):
-            yield Failure(reason, WORSE, value=row["difference"])
+    def _of_rows(self, rows: pl.DataFrame, result: Result) -> list[Failure]:
+        failures = [
+            Failure(why_broken(rule, row), rule.text, row[ROW], row[rule.column])
+            for rule in self.rules
+            for row in breaking(rule, rows, result).to_dicts()
+        ]
+        if result.kind == "disparity":
+            failures += against_other_references(self.rules, rows, result)
+        if self.compares:
+            failures += worse.worse_groups(rows, result, self.margin, self.level)
+        failures += missing.beyond_allowance(rows, self.allow_missing)
+        return sorted(failures, key=lambda failure: failure.row or 0)
 
-    def _of_absent(self, sizes: pl.DataFrame) -> Iterator[Failure]:
-        named, keys = readable_keys(sizes, [n for n in sizes.columns if n not in (USED, LEFT_OUT)])
-        for row in named.iter_rows(named=True):
-            count = {"n": row[USED], "n_missing": row[LEFT_OUT]}
-            reason = why_unjudged(count, self.allow_missing)
-            if reason and rows_in_group(count) >= self.min_rows:
-                yield Failure(reason, MISSING, who=_who({key: row[key] for key in keys}))
-
-    def _require_columns(self, result: pl.DataFrame, keys: Sequence[str]) -> None:
-        numbers = [name for name, dtype in result.schema.items() if dtype.is_numeric()]
-        columns = [name for name in numbers if name not in (*keys, "reference")]
+    def _require_columns(self, rows: pl.DataFrame) -> None:
+        numbers = [name for name, dtype in rows.schema.items() if dtype.is_numeric()]
+        columns = [name for name in numbers if name not in (ROW, "reference")]
         for rule in self.rules:
             if rule.column not in columns:
-                is_bound = rule.column.removesuffix("_low").removesuffix("_high") in columns
-                raise OptionError(
-                    f"the rule {rule.text!r} names no column of the result. "
-                    + f"A bound needs {option('interval')}. " * is_bound
-                    + f"Use one of {', '.join(columns)}."
-                )
-        is_comparison = {"metric", "difference", "p_adjusted"} <= set(result.columns)
-        if self.worse_at is not None and (not is_comparison or "reference" in result.columns):
-            raise OptionError(f"{option('fail_if_worse')} is for the result of compare.")
-
-    def _counts(
-        self, result: pl.DataFrame, keys: Sequence[str], sizes: pl.DataFrame | None
-    ) -> list[Row]:
-        """For each row of the result, what it says of its group's rows."""
-        if sizes is not None:
-            return row_counts_of(result, sizes).to_dicts()
-        columns = [name for name in result.columns if name not in keys]
-        if counts_missing(columns):
-            return result.select(map(pl.selectors.by_name, columns)).to_dicts()
-        if self.allow_missing < 1 or self.min_rows:
-            raise OptionError(
-                "the result does not say how many rows are missing, so a gate cannot judge it. "
-                "Check the verb's own result, or keep its columns n and n_missing, or "
-                f"missing_share. To judge it anyway, set {option('allow_missing')} to 1."
-            )
-        return [{}] * len(result)
+                mend = f"Use one of {', '.join(columns)}."
+                if rule.column.removesuffix("_low").removesuffix("_high") in columns:
+                    mend = f"A bound needs {option('interval')}. {mend}"
+                raise OptionError(f"the rule {rule.text!r} names no column of the result. {mend}")
 
 
-def _adjusted_among(result: pl.DataFrame, is_gated: Sequence[bool]) -> pl.DataFrame:
-    """`p_adjusted` over the gated rows alone, so that many small groups cannot hide a loss."""
-    tested = result.select(p_value=pl.when(pl.Series(is_gated)).then("p_value")).with_row_index()
-    adjusted = with_holm(tested).sort("index")
-    return result.with_columns(adjusted["p_adjusted"])
+def _values(result: Result) -> pl.DataFrame:
+    """The result without its groups' keys, whose names could be taken for values."""
+    kept = ["metric"] if result.kind in ("compare", "disparity") else []
+    values = [c for c in result.table if c.name in kept or c.name not in result.keys]
+    return pl.DataFrame(values).fill_nan(None).with_row_index(ROW)
 
 
-def _who(keys: Row) -> str:
-    return group_text(keys) or "all rows"
+def _named(failures: Sequence[Failure], result: Result) -> list[Failure]:
+    """Each failure with the keys of its row, and those in words."""
+    places = pl.Series([failure.row for failure in failures], dtype=pl.UInt32)
+    columns = {key: result.table[key].alias("").gather(places).to_list() for key in result.keys}
+    named = []
+    for place, failure in enumerate(failures):
+        keys = failure.keys or {key: values[place] for key, values in columns.items()}
+        shown = keys_with_totals_named(keys, result.totals)
+        if failure.rule == MISSING and result.kind == "per_class":
+            del shown["label"]  # The rows are missing from its whole group.
+        named.append(failure._replace(keys=keys, who=group_text(shown) or "all rows"))
+    return named

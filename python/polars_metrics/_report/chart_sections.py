@@ -1,22 +1,23 @@
 """The sections that are charts alone. Each draws the groups of most concern."""
 
+from contextlib import suppress
+from typing import Any
+
 import polars as pl
 
 from polars_metrics import plot
+from polars_metrics._core.errors import DataError
 from polars_metrics._report.findings import Findings
-from polars_metrics._report.markup import (
-    charts,
-    remark,
-)
+from polars_metrics._report.markup import charts, remark
 from polars_metrics._report.residuals import ERRORS, LEVEL, errors_by_prediction
-from polars_metrics._report.study import KEY
-from polars_metrics._report.words import (
-    clipped,
-    label,
-)
+from polars_metrics._report.study import KEY, Source
+from polars_metrics._report.words import clipped, label
+from polars_metrics.plot._shared import name_of
 from polars_metrics.plot._time import stray_among_times
 
 _MOST_LINES, _MOST_SMALL_MATRICES, _MOST_LARGE_MATRICES = 7, 10, 2
+_LONGEST_STEP = 0.02
+"""Of recall, between two points of a curve. That is six pixels."""
 
 
 def trend(found: Findings) -> list[str]:
@@ -27,7 +28,7 @@ def trend(found: Findings) -> list[str]:
     metrics = found.charted
     bands = any(f"{metric.name}_low" in study.groups.columns for metric in metrics)
     return [
-        remark(f"Bands are {study.level * 100:g}% confidence intervals." * bands),
+        remark(f"Bands are {study.level * 100:g}% confidence intervals." if bands else ""),
         charts(plot.trend(study.groups, metric, time=study.time) for metric in metrics),
     ]
 
@@ -43,7 +44,7 @@ def _in_focus(found: Findings, result: pl.DataFrame, most: int) -> tuple[pl.Data
     # A space keeps a key apart from the result's own columns.
     result = result.rename({KEY + key: f"{key} " for key in keys})
     note = f"These are the {most} of {len(groups):,} groups that are of most concern."
-    return result, note * (most < len(groups))
+    return result, note if most < len(groups) else ""
 
 
 def residuals(found: Findings) -> list[str]:
@@ -76,7 +77,7 @@ def matrices(found: Findings) -> list[str]:
         chart = plot.confusion(part.drop(keys))
         chart.spec.layer[0].encoding.color = chart.spec.layer[0].encoding.color.legend(None)
         if keys:
-            chart.title.text = clipped(" / ".join(map(label, part.row(0)[: len(keys)])), 36)
+            chart.title.text = clipped(name_of(map(label, part.row(0)[: len(keys)])), 36)
         drawn.append(chart)
     reading = (
         "A row is a true class, and its cell on the diagonal counts the right answers. The darker "
@@ -104,7 +105,7 @@ def curves(found: Findings) -> list[str]:
             result = result.with_columns(pl.col(KEY + "model").replace(names))
         return _in_focus(found, result, _MOST_LINES)
 
-    points = rows.call("curve", keys, **given)
+    points = _points_of_curves(rows, keys, given)
     is_probability = "truth" in options and points["threshold"].is_between(0, 1).all()
     points, note = in_focus(points)
     if points.drop_nulls(["recall", "fpr"]).is_empty():
@@ -119,3 +120,15 @@ def curves(found: Findings) -> list[str]:
     else:
         reading = reading.replace("The first two", "They")
     return [remark(reading, note), charts(drawn)]
+
+
+def _points_of_curves(rows: Source, keys: list[str], given: dict[str, Any]) -> pl.DataFrame:
+    """The edges of bins are points of the exact curve, and need no sort. Often they are enough."""
+    if given["bins"] is None and "truth" in rows.options:
+        with suppress(DataError):  # Only probabilities have bins.
+            points = rows.call("curve", keys, **given | {"bins": "logit"})
+            recall = pl.col("recall")
+            step = (recall - recall.shift(fill_value=0)).over([KEY + key for key in keys] or 0)
+            if points.select((step <= _LONGEST_STEP).all()).item():
+                return points
+    return rows.call("curve", keys, **given)

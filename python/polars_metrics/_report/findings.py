@@ -3,37 +3,19 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
 
 import polars as pl
 
 from polars_metrics._families.metric import Metric
-from polars_metrics._gates.verdict import WORSE, Failure, Verdict
+from polars_metrics._gates.failure import ROW, WORSE, Failure, Row
+from polars_metrics._gates.missing import left_out
+from polars_metrics._gates.verdict import Verdict
 from polars_metrics._report.classes import Classes, find_classes
 from polars_metrics._report.study import Study
 from polars_metrics._report.weak_spots import WeakSpots, find_weak_spots
 
-Row: TypeAlias = dict[str, Any]
-Outcome: TypeAlias = Literal["worse", "better", "differs", "not distinguishable", "not testable"]
-SIGNIFICANT: tuple[Outcome, ...] = ("worse", "better", "differs")
+PASSED, LEFT_OUT, SHARE = "\1passed", "\1left out", "\1share"
 _WORST_OF_EACH = 10
-
-
-class Change(NamedTuple):
-    """A row of the comparison, and its place there."""
-
-    place: int
-    row: Row
-    outcome: Outcome
-
-
-class LeftOut(NamedTuple):
-    """A group's rows that some metric could not use."""
-
-    row: Row
-    missing: int
-    unpaired: int
-    share: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +34,10 @@ class Findings:
 
     @cached_property
     def failures(self) -> list[Failure]:
-        """Each once: those of the input as a whole, then the furthest from their limit."""
+        """Each once: those of no single row, then losses, then the furthest from their limit."""
         limits = {rule.text: rule.limit for rule in self.study.gates.rules}
         found = {f.message: f for f in self.verdict.failures} if self.verdict else {}
-
-        order = {change.place: rank for rank, change in enumerate(self.changes)}
+        order = self.changes[ROW].arg_sort() if self.study.is_comparison else pl.Series()
 
         def rank(failure: Failure) -> tuple[bool, float]:
             if failure.rule == WORSE and failure.row is not None:
@@ -67,47 +48,39 @@ class Findings:
 
         return sorted(found.values(), key=rank)
 
-    def passed(self, place: int) -> bool | None:
-        """Whether a row of the judged table passed, or None if it was not gated."""
-        return self.verdict.rows[place] if self.verdict and self.verdict.rows else None
+    @cached_property
+    def judged(self) -> pl.DataFrame:
+        """The table with each row's place, and whether it passed: null if it was not gated."""
+        passed = self.study.verdict.rows if self.study.gates else pl.lit(None, pl.Boolean)
+        return self.study.table.with_columns(passed.alias(PASSED)).with_row_index(ROW)
 
     @cached_property
-    def changes(self) -> list[Change]:
-        """The losses, then the gains, each with the headline metrics and the surest first."""
-        study = self.study
-        rows = study.table.to_dicts() if study.is_comparison else []
-        order = [*SIGNIFICANT, "not distinguishable", "not testable"]
-        leading = {metric.name for metric in study.headlines}
-        return sorted(
-            (
-                Change(place, row, outcome_of(row, study.metrics[row["metric"]], study.level))
-                for place, row in enumerate(rows)
-            ),
-            key=lambda change: (
-                order.index(change.outcome),
-                change.row["metric"] not in leading,
-                change.row["p_value"] or 0,
-            ),
+    def changes(self) -> pl.DataFrame:
+        """Of a comparison: the losses, then the gains, each with the headlines and surest first."""
+        return self.judged.sort(
+            pl.col("verdict").cast(pl.Enum(["worse", "better", "unclear"])),
+            ~pl.col("metric").is_in([metric.name for metric in self.study.headlines]),
+            "p_value",
+            nulls_last=True,
+            maintain_order=True,
         )
 
     @cached_property
-    def left_out(self) -> list[LeftOut]:
-        """For each group that lacks any rows, the largest share first."""
-        found: dict[str, LeftOut] = {}
-        for row in self.study.without_totals(self.study.table).iter_rows(named=True):
-            missing, unpaired = row["n_missing"] or 0, row.get("n_unpaired") or 0
-            if "missing_share" in row:
-                share = row["missing_share"] or 0
-            else:
-                rows = row["n"] + missing
-                missing = rows - min(row["n"], row.get("n_scored", row["n"]) or 0)
-                share = missing / max(rows, 1)
-            group = identity(row, self.study.keys)
-            if (missing or unpaired or share) and (
-                group not in found or share > found[group].share
-            ):
-                found[group] = LeftOut(row, missing, unpaired, share)
-        return sorted(found.values(), key=lambda group: -group.share)
+    def left_out(self) -> pl.DataFrame:
+        """A row for each group that lacks any rows, with their number, the largest share first."""
+        study = self.study
+        table = study.without_totals(study.table)
+        missing = (
+            pl.col("n_missing").fill_null(0) if study.unit != "row" else left_out(table.columns)
+        )
+        share = missing / (pl.col("n") + pl.col("n_missing")).clip(lower_bound=1)
+        if "missing_share" in table.columns:
+            share = pl.col("missing_share").fill_null(0)
+        table = table.with_columns(missing.alias(LEFT_OUT), share.alias(SHARE))
+        table = table.filter(pl.col(SHARE) > 0).sort(SHARE, descending=True, maintain_order=True)
+        if not study.keys:
+            return table
+        return table.unique(pl.selectors.by_name(study.keys), keep="first", maintain_order=True)
 
     @property
     def charted(self) -> list[Metric]:
@@ -134,7 +107,7 @@ class Findings:
         study, groups = self.study, self.study.groups
         failing = [failure.row for failure in self.failures if failure.row is not None]
         if study.is_comparison:
-            failing += [change.place for change in self.changes if change.outcome == "worse"]
+            failing += self.changes.filter(verdict="worse")[ROW].to_list()
             rows, by = study.table[failing].to_dicts(), [*study.keys[:-1], *study.flags]
             failing = self._places((identity(row, by) for row in rows), by)
         worst = [
@@ -159,13 +132,3 @@ class Findings:
 
 def identity(row: Row, keys: Sequence[str]) -> str:
     return repr([row[key] for key in keys])
-
-
-def outcome_of(row: Row, metric: Metric, level: float) -> Outcome:
-    if row["p_adjusted"] is None or row["difference"] is None:
-        return "not testable"
-    if not row["p_adjusted"] < 1 - level:
-        return "not distinguishable"
-    if metric.better is None:
-        return "differs"
-    return "better" if (row["difference"] > 0) == metric.higher_is_better else "worse"

@@ -3,15 +3,9 @@
 from typing import NamedTuple
 
 from polars_metrics._families.metric import Metric
-from polars_metrics._report.findings import outcome_of
 from polars_metrics._report.sentences import interval_text, keys_of
 from polars_metrics._report.study import Study
-from polars_metrics._report.words import (
-    count_of,
-    figure,
-    label,
-    signed,
-)
+from polars_metrics._report.words import count_of, figure, label, signed
 
 
 class Headline(NamedTuple):
@@ -29,16 +23,14 @@ def headline(study: Study, metric: Metric) -> Headline:
     table = study.without_totals(table) if overall is None else overall
     defined = table.drop_nulls(column).sort(column, descending=metric.better == "lower")
     if defined.is_empty():
-        return Headline(
-            "undefined", f"It has no value where {metric.undefined}." * metric.is_built_in
-        )
+        why = f"It has no value where {metric.undefined}." if metric.is_built_in else ""
+        return Headline("undefined", why)
     worst, best = defined.row(0, named=True), defined.row(-1, named=True)
-    scope = "All groups together. " * (overall is not None)
+    scope = "" if overall is None else "All groups together. "
     if len(table) == 1 and study.is_comparison:
         values = f"{figure(worst['baseline_value'])} → {figure(worst['candidate_value'])}"
-        outcome = outcome_of(worst, metric, study.level)
         models = f"{label(study.options['baseline'])} → {label(worst['model'])}"
-        return Headline(values, f"{scope}{models}: {outcome}.")
+        return Headline(values, f"{scope}{models}: {worst['verdict']}.")
     if len(table) == 1:
         ends = (worst.get(f"{column}_{end}") for end in ("low", "high"))
         error = worst.get(f"{column}_max_error")
@@ -57,6 +49,8 @@ def headline(study: Study, metric: Metric) -> Headline:
     extreme = "Worst" if metric.better else "Lowest"
     if len(defined) < len(table):
         over += " where it is defined"
-    ties = int((defined[column] == worst[column]).sum())
-    name += f", and {ties - 1:,} more" * (ties > 1)
-    return Headline(values, f"{what} over {over}." + f"\n{extreme}: {name}." * (len(defined) > 1))
+    if len(defined) == 1:
+        return Headline(values, f"{what} over {over}.")
+    if ties := int((defined[column] == worst[column]).sum()) - 1:
+        name += f", and {ties:,} more"
+    return Headline(values, f"{what} over {over}.\n{extreme}: {name}.")

@@ -8,6 +8,7 @@ from polars_metrics._core.text import printable
 from polars_metrics._report.style import PAGE_STYLE, ROOT, STYLE
 
 try:
+    import altair as alt
     import vl_convert
 except ImportError as error:
     raise ImportError(
@@ -84,7 +85,10 @@ def charts(drawn: Iterable[Any]) -> Html:
 
 def _figure(chart: Any) -> Html:
     """It shrinks to fit a narrow screen while it can still be read, and then scrolls."""
-    svg = vl_convert.vegalite_to_svg(chart.to_dict(), allowed_base_urls=[])
+    # The page is the same whichever theme and data transformer the user's notebook has enabled.
+    with alt.theme.enable("default"), alt.data_transformers.enable("default"):
+        spec = chart.to_dict(validate=False)
+    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
     width = float(svg.partition('width="')[2].partition('"')[0])
     return tag(
         "figure",

@@ -1,44 +1,50 @@
 """Puts a report together. `pm.report` and the command `report` both come here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
+from polars_metrics._gates.verdict import Gates
 from polars_metrics._report import markup, summary
 from polars_metrics._report.findings import Findings
 from polars_metrics._report.report import Report
 from polars_metrics._report.sections import sections
-from polars_metrics._report.study import Study
+from polars_metrics._report.study import Run, Study
 from polars_metrics._report.words import clipped, count_of, label, listing
 
 
-@dataclass(frozen=True)
-class Setting:
-    """What the caller knows, and the tables do not."""
+def build(
+    rows: Any,
+    options: Mapping[str, Any],
+    gates: Gates,
+    *,
+    features: Sequence[pl.Expr],
+    title: str,
+    has_defaults: bool,
+    runner: Run | None = None,
+    origin: Sequence[str] = (),
+    notes: Sequence[str] = (),
+    other_gates: Sequence[str] = (),
+    input_failures: Sequence[str] = (),
+) -> Report:
+    """The first arguments are those of `Study`. The last four are what only the command knows.
 
-    title: str
-    origin: Sequence[str] = ()
-    """Sentences on where the rows are from."""
-    notes: Sequence[str] = ()
-    other_gates: Sequence[str] = ()
-    input_failures: Sequence[str] = ()
-    """Gates on the input as a whole, and how the input fails them or any other."""
-
-
-def build(study: Study, setting: Setting) -> Report:
-    is_gated = study.gates or setting.other_gates
-    found = Findings(study, study.verdict().also(setting.input_failures) if is_gated else None)
+    `origin` says where the rows are from, and `other_gates` what it requires of the input as a
+    whole. `input_failures` says how the input fails those or any other gate.
+    """
+    study = Study(rows, options, features, gates, has_defaults, runner)
+    found = Findings(study, study.verdict.also(input_failures) if gates or other_gates else None)
     body = markup.joined(
         [
-            markup.tag("h1", setting.title),
-            markup.remark(*setting.origin, *_about(study)),
-            summary.summary(found, setting.other_gates, setting.notes),
+            markup.tag("h1", title),
+            markup.remark(*origin, *_about(study)),
+            summary.summary(found, other_gates, notes),
             sections(found),
         ]
     )
     return Report(
-        title=setting.title,
+        title=title,
         verdict=found.verdict,
         groups=study.groups,
         comparison=study.table if study.is_comparison else None,
@@ -65,7 +71,7 @@ def _about(study: Study) -> list[str]:
 
     roles = {"truth": "Truth column", "predicted": "Prediction column", "score": "Score column"}
     roles |= {"positive": "Positive class", "threshold": "Threshold", "weight": "Weight"}
-    roles |= {"per": "Mean over", "cluster": "Clusters", "bins": "Bins"}
+    roles |= {"per": "Mean over", "cluster": "Clusters", "bins": "Bins", "count": "Count"}
     given = {**study.options}
     given |= {
         role: names for role in ("predicted", "score") if (names := study.model_columns(role))

@@ -19,8 +19,8 @@ from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, as_list
 from polars_metrics._engine.selection import Wanted
 from polars_metrics._engine.totals import Totals
-from polars_metrics._gates.check import gates_of
-from polars_metrics._gates.verdict import Verdict
+from polars_metrics._gates.rules import parse_rule
+from polars_metrics._gates.verdict import Gates, Verdict
 
 TITLE = "Model evaluation"
 
@@ -31,7 +31,7 @@ class Report:
 
     title: str
     verdict: Verdict | None = field(repr=False)
-    """It has `passed`, and the failures as `messages`. It is None if no gate was set."""
+    """It has `passed`, the failures as `messages`, and `notes`. None if no gate was set."""
     groups: pl.DataFrame = field(repr=False)
     """The result of `evaluate`, for each model and group."""
     comparison: pl.DataFrame | None = field(repr=False)
@@ -79,6 +79,7 @@ def report(
     average: Average | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
     fp_cost: float | None = None,
@@ -86,6 +87,7 @@ def report(
     n_features: int | None = None,
     require: str | Iterable[str] = (),
     fail_if_worse: bool = False,
+    margin: float | Mapping[str, float] | None = None,
     allow_missing: float = 0,
     min_rows: int = 0,
     title: str = TITLE,
@@ -103,7 +105,7 @@ def report(
     require
         Rules as in `pm.check`. They apply to the result of `evaluate`, as in `"recall_low>=0.9"`,
         or with `baseline=` to that of `compare`, as in `"ci_low>=-0.01"`.
-    fail_if_worse, allow_missing, min_rows
+    fail_if_worse, margin, allow_missing, min_rows
         As in `pm.check`.
     title
         The page's heading.
@@ -120,16 +122,15 @@ def report(
         **{"model": model, "baseline": baseline, "on": on, "by": by, "totals": totals},
         **{"per": per, "cluster": cluster, "metrics": metrics, "bins": bins, "interval": interval},
         **{"positive": positive, "threshold": threshold, "average": average, "labels": labels},
-        **{"unanswered": unanswered, "zero_division": zero_division},
+        **{"unanswered": unanswered, "zero_division": zero_division, "count": count},
         **{"fp_cost": fp_cost, "fn_cost": fn_cost, "n_features": n_features},
     }
     # Several verbs read the options, so an iterator must not be used up by the first.
     options = {n: list(v) if isinstance(v, Iterator) else v for n, v in given.items()}
     options = {name: value for name, value in options.items() if value is not None}
-    refuse_idle(options | {"fail_if_worse": fail_if_worse or None})
-    level = (0.95 if interval is None else interval) if fail_if_worse else None
+    refuse_idle(options | {"fail_if_worse": fail_if_worse or None, "margin": margin})
     rules = require if isinstance(require, Iterable) and not isinstance(require, str) else [require]
-    gates = gates_of(rules, allow_missing, min_rows, level)
+    gates = Gates(list(map(parse_rule, rules)), allow_missing, min_rows, fail_if_worse, margin)
     if not gates and (allow_missing or min_rows):
         idle = option("allow_missing" if allow_missing else "min_rows")
         gated = f"{option('require')} or {option('fail_if_worse')}"
@@ -137,27 +138,23 @@ def report(
     if not isinstance(title, str):
         raise OptionError(f"{option('title')} is text, not {type(title).__name__}.")
 
-    from polars_metrics._report.page import Setting, build
-    from polars_metrics._report.study import Study
+    from polars_metrics._report.page import build
 
     columns = as_list(features, f"each of {option('features')}")
-    study = Study(_rereadable(frame), options, columns, gates, has_defaults=metrics is None)
-    return build(study, Setting(title))
+    rows: Any = frame
+    if kind_of(frame) == "reader":  # It gives its rows once, and several verbs need them.
+        rows = rows.read_all()
+    return build(rows, options, gates, features=columns, title=title, has_defaults=metrics is None)
 
 
 def refuse_idle(options: Mapping[str, object]) -> None:
     """A report is of `compare` if it has a baseline, and otherwise of `evaluate`."""
     given = [name for name, value in options.items() if value is not None]
     for name in given:
-        if "baseline" not in given and name in ("model", "on", "fail_if_worse"):
+        if "baseline" not in given and name in ("model", "on", "fail_if_worse", "margin"):
             raise OptionError(
                 f"{option(name)} is for comparing models. Name the {option('baseline')} too, or "
                 "drop it."
             )
         if "baseline" in given and name in ("fp_cost", "fn_cost", "n_features"):
             raise OptionError(f"{option(name)} cannot apply to a comparison of models. Drop it.")
-
-
-def _rereadable(frame: Any) -> Any:
-    """A frame that several verbs can read, and from which each gives a DataFrame."""
-    return frame.read_all() if kind_of(frame) == "reader" else frame

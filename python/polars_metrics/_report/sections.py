@@ -9,8 +9,9 @@ from polars_metrics import plot
 from polars_metrics._core.errors import MetricsError
 from polars_metrics._core.wording import advice
 from polars_metrics._families.labels.counts import Counts
+from polars_metrics._gates.failure import ROW, Row
 from polars_metrics._report import chart_sections
-from polars_metrics._report.findings import SIGNIFICANT, Change, Findings, Row
+from polars_metrics._report.findings import PASSED, Findings
 from polars_metrics._report.markup import (
     LONG_TABLE,
     Html,
@@ -82,10 +83,10 @@ def _value(row: Row, name: str, text: Callable[[Any], str] = figure, ends: str =
     return joined([text(row[name]), *(tag("small", line) for line in below if line)])
 
 
-def _gate(found: Findings, place: int) -> list[str]:
-    if not found.study.gates:
+def _gate(study: Study, row: Row) -> list[str]:
+    if not study.gates:
         return []
-    passed = found.passed(place)
+    passed = row[PASSED]
     word = "not gated" if passed is None else "passed" if passed else "failed"
     return [tag("span", word, kind="badge bad" if passed is False else "badge")]
 
@@ -113,25 +114,24 @@ def _comparison(found: Findings) -> list[str]:
     keys = study.keys if several else study.keys[:-1]
     baseline, candidate = label(study.options["baseline"]), label(study.table["model"][0])
 
-    def listed(changes: Sequence[Change]) -> Html:
+    def listed(changes: pl.DataFrame) -> Html:
         lines = []
-        for place, row, outcome in changes:
+        for row in changes.to_dicts():
             cells = [*_labels(study, row, keys), row["metric"]]
-            cells += [tag("span", outcome, kind=f"badge {TONES.get(outcome, '')}")]
-            cells += [*_gate(found, place), _value(row, "difference", signed, "ci")]
+            cells += [tag("span", row["verdict"], kind=f"badge {TONES[row['verdict']]}")]
+            cells += [*_gate(study, row), _value(row, "difference", signed, "ci")]
             cells += [figure(row["baseline_value"]), figure(row["candidate_value"])]
             cells += [p_text(row["p_adjusted"]), figure(row["n"])]
-            lines.append(Line(cells, "bad" * (outcome == "worse" or found.passed(place) is False)))
-        names = [*map(clipped, keys), "metric", "finding", *["gate"] * bool(study.gates)]
+            is_bad = row["verdict"] == "worse" or row[PASSED] is False
+            lines.append(Line(cells, "bad" if is_bad else ""))
+        names = [*map(clipped, keys), "metric", "verdict", *(["gate"] if study.gates else [])]
         numbers = ["difference", baseline, "candidate" if several else candidate]
         return table(names, [*numbers, "adjusted p", "n"], lines)
 
-    failing = [c for c in found.changes if found.passed(c.place) is False]
-    clear = [c for c in found.changes if found.passed(c.place) is not False]
-    others = [change for change in clear if change.outcome not in SIGNIFICANT]
-    clear = [change for change in clear if change.outcome in SIGNIFICANT]
-    worse = sum(change.outcome == "worse" for change in clear)
-    shown = [*failing[:_MOST_FAILING], *clear[: max(_MOST_ROWS, min(worse, _MOST_FAILING))]]
+    fails, is_clear = pl.col(PASSED).eq_missing(False), pl.col("verdict") != "unclear"
+    clear, others = (found.changes.filter(~fails, each) for each in (is_clear, ~is_clear))
+    room = max(_MOST_ROWS, min(len(clear.filter(verdict="worse")), _MOST_FAILING))
+    shown = pl.concat([found.changes.filter(fails).head(_MOST_FAILING), clear.head(room)])
     pairing = "The models are treated as independent samples."
     if {"on", "per"} & study.options.keys() or "model" not in study.options:
         pairing = "The models are compared on the same examples."
@@ -144,13 +144,11 @@ def _comparison(found: Findings) -> list[str]:
             "in any of these comparisons.",
             _cut(count, len(found.changes), "comparisons", "compare"),
         ),
-        listed(shown) if shown else "",
+        listed(shown) if len(shown) else "",
     ]
-    if others:
+    if len(others):
         what = count_of(len(others), "comparison")
-        parts.append(
-            folded(f"{what} that showed no significant difference", listed(others[:_MOST_ROWS]))
-        )
+        parts.append(folded(f"{what} with an unclear verdict", listed(others[:_MOST_ROWS])))
     # Metrics without bounds have scales of their own, and so each gets a chart of its own.
     apart = [[m] for m in study.headlines if m.range[1] - m.range[0] > 2]
     together = [m for m in study.metrics.values() if m.range[1] - m.range[0] <= 2]
@@ -159,8 +157,6 @@ def _comparison(found: Findings) -> list[str]:
         plot.comparison(
             study.table.filter(pl.col("metric").is_in([metric.name for metric in metrics])),
             max_rows=LONG_TABLE,
-            alpha=round(1 - study.level, 12),
-            metrics=metrics,
         ).properties(width=_NARROW)
         for metrics in filter(None, [together, *apart])
     )
@@ -185,13 +181,20 @@ def _weak_spots(found: Findings) -> list[str]:
     # Each problem's worst case comes before the further cases of any.
     spots = [spots[0] for spots in weak.problems]
     spots += [spot for spots in weak.problems for spot in spots[1:]]
-    parts = [
-        remark(
+    has_peers, methods = {bool(spot.peers) for spot in (*spots, *weak.others)}, []
+    if True in has_peers:
+        methods.append(
             "A group is set against those that share all its keys but one, such as the other "
             "segments of its week. Their median is shown."
-            * any(spot.peers for spot in (*spots, *weak.others)),
+        )
+    if False in has_peers:
+        methods.append(
             f"A slice of {FEWEST_ROWS} {study.unit}s or more is tested against the rest of its "
-            "group." * any(not spot.peers for spot in (*spots, *weak.others)),
+            "group."
+        )
+    parts = [
+        remark(
+            *methods,
             f"The search is by {listing(weak.metrics)}, and the p-values allow for every test.",
             _cut(_MOST_ROWS, len(spots), "significant findings", "worst-slices"),
         ),
@@ -261,9 +264,8 @@ def _columns(study: Study) -> list[str]:
     names = list(dict.fromkeys([*(metric.name for metric in study.headlines), *study.metrics]))
     if not study.has_defaults:
         return names
-    ruled = {rule.column.removesuffix("_low").removesuffix("_high") for rule in study.gates.rules}
-    idle = [*Counts._fields, *["fnr", "specificity"] * bool(study.keys)]
-    return [n for n in names if n in ruled or (n not in idle and study.groups[n].count())]
+    idle = [*Counts._fields, "fnr", "specificity"] if study.keys else Counts._fields
+    return [n for n in names if n in study.ruled or (n not in idle and study.groups[n].count())]
 
 
 def _groups(found: Findings) -> list[str]:
@@ -271,7 +273,7 @@ def _groups(found: Findings) -> list[str]:
     if study.is_comparison or not study.keys:
         return []
     groups, weak, places = study.groups, set(found.weak_groups), found.by_concern
-    failing = {place for place in places if found.passed(place) is False}
+    failing = set(found.judged.filter(~pl.col(PASSED))[ROW])
     marked = failing | weak
     places = places[: max(_MOST_ROWS, min(len(marked), _MOST_FAILING) + _MOST_ROWS // 2)]
     order = ""
@@ -283,24 +285,28 @@ def _groups(found: Findings) -> list[str]:
     else:
         places = sorted(places)
     counts = ["n", *(n for n in ("n_missing", "n_clusters") if n in groups and groups[n].max())]
-    counts += ["n_scored"] * ("n_scored" in groups and not groups["n_scored"].equals(groups["n"]))
+    if "n_scored" in groups and not groups["n_scored"].equals(groups["n"]):
+        counts.append("n_scored")
     columns, lines = [*counts, *_columns(study)], []
-    for place, row in zip(places, groups[places].to_dicts(), strict=True):
-        cells = [*_labels(study, row, study.keys), *_gate(found, place)]
-        kind = "bad " * (place in marked) + "total" * any(row[flag] for flag in study.flags)
+    for row in found.judged[places].to_dicts():
+        cells = [*_labels(study, row, study.keys), *_gate(study, row)]
+        kinds = {"bad": row[ROW] in marked, "total": any(row[flag] for flag in study.flags)}
+        kind = " ".join(name for name, applies in kinds.items() if applies)
         lines.append(Line([*cells, *(_value(row, name) for name in columns)], kind))
-    shaded = " or ".join(["fails a gate"] * bool(failing) + ["is a weak spot"] * bool(weak))
+    reasons = {"fails a gate": failing, "is a weak spot": weak}
+    shaded = " or ".join(reason for reason, some in reasons.items() if some)
+    unlisted = len(failing - set(places))
     drawn = [] if study.time or len(groups) < 2 else found.charted
     return [
         remark(
             _ranges(study),
-            f"A shaded group {shaded}." * bool(shaded),
-            _ONE_CLASS * study.has_one_class_each,
+            f"A shaded group {shaded}." if shaded else "",
+            _ONE_CLASS if study.has_one_class_each else "",
             order,
             _cut(len(places), len(groups), "groups", "evaluate"),
-            f"{len(failing - set(places)):,} of those fail too." * bool(failing - set(places)),
+            f"{unlisted:,} of those fail too." if unlisted else "",
         ),
-        table([*map(clipped, study.keys), *["gate"] * bool(study.gates)], columns, lines),
+        table([*map(clipped, study.keys), *(["gate"] if study.gates else [])], columns, lines),
         charts(
             plot.metric(groups, metric, max_groups=LONG_TABLE).properties(width=_NARROW)
             for metric in drawn
@@ -340,7 +346,7 @@ def _metrics(found: Findings) -> list[str]:
         text = "A count of rows." if name in Counts._fields else meaning(study.metrics[name])
         named = joined([tag("strong", name), tag("span", text, kind="about")])
         lines.append(Line([named, *([_value(row, name)] if row else [])]))
-    listed = tag("div", table(["metric"], ["value"] * bool(row), lines), kind="metrics")
+    listed = tag("div", table(["metric"], ["value"] if row else [], lines), kind="metrics")
     if row:
         return [remark(f"From {count_of(row['n'], study.unit)}.", _ranges(study)), listed]
     return [folded("What each metric means", listed)]

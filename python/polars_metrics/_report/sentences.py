@@ -1,14 +1,15 @@
 """The findings as plain sentences. Nothing here is markup."""
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import polars as pl
 
 from polars_metrics._core.totals import TOTAL
 from polars_metrics._core.wording import option
-from polars_metrics._report.findings import SIGNIFICANT, Change, Findings, Outcome, Row
+from polars_metrics._gates.failure import Row
+from polars_metrics._gates.worse import all_groups_together
+from polars_metrics._report.findings import LEFT_OUT, SHARE, Findings
 from polars_metrics._report.study import KEY, Study
 from polars_metrics._report.weak_spots import FEWEST_ROWS, Spot
 from polars_metrics._report.words import (
@@ -24,15 +25,14 @@ from polars_metrics._report.words import (
     surety,
 )
 
-Tone: TypeAlias = Literal["bad", "good", ""]
-TONES: dict[Outcome, Tone] = {"worse": "bad", "better": "good"}
+TONES = {"worse": "bad", "better": "good", "unclear": ""}
 _MOST_POINTS = 3
 
 
 class Point(NamedTuple):
     text: str
     badge: str = ""
-    tone: Tone = ""
+    tone: str = ""
     evidence: str = ""
 
 
@@ -60,68 +60,87 @@ def statements(found: Findings) -> list[Statement]:
 
 
 def _of_changes(found: Findings) -> Statement | None:
-    study, changes = found.study, found.changes
-    if not changes:
+    study = found.study
+    if not study.is_comparison or study.table.is_empty():
         return None
-    models = [label(model) for model in study.table["model"].unique(maintain_order=True)]
-    keys = study.keys if len(models) > 1 else study.keys[:-1]
-    counts = Counter(change.outcome for change in changes)
-    who = f"{models[0]} is" if len(models) == 1 else f"the {len(models):,} candidates are"
-    whole = count_of(len(changes), "comparison" if keys else "metric")
-    word = "in" if keys else "on"
-    worse, better = (f"{counts[o]:,}" if counts[o] else "none" for o in ("worse", "better"))
-    if counts["worse"]:
-        summary = f"worse {word} {worse} of {whole}, and better {word} {better}"
-    elif counts["better"]:
-        summary = f"better {word} {better} of {whole}, and significantly worse {word} none"
-    else:
-        summary = f"not shown to be better or worse {word} any of {whole}"
-    if len(changes) == 1:
-        summary = {"worse": "worse", "better": "better"}.get(
-            changes[0].outcome, "not shown to be better or worse"
-        )
-    lead = f"Against {label(study.options['baseline'])}, {who} {summary}."
+    changes = found.changes
+    keys = study.keys if changes["model"].n_unique() > 1 else study.keys[:-1]
 
-    def name(change: Change) -> str:
-        where = conditions({k: change.row[k] for k in keys if not change.row.get(f"{k}_total")})
-        return str(change.row["metric"]) + (f" for {where}" if where else " overall" * bool(keys))
+    def name(row: Row) -> str:
+        if where := conditions({key: row[key] for key in keys if not row.get(f"{key}_total")}):
+            return f"{row['metric']} for {where}"
+        return f"{row['metric']} overall" if keys else str(row["metric"])
 
-    def point(change: Change) -> Point:
-        row = change.row
-        verb = "rose from" if row["difference"] > 0 else "fell from"
-        verb = verb if change.outcome in SIGNIFICANT else "went from"
+    def point(row: Row, remark: str = "") -> Point:
+        verdict, verb = row["verdict"], "rose" if row["difference"] > 0 else "fell"
         text = (
-            f"{name(change)} {verb} {figure(row['baseline_value'])} to "
-            f"{figure(row['candidate_value'])} ({signed(row['difference'])})."
+            f"{name(row)} {'went' if verdict == 'unclear' else verb} from "
+            f"{figure(row['baseline_value'])} to {figure(row['candidate_value'])} "
+            f"({signed(row['difference'])})."
         )
         interval = interval_text(study, row["ci_low"], row["ci_high"])
         facts = [interval.replace("interval", "interval of the change:"), surety(row["p_adjusted"])]
-        outcome = change.outcome
-        return Point(
-            text, outcome.capitalize(), TONES.get(outcome, ""), "; ".join(filter(None, facts))
-        )
+        evidence = ". ".join(filter(None, ["; ".join(filter(None, facts)), remark]))
+        return Point(text, verdict.capitalize(), TONES[verdict], evidence)
 
-    def together(some: Sequence[Change], ending: str = "") -> Point:
-        names = listing([name(change) for change in some], 2 if keys else 8)
-        outcome = some[0].outcome
-        return Point(f"{names}.", outcome.capitalize(), TONES.get(outcome, ""), ending)
+    def together(rows: pl.DataFrame, remark: str = "") -> Point:
+        shown, verdict = rows.head(2 if keys else 8), rows["verdict"][0]
+        names = listing(list(map(name, shown.to_dicts())), len(shown), len(rows))
+        return Point(f"{names}.", verdict.capitalize(), TONES[verdict], remark)
 
     points, room = list[Point](), _MOST_POINTS
-    for outcome in SIGNIFICANT:
-        some = [change for change in changes if change.outcome == outcome]
-        shown = len(some) if len(some) <= room + 1 else room
-        points += [*map(point, some[:shown]), *([together(some[shown:])] if some[shown:] else [])]
+    for verdict in ("worse", "better"):
+        rows = changes.filter(verdict=verdict)
+        shown = len(rows) if len(rows) <= room + 1 else room
+        points += map(point, rows.head(shown).to_dicts())
+        if shown < len(rows):
+            points.append(together(rows[shown:]))
         room = max(0, room - shown)
-    if unclear := [change for change in changes if change.outcome == "not distinguishable"]:
-        caution = "That does not mean equal: the data cannot tell."
-        if len(unclear) == 1:
-            only = point(unclear[0])
-            points.append(only._replace(evidence=f"{only.evidence}. {caution}"))
-        else:
-            points.append(together(unclear, caution))
-    if untested := [change for change in changes if change.outcome == "not testable"]:
-        points.append(together(untested, "A value is undefined, or there are too few rows."))
-    return Statement("Comparison", lead, points)
+    unclear = changes.filter(verdict="unclear")
+    is_tested = pl.col("p_adjusted").is_not_null() & pl.col("difference").is_not_null()
+    differs = pl.col("p_adjusted") < 1 - study.level
+    for rows, why in (
+        (unclear.filter(is_tested, differs), "It differs, but neither direction is better."),
+        (unclear.filter(is_tested, ~differs), "That does not mean equal: the data cannot tell."),
+    ):
+        if len(rows):
+            points.append(together(rows, why) if len(rows) > 1 else point(rows.to_dicts()[0], why))
+    if len(rows := unclear.filter(~is_tested)):
+        points.append(together(rows, "A value is undefined, or there are too few rows."))
+    return Statement("Comparison", _lead_of_changes(study, has_keys=bool(keys)), points)
+
+
+def _lead_of_changes(study: Study, *, has_keys: bool) -> str:
+    table = study.table
+    models = table["model"].unique(maintain_order=True)
+    worse, better = (len(table.filter(verdict=verdict)) for verdict in ("worse", "better"))
+    whole, word = count_of(len(table), "comparison"), "in"
+    if not has_keys:
+        whole, word = count_of(len(table), "metric"), "on"
+    if len(table) == 1:
+        summary = table["verdict"].item() if worse or better else "not shown to be better or worse"
+    elif worse:
+        summary = f"worse {word} {worse:,} of {whole}, and better {word} "
+        summary += f"{better:,}" if better else "none"
+    elif better:
+        summary = f"better {word} {better:,} of {whole}, and significantly worse {word} none"
+    else:
+        summary = f"not shown to be better or worse {word} any of {whole}"
+    who = f"{label(models[0])} is" if len(models) == 1 else f"the {len(models):,} candidates are"
+    lead = f"Against {label(study.options['baseline'])}, {who} {summary}."
+    if study.keys == ["model"]:
+        return lead
+
+    # A small loss in every group shows only here.
+    overall, said = all_groups_together(study.verdict.result, None, None), []
+    for verdict in ("worse", "better"):
+        names = [
+            row["metric"] if len(models) == 1 else f"{label(row['model'])}'s {row['metric']}"
+            for row in overall.filter(verdict=verdict).to_dicts()
+        ]
+        if names:
+            said.append(f"{verdict} on {listing(names)}")
+    return f"{lead} All groups together: {'; '.join(said) or 'unclear'}."
 
 
 def _of_weak_spots(found: Findings) -> Statement | None:
@@ -144,7 +163,8 @@ def _of_weak_spots(found: Findings) -> Statement | None:
     if count:
         lead = f"{count:,} parts of the data do" if count > 1 else "One part of the data does"
         lead += " significantly worse than the rest."
-        lead += f" These are the {_MOST_POINTS} gravest." * (count > _MOST_POINTS)
+        if count > _MOST_POINTS:
+            lead += f" These are the {_MOST_POINTS} gravest."
     elif weak.metrics:
         lead = f"No part of the data is significantly worse than the rest, by {metrics}."
         searched = [*study.group_keys[study.has_models :], *study.feature_names]
@@ -185,7 +205,9 @@ def _problem(study: Study, spots: Sequence[Spot], *others: Sequence[Spot]) -> Po
         name = f"{label(within.pop('model'))}'s {name}"
     values = f"{figure(worst.value)}, against {figure(worst.rest)} {rest_of(worst)}"
     if len(spots) == 1:
-        text = f"{name} is {values}" + f", where {conditions(within)}" * bool(within)
+        text = f"{name} is {values}"
+        if within:
+            text += f", where {conditions(within)}"
     else:
         varying = [k for k in within if any(repr(s.within[k]) != repr(within[k]) for s in spots)]
         cases = f"in {len(spots):,} groups"
@@ -195,7 +217,8 @@ def _problem(study: Study, spots: Sequence[Spot], *others: Sequence[Spot]) -> Po
             named = [label(value) for value in every.to_list() if repr(value) in hit]
             some = f"{len(spots):,} of {len(every):,} values of"
             cases = f"for {some if len(spots) < len(every) else 'every'} {clipped(varying[0])}"
-            cases += f" ({listing(named)})" * (len(spots) < len(every) and len(spots) <= 4)
+            if len(spots) < len(every) and len(spots) <= 4:
+                cases += f" ({listing(named)})"
         text = f"{name} is worse {cases}. At {conditions(within)} it is {values}"
     if others:
         text += f". It is also worse by {listing([other[0].metric.name for other in others])}"
@@ -246,7 +269,7 @@ def _undefined_units(study: Study) -> list[Point]:
     skipped: dict[int, list[str]] = {}
     for metric in study.headlines:
         skipped.setdefault(units[metric.name].null_count(), []).append(metric.name)
-    each = ", counted once for each model" * study.has_models
+    each = ", counted once for each model" if study.has_models else ""
     return [
         Point(
             f"For {listing(names)}, {count:,} of {count_of(len(units), 'unit')} have no defined "
@@ -259,18 +282,20 @@ def _undefined_units(study: Study) -> list[Point]:
 
 def _rows_left_out(found: Findings) -> str:
     study, groups = found.study, found.left_out
-    if not groups:
+    if groups.is_empty():
         has_rows = len(study.table) and study.table["n"].max()
         return "None." if has_rows else "There are no rows to judge."
-    missing, unpaired = sum(g.missing for g in groups), sum(g.unpaired for g in groups)
-    said = [f"{count_of(missing, 'row')} with a missing value"] * bool(missing)
-    example = "unit" if "per" in study.options else "example"
-    said += [f"{count_of(unpaired, example)} that only one model scored"] * bool(unpaired)
-    lead = " and ".join(said) or "Rows that lack a score"
+    said, example = [], "unit" if "per" in study.options else "example"
+    if missing := int(groups[LEFT_OUT].sum()):
+        said.append(f"{count_of(missing, 'row')} with a missing value")
+    if study.is_comparison and (unpaired := int(groups["n_unpaired"].sum())):
+        said.append(f"{count_of(unpaired, example)} that only one model scored")
+    lead = " and ".join(said) or "Rows that lack a score, or units without a value"
     if study.has_models and study.table["model"].n_unique() > 1:
         lead += ", counted once for each model"
     keys = study.keys[: -1 if study.is_comparison and len(groups) == 1 else None]
-    where, share = conditions(keys_of(study, groups[0].row, keys)), percent(groups[0].share)
+    largest = groups.row(0, named=True)
+    where, share = conditions(keys_of(study, largest, keys)), percent(largest[SHARE])
     if not where:
         return f"{lead}: {share} of all."
     return f"{lead}. The largest share is {share}, where {where}."

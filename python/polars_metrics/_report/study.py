@@ -2,10 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -15,21 +14,23 @@ from polars_metrics._core.errors import MetricsError, OptionError
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import option
 from polars_metrics._engine.opening import as_list, open_call
+from polars_metrics._engine.result import Result
 from polars_metrics._engine.selection import IntervalsOptional, listed
 from polars_metrics._engine.verb import VERBS
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.losses.metric import Loss
 from polars_metrics._families.metric import Metric
-from polars_metrics._gates.verdict import Gates, Verdict
+from polars_metrics._gates.verdict import Gates
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._metrics.names import resolve
 from polars_metrics.plot._time import seconds_of
 
-Run: TypeAlias = Callable[[Callable[[Any], object]], pl.DataFrame]
-"""Calls a verb on the user's rows, and gives its result as a DataFrame."""
+Run: TypeAlias = Callable[[Callable[[Any], Result]], Result]
+"""Calls a verb on the user's rows."""
 KEY = "key:"
 """Keys and features get this prefix, so that none can collide with a column of a verb's own."""
+_MISSING_SHARE = "missing_share"
 _KEYWORDS = ("fp_cost", "fn_cost", "n_features")
 _TELLING = ("recall", "precision", "fpr", "roc_auc", "accuracy", "f1")
 """Of the default metrics, those that lead the page."""
@@ -51,8 +52,8 @@ class Source(NamedTuple):
         given = {n: v for n, v in {**self.options, **more}.items() if n in taken and v is not None}
         given["by"] = [self.columns[key] for key in by if key in self.columns]
         if verb == "evaluate":
-            given["metrics"] = IntervalsOptional(listed(given.get("metrics")) or ())
-        result = self.run(lambda rows: VERBS[verb].result(rows, **given).table)
+            given["metrics"] = IntervalsOptional(given["metrics"])
+        result = self.run(lambda rows: VERBS[verb].result(rows, **given)).table
         is_added = "model" in by and "model" not in self.columns
         return result.rename({"model": KEY + "model"}) if is_added else result
 
@@ -60,7 +61,7 @@ class Source(NamedTuple):
 @dataclass(eq=False)
 class Study:
     rows: Any
-    """A frame that can be read more than once, and from which a verb gives a DataFrame."""
+    """A frame that can be read more than once."""
     options: Mapping[str, Any]
     """Those of `compare` if there is a baseline, and otherwise those of `evaluate`."""
     features: Sequence[pl.Expr]
@@ -75,19 +76,23 @@ class Study:
         self.is_comparison = "baseline" in self.options
         self.level: float = self.options.get("interval", 0.95)
         result = self._result()
-        first = result.columns[: result.columns.index("metric" if self.is_comparison else "n")]
-        has_totals = self.options.get("totals") is not None
-        self.totals = [key for key in first if has_totals and f"{key}_total" in first]
+        self.totals = result.totals if self.options.get("totals") is not None else []
         self.flags = [f"{key}_total" for key in self.totals]
-        self.keys = [key for key in first if key not in self.flags]
+        self.keys = [key for key in result.keys if key not in self.flags]
+        if self.is_comparison:
+            self.keys.remove("metric")
+            self._require_ruled_columns(result)
         self.has_models = self.is_comparison or (
-            first[:1] == ["model"] and "model" not in self._named(as_list(self.by, "by"))
+            self.keys[:1] == ["model"] and "model" not in self._named(as_list(self.by, "by"))
         )
-        self.table = _in_reading_order(result, self.keys, self.totals)
-        self.metrics = self._metrics()
+        self.metrics = self._metrics(result)
+        table = _in_reading_order(result.table, self.keys, self.totals)
+        self.verdict = self.gates.judge(replace(result, table=table))
+        self.table = self.verdict.result.table
+        """The page shows what the gate judged, so the two cannot disagree."""
 
-    def run(self, query: Callable[[Any], object]) -> pl.DataFrame:
-        return self.runner(query) if self.runner else cast(pl.DataFrame, query(self.rows))
+    def run(self, query: Callable[[Any], Result]) -> Result:
+        return self.runner(query) if self.runner else query(self.rows)
 
     @property
     def by(self) -> Any:
@@ -102,18 +107,17 @@ class Study:
     def unit_name(self) -> str:
         return as_list(self.options["per"], "per")[0].meta.output_name()
 
-    def _result(self) -> pl.DataFrame:
+    def _result(self) -> Result:
         options = self.options
         if self.is_comparison:
-            return self.run(lambda rows: VERBS["compare"].result(rows, **options).table)
+            return self.run(lambda rows: VERBS["compare"].result(rows, **options))
+        metrics: list[Any] = listed(options.get("metrics")) or []
+        if self.gates.allow_missing and _MISSING_SHARE not in metrics:
+            metrics.append(_MISSING_SHARE)
 
-        def evaluated(level: float | None) -> pl.DataFrame:
-            given = {
-                **options,
-                "interval": level,
-                "metrics": IntervalsOptional(listed(options.get("metrics")) or ()),
-            }
-            return self.run(lambda rows: VERBS["evaluate"].result(rows, **given).table)
+        def evaluated(level: float | None) -> Result:
+            given = {**options, "interval": level, "metrics": IntervalsOptional(metrics)}
+            return self.run(lambda rows: VERBS["evaluate"].result(rows, **given))
 
         try:
             return evaluated(self.level)
@@ -122,36 +126,35 @@ class Study:
                 raise
             return evaluated(None)
 
-    def _metrics(self) -> dict[str, Metric]:
+    def _metrics(self, result: Result) -> dict[str, Metric]:
+        """As a verb takes them. With `per=`, the result's own are means over units."""
         keywords = {name: self.options.get(name) for name in _KEYWORDS}
-        asked = listed(self.options.get("metrics")) or []
-        found = [resolve(each, self.options.get("average"), keywords) for each in asked]
-        names = self.table.columns[len(self.keys) + len(self.flags) :]
-        if self.is_comparison:
-            names = self.table["metric"].unique(maintain_order=True).to_list()
-        metrics = {metric.name: metric for metric in found}
-        for name in names:
-            with suppress(OptionError):  # It is a count of rows, or a bound.
-                metrics[name] = metrics.get(name) or resolve(name, None, keywords)
-        return metrics
+        asked = [m for m in listed(self.options.get("metrics")) or [] if m != _MISSING_SHARE]
+        found = (resolve(each, self.options.get("average"), keywords) for each in asked)
+        named = {metric.name: metric for metric in found}
+        return {
+            m.name: named.get(m.name) or resolve(m.name, None, keywords) for m in result.metrics
+        }
 
-    def verdict(self) -> Verdict:
-        names = [*self.keys, *["metric"] * self.is_comparison]
-        for rule in self.gates.rules if self.is_comparison else ():
-            if rule.column not in self.table.columns:
+    def _require_ruled_columns(self, comparison: Result) -> None:
+        for rule in self.gates.rules:
+            if rule.column not in comparison.table.columns:
                 raise OptionError(
                     f"with {option('baseline')}, a rule applies to each row of the comparison, "
                     f"which has no column {rule.column!r}. Name the metric in {option('metrics')}, "
                     "and write a rule on a column such as candidate_value, difference or ci_low."
                 )
-        return self.gates.judge(self.table, names, list(self.metrics.values()))
+
+    @property
+    def ruled(self) -> set[str]:
+        """The names of the metrics on which, or on whose bounds, there is a rule."""
+        return {rule.column.removesuffix("_low").removesuffix("_high") for rule in self.gates.rules}
 
     @cached_property
     def headlines(self) -> list[Metric]:
         """The gated metrics, then the user's choice or else the most telling of the defaults."""
         metrics = [m for m in self.metrics.values() if m.name not in Counts._fields]
-        ruled = [rule.column for rule in self.gates.rules]
-        gated = [m for m in metrics if {m.name, f"{m.name}_low", f"{m.name}_high"} & {*ruled}]
+        gated = [metric for metric in metrics if metric.name in self.ruled]
         if self.has_defaults:
             stems = _TELLING if "recall" in self.metrics else ("accuracy", *_TELLING)
             telling = [m for stem in stems for m in metrics if m.stem == stem]
@@ -216,18 +219,15 @@ class Study:
             raise OptionError(f"{ENGINES[self.kind]} cannot run a selector. Name each column.")
         if self.kind == "pandas":
             return pl.DataFrame(self.rows.head(1)).clear()
-        schema = self.rows.schema
-        return (
-            schema.to_frame()
-            if isinstance(schema, pl.Schema)
-            else pl.DataFrame(schema.empty_table())
-        )
+        if isinstance(self.rows, pl.DataFrame | pl.LazyFrame):
+            return self.rows.collect_schema().to_frame()
+        return pl.DataFrame(self.rows.schema.empty_table())
 
     def model_columns(self, role: str) -> list[str]:
         """The columns of `predicted` or `score`, in order, where there is one for each model."""
         if not self.has_models or "model" in self.options or role not in self.options:
             return []
-        read = [self.options.get(n) for n in ("truth", "by", "weight", "cluster", "per")]
+        read = [self.options.get(n) for n in ("truth", "by", "weight", "count", "cluster", "per")]
         taken = {name for each in read for e in as_list(each, role) for name in e.meta.root_names()}
         given = self.options[role]
         if isinstance(given, list | tuple):
@@ -256,13 +256,13 @@ class Study:
 
     def rows_for(self, metrics: Sequence[Metric]) -> Source:
         """The user's rows, with just the options that these metrics read."""
-        read = {"truth", "predicted", "cluster", "per", "weight"}
+        read = {"truth", "predicted", "cluster", "per", "weight", "count"}
         for metric in metrics:
             read |= set(metric.options) - {"average", "labels"}
             if not isinstance(metric, LabelMetric) or metric.uses_labels:
                 read |= {"labels"} & set(metric.options)
             if metric.family.reads_scores:
-                read |= {"score", *["bins"] * (not isinstance(metric, Loss))}
+                read |= {"score"} if isinstance(metric, Loss) else {"score", "bins"}
         options = {name: value for name, value in self.options.items() if name in read}
         options |= {
             r: names
@@ -336,7 +336,7 @@ class Study:
 def source_of(frame: pl.DataFrame, options: Mapping[str, Any]) -> Source:
     """For a frame of our own, whose keys are prefixed already."""
     columns = {n.removeprefix(KEY): pl.col(n) for n in frame.columns if n.startswith(KEY)}
-    return Source(lambda query: cast(pl.DataFrame, query(frame)), options, columns)
+    return Source(lambda query: query(frame), options, columns)
 
 
 def _in_reading_order(
@@ -345,7 +345,8 @@ def _in_reading_order(
     """Text that holds times or numbers is in their order. Totals stay last."""
     order = []
     for key in keys:
-        order += [table[f"{key}_total"]] if key in totals else []
+        if key in totals:
+            order.append(table[f"{key}_total"])
         if (values := table[key]).dtype == pl.String:
             seconds = seconds_of(values)
             order.append(values.cast(pl.Float64, strict=False) if seconds is None else seconds)

@@ -18,7 +18,8 @@ STYLE = """
 & .verdict.bad { background: #b3261e; color: white; border: 3px solid #7d1712 }
 & .verdict.good { background: #e3f4e8; color: #0f4d26; border: 1px solid #8cc79e }
 & .verdict.ungated h2 { font-size: 17px }
-& .verdict ul { margin: 4px 0; font-weight: 600 }
+& .verdict ul { margin: 4px 0 }
+& .verdict.bad ul { font-weight: 600 }
 & .verdict details { margin: 2px 0 }
 & .verdict summary { color: inherit }
 

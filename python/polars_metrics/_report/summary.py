@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from polars_metrics._core.wording import option
 from polars_metrics._report import sentences
 from polars_metrics._report.findings import Findings
-from polars_metrics._report.gate_terms import gate_caveats, requirements
+from polars_metrics._report.gate_terms import caveat_of_a_pass, requirements
 from polars_metrics._report.headlines import headline
-from polars_metrics._report.markup import Html, bullets, folded, joined, remark, tag
+from polars_metrics._report.markup import Html, bullets, folded, joined, tag
 from polars_metrics._report.words import clipped, count_of, meaning
 
-_FIRST_FAILURES, _MOST_FAILURES, _MOST_NOTES = 3, 100, 20
+_FIRST_SHOWN, _MOST_SHOWN = 3, 100
 
 
 def summary(found: Findings, other_gates: Sequence[str], notes: Sequence[str]) -> Html:
@@ -25,56 +25,51 @@ def summary(found: Findings, other_gates: Sequence[str], notes: Sequence[str]) -
             tag("p", meaning(metric), kind="meaning"),
         )
         cards.append(tag("div", *parts, kind="card"))
-    said = [*map(_statement, sentences.statements(found)), _notes(notes)]
+    said = list(map(_statement, sentences.statements(found)))
+    if notes:
+        said.append(_finding("Notes", _listed(notes, "more note")))
     return joined([_verdict(found, other_gates), *said, tag("div", *cards, kind="cards")])
 
 
 def failed(messages: Sequence[str], *more: str) -> Html:
-    shown = [f"{clipped(message, 400)}." for message in messages[:_MOST_FAILURES]]
-    parts = [tag("h2", "✕ Gate failed"), bullets(shown[:_FIRST_FAILURES])]
-    if (hidden := len(messages) - _FIRST_FAILURES) > 0:
-        beyond = len(messages) - len(shown)
-        rest = [*shown[_FIRST_FAILURES:], *[f"And {beyond:,} that are not listed."] * bool(beyond)]
-        parts.append(folded(count_of(hidden, "more failure"), bullets(rest)))
-    return tag("div", *parts, *more, kind="verdict bad")
+    listed = _listed([f"{message}." for message in messages], "more failure")
+    return tag("div", tag("h2", "✕ Gate failed"), listed, *more, kind="verdict bad")
+
+
+def _listed(sentences: Sequence[str], noun: str) -> Html:
+    """The first few, and the others folded away."""
+    shown = [clipped(sentence, 600) for sentence in sentences[:_MOST_SHOWN]]
+    if len(sentences) <= _FIRST_SHOWN:
+        return bullets(shown)
+    if len(sentences) > _MOST_SHOWN:
+        shown.append(f"And {len(sentences) - _MOST_SHOWN:,} that are not listed.")
+    rest = folded(count_of(len(sentences) - _FIRST_SHOWN, noun), bullets(shown[_FIRST_SHOWN:]))
+    return joined([bullets(shown[:_FIRST_SHOWN]), rest])
 
 
 def _verdict(found: Findings, other_gates: Sequence[str]) -> Html:
-    study = found.study
-    if found.verdict is None:
-        flags = option("require") + f" or {option('fail_if_worse')}" * study.is_comparison
+    study, verdict = found.study, found.verdict
+    if verdict is None:
+        flags = option("require")
+        if study.is_comparison:
+            flags += f", {option('fail_if_worse')} or {option('margin')}"
         text = f"A verdict needs a gate, a requirement for release. Set one with {flags}."
         return tag("div", tag("h2", "No gate was set"), tag("p", text), kind="verdict ungated")
-    required = requirements(study, other_gates)
-    terms = tag("p", required, " ", tag("strong", gate_caveats(found)))
-    if found.verdict.passed:
-        return tag("div", tag("h2", "✓ Gate passed"), terms, kind="verdict good")
-    return failed([failure.message for failure in found.failures], terms)
+    required, notes = requirements(study, other_gates), _listed(verdict.notes, "more note")
+    if not verdict.passed:
+        return failed([failure.message for failure in found.failures], tag("p", required), notes)
+    terms = tag("p", required, " ", tag("strong", caveat_of_a_pass(found)))
+    return tag("div", tag("h2", "✓ Gate passed"), terms, notes, kind="verdict good")
 
 
 def _statement(statement: sentences.Statement) -> Html:
-    points = (
-        joined(
-            [
-                *[tag("span", point.badge, kind=f"badge {point.tone}"), " "] * bool(point.badge),
-                point.text,
-                " ",
-                tag("span", point.evidence, kind="evidence"),
-            ]
-        )
-        for point in statement.points
-    )
     lead = statement.lead and tag("p", statement.lead, kind="lead")
-    return _finding(statement.topic, lead, bullets(points))
+    return _finding(statement.topic, lead, bullets(map(_point, statement.points)))
 
 
-def _notes(notes: Sequence[str]) -> Html:
-    said = [remark(clipped(note, 600)) for note in notes[:_MOST_NOTES]]
-    if len(said) > 2:
-        beyond = len(notes) - len(said)
-        rest = [*said[2:], remark(f"And {beyond:,} that are not listed." * bool(beyond))]
-        said[2:] = [folded(count_of(len(notes) - 2, "more note"), *rest)]
-    return _finding("Notes", *said) if said else Html()
+def _point(point: sentences.Point) -> Html:
+    badge = point.badge and tag("span", point.badge, kind=f"badge {point.tone}")
+    return joined([badge, " ", point.text, " ", tag("span", point.evidence, kind="evidence")])
 
 
 def _finding(topic: str, *parts: str) -> Html:

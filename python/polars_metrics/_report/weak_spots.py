@@ -87,21 +87,10 @@ class WeakSpots:
         return sorted(found, key=lambda spots: -spots[0].severity)
 
     def table(self) -> pl.DataFrame:
-        rows = [
-            (
-                group_text(s.where),
-                group_text(s.within),
-                s.metric.name,
-                s.n,
-                s.value,
-                s.low,
-                s.high,
-                s.rest,
-                s.p,
-            )
-            for spots in self.problems
-            for s in spots
-        ]
+        rows = []
+        for s in (spot for spots in self.problems for spot in spots):
+            place = group_text(s.where), group_text(s.within), s.metric.name
+            rows.append((*place, s.n, s.value, s.low, s.high, s.rest, s.p))
         texts = dict.fromkeys(("slice", "within", "metric"), pl.String)
         numbers = dict.fromkeys(
             ("value", "ci_low", "ci_high", "rest_value", "p_adjusted"), pl.Float64
@@ -157,12 +146,8 @@ def _searchable(study: Study) -> list[Metric]:
     if study.has_defaults:
         # Precision and F1 also fall where positives are rare, which is no fault of the model.
         steady = ("recall", "fpr") if "recall" in study.metrics else ("accuracy",)
-        ruled = {
-            rule.column.removesuffix("_low").removesuffix("_high") for rule in study.gates.rules
-        }
-        metrics = [
-            m for m in metrics if m.name in {*steady, *ruled} or not m.is_built_in
-        ] or metrics
+        wanted = {*steady, *study.ruled}
+        metrics = [m for m in metrics if m.name in wanted or not m.is_built_in] or metrics
     return metrics[:_MOST_METRICS]
 
 

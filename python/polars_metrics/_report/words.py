@@ -42,7 +42,7 @@ def figure(value: float | None) -> str:
 
 
 def signed(value: float | None) -> str:
-    return "+" * (value is not None and value > 0) + figure(value)
+    return f"+{figure(value)}" if value is not None and value > 0 else figure(value)
 
 
 def span(low: float | None, high: float | None) -> str:
@@ -58,15 +58,17 @@ def p_text(p: float | None) -> str:
 
 
 def surety(p: float) -> str:
-    return f"adjusted p {'= ' * (p >= 0.001)}{p_text(p)}"
+    return f"adjusted p {p_text(p)}" if p < 0.001 else f"adjusted p = {p_text(p)}"
 
 
 def count_of(count: int, noun: str, plural: str = "") -> str:
     return f"{figure(count)} {noun if count == 1 else plural or noun + 's'}"
 
 
-def listing(items: Sequence[str], most: int = 4) -> str:
-    shown = [*items[:most], *[f"{len(items) - most:,} more"] * (len(items) > most)]
+def listing(items: Sequence[str], most: int = 4, total: int = 0) -> str:
+    """`total` is their number, if `items` are only the first of them."""
+    more = max(total, len(items)) - most
+    shown = [*items[:most], f"{more:,} more"] if more > 0 else items
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
