@@ -4,6 +4,7 @@ import argparse
 import codecs
 import csv
 import inspect
+import math
 from collections.abc import Sequence
 from dataclasses import fields
 from importlib.metadata import version
@@ -87,6 +88,15 @@ def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is no number of rows. Write 0 or more.")
     return int(text)
+
+
+def _margin(text: str) -> tuple[str, float]:
+    """The metric that it is for, or nothing if it is for all, and its size."""
+    name, _, size = text.rpartition("=")
+    margin = _number_or_column(size)
+    if isinstance(margin, str) or not 0 <= margin < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is no margin. Write 0.01, or recall=0.01.")
+    return name.strip(), margin
 
 
 def _share(text: str) -> float:
@@ -291,7 +301,7 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             "--allow-missing",
             type=_share,
             metavar="SHARE",
-            help="the share of a group's rows that may be missing or unpaired (default: 0)",
+            help="the largest missing_share that a group may have (default: 0)",
         )
         gates.add_argument(
             "--min-rows",
@@ -308,6 +318,13 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
             "--fail-if-worse",
             action="store_true",
             help="fail if a candidate is significantly worse, or cannot be tested",
+        )
+        gates.add_argument(
+            "--margin",
+            action=_Margins,
+            type=_margin,
+            metavar="[METRIC=]X",
+            help="fail unless a loss larger than this is ruled out (repeatable, for each metric)",
         )
 
 
@@ -328,6 +345,16 @@ class _OneOrSeveral(argparse.Action):
         if (earlier := getattr(args, self.dest)) is not None:
             value = [*earlier, value] if isinstance(earlier, list) else [earlier, value]
         setattr(args, self.dest, value)
+
+
+class _Margins(argparse.Action):
+    """One number for every metric, or a dict with a number for each, as `pm.check` takes them."""
+
+    def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
+        (name, size), earlier = value, args.margin
+        if earlier is not None and not (name and isinstance(earlier, dict) and name not in earlier):
+            parser.error(f"give {flag} one number for all metrics, or METRIC=X once for each.")
+        args.margin = (earlier or {}) | {name: size} if name else size
 
 
 class _Parser(argparse.ArgumentParser):

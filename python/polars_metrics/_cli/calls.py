@@ -22,7 +22,8 @@ from polars_metrics._gates.rules import Rule
 from polars_metrics._metrics.names import resolve
 from polars_metrics._verbs.disparity import default_names as disparity_defaults
 
-_ROW_COUNTS = ("n", "n_missing", "n_scored", "n_clusters", "missing_share")
+_SHARE = "missing_share"
+_ROW_COUNTS = ("n", "n_missing", "n_scored", "n_clusters", _SHARE)
 
 
 def _typed(text: str, dtype: pl.DataType, option: str) -> object:
@@ -75,7 +76,8 @@ def verb_options(command: Command, data: Input) -> dict[str, Any]:
     has_bounds = any(rule.column.endswith(("_low", "_high")) for rule in command.require)
     if has_bounds or "cluster" in options:
         options.setdefault("interval", 0.95)
-    is_decided = {"metrics", "average", "positive", "labels", "score", "bins"} & options.keys()
+    is_decided = {"average", "positive", "labels", "score", "bins"} & options.keys()
+    is_decided |= {*options.get("metrics", ())} - {_SHARE}
     if data.many_integers and "average" in options_of(verb) and not is_decided:
         options["average"] = "macro"
     if verb == "worst_slices" and not {"metric", "positive", "threshold"} & options.keys():
@@ -103,7 +105,25 @@ def check_definitions(command: Command) -> None:
 def with_metrics(
     command: Command, options: dict[str, Any], data: Input
 ) -> tuple[dict[str, Any], Sequence[Rule]]:
-    """Put in the metrics that are defined or gated, and name each rule's column as it will be."""
+    """Put in what is defined or gated, and name each rule's column as it will be."""
+    if command.verb != "evaluate":
+        return _with_metrics(command, options, data)
+    named = options.get("metrics", [])
+    others = [name for name in named if name != _SHARE]
+    options = {name: value for name, value in options.items() if name != "metrics"}
+    options, rules = _with_metrics(
+        command, options | {"metrics": others} if others else options, data
+    )
+    is_ruled = any(rule.column == _SHARE for rule in rules)
+    if _SHARE in named or is_ruled or (command.allow_missing and command.name != "report"):
+        chosen = options.get("metrics", [])
+        options = options | {"metrics": type(chosen)([*chosen, _SHARE])}
+    return options, rules
+
+
+def _with_metrics(
+    command: Command, options: dict[str, Any], data: Input
+) -> tuple[dict[str, Any], Sequence[Rule]]:
     defined = command.defined
     if command.verb == "worst_slices" and defined.metrics:
         named = command.options.get("metric")

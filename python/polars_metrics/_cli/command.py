@@ -66,6 +66,11 @@ class Command:
     def is_gated(self) -> bool:
         return self.has_rules or self.fail_if_missing
 
+    @property
+    def input_gates(self) -> list[str]:
+        """What is required of the input as a whole, in words."""
+        return ["no row has a missing value"] if self.fail_if_missing else []
+
     def given(self, *options: str) -> list[str]:
         """The names, of columns or of metrics, that these options hold."""
         values = [self.options.get(option) for option in options]

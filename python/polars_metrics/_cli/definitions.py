@@ -19,7 +19,7 @@ _OUTPUT_COLUMNS = (
     *("n", "n_missing", "n_scored", "n_unpaired", "n_baseline", "n_candidate", "missing_share"),
     *("model", "metric", "baseline_value", "candidate_value", "difference", "p_if_worst"),
     *("slice", "conditions", "value", "rest_value", "p_value", "p_adjusted", "label", "support"),
-    *("n_clusters", "n_reference", "reference", "reference_value"),
+    *("n_clusters", "n_reference", "reference", "reference_value", "verdict", "level"),
 )
 _ENDINGS = tuple(f"_{end}" for end in ("low", "high", "max_error", *EVERY_AVERAGE))
 _GRID = (0.0, 1.0, 2.0, 3.0, 5.0, 10.0, 30.0, 100.0, 1e3, 1e4, 1e6)

@@ -64,7 +64,18 @@ class Input:
         except DataError as error:
             raise FileError(f"{self._culprit(query, str(error))}: {error}") from None
 
-    def classes(self) -> list[set[object]]:
+    def doubts(self, listed: Sequence[object], note: Callable[[str], None]) -> list[str]:
+        """A class of `--labels` that no row has may be a misspelling of a true class."""
+        classes = self._classes()
+        absent = [label for label in listed if not any(label in side for side in classes)]
+        for label in absent:
+            note(f"--labels has {label!r}, which is in no row. Check its spelling.")
+        if not absent or not (unlisted := sorted(classes[0] - set(listed), key=str)):
+            return []
+        lacking = f"but lacks the true class {unlisted[0]!r}"
+        return [f"--labels has {absent[0]!r}, which is in no row, {lacking}"]
+
+    def _classes(self) -> list[set[object]]:
         """The labels that occur in the truth, and in the predictions."""
         found = []
         for name in self.labels:

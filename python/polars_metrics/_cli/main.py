@@ -10,32 +10,28 @@ from typing import Any
 
 import polars as pl
 
-from polars_metrics._cli import gates, output, report
+from polars_metrics._cli import output, report
 from polars_metrics._cli.arguments import options_of_command, parse
 from polars_metrics._cli.calls import check_definitions, verb_options, with_metrics
 from polars_metrics._cli.command import Command
 from polars_metrics._cli.inputs import CLASS_SCORES, Input, no_header, read_input
 from polars_metrics._cli.markdown import markdown_text
 from polars_metrics._cli.signals import finally_or_on_stop
-from polars_metrics._cli.tables import matrices_text, table_text
+from polars_metrics._cli.tables import TOGETHER, for_people, matrices_text, table_text
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.errors import DtypeError, FileError, MetricsError, OptionError
-from polars_metrics._core.totals import with_totals_named
 from polars_metrics._core.wording import on_command_line
+from polars_metrics._engine.result import Result
 from polars_metrics._engine.verb import VERBS
 from polars_metrics._files.paths import find_files
 from polars_metrics._files.scratch import Scratch
+from polars_metrics._files.table import column
+from polars_metrics._gates.failure import INPUT
+from polars_metrics._gates.verdict import Gates, Verdict
 from polars_metrics._report.report import refuse_idle
 
 DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _NO_ROWS = "the input has no rows"
-_ROW_NAMES = {
-    "per-class": ["label"],
-    "compare": ["model", "metric"],
-    "disparity": ["metric"],
-    "tally": ["truth", "predicted"],
-    "worst-slices": ["slice"],
-}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -84,62 +80,65 @@ def _run(command: Command, scratch: Scratch, terminal: Terminal) -> tuple[bytes 
     if data is None:
         raise no_header(files)
 
-    verb, options = command.verb, verb_options(command, data)
-    doubts = _doubtful_labels(options["labels"], data, terminal) if "labels" in options else []
+    options = verb_options(command, data)
+    failures = _input_failures(command, data, options, terminal)
     terminal.stage = f"counting {data.size:,} rows"
     try:
         options, rules = with_metrics(command, options, data)
+        gates = Gates(
+            rules,
+            allow_missing=command.allow_missing or 0,
+            min_rows=command.gated_rows or 0,
+            fail_if_worse=command.fail_if_worse,
+            margin=command.margin,
+        )
         if kind == "html":
-            page = report.report_of(command, data, options, rules, doubts, terminal)
-            return page.html.encode(), page.verdict.messages if page.verdict else []
-        made = data.run(lambda rows: VERBS[verb].result(rows, **options))
+            page = report.report_of(command, data, options, gates, failures, terminal.notes)
+            return page.html.encode(), _told(page.verdict, terminal)
+        result = data.run(lambda rows: VERBS[command.verb].result(rows, **options))
     except DtypeError as error:
         raise FileError(f"{data.name}: {error}") from None
 
-    names = command.given("by", "group")
-    if command.has_model_columns and verb != "compare":
-        names.insert(0, "model")
-    made = replace(made, table=_in_natural_order(made.table, names, command.given("totals")))
-    asked = gates.gates_of(command, rules)
-    verdict = asked.judge(made).also(gates.input_failures(command, data, doubts))
-    result, failures = verdict.result.table, verdict.messages
-    names += [name for name in _ROW_NAMES.get(command.name, []) if name in result.columns]
+    verdict = gates.judge(_in_natural_order(command, result)).also(failures)
+    failures = _told(verdict, terminal)
+    terminal.stage = "writing"
+    if kind not in ("table", "markdown"):
+        return output.encoded(
+            _with_passed(verdict) if gates else verdict.result.table, kind
+        ), failures
+    shown, together = for_people(verdict.result, [rule.column for rule in rules])
+    if kind == "markdown":
+        required = [*gates.requirements, *command.input_gates]
+        return markdown_text(shown, together, verdict, required, terminal.notes).encode(), failures
+    return _table(command, shown, together).encode(), failures
+
+
+def _input_failures(
+    command: Command, data: Input, options: dict[str, Any], terminal: Terminal
+) -> list[str]:
+    """Why the input fails the gates as a whole."""
+    failures = list(data.gaps) if command.is_gated else []
+    if command.fail_if_missing and data.missing:
+        failures.append(f"{data.missing:,} of {data.size:,} rows have a missing value")
+    doubts = data.doubts(options["labels"], terminal.note) if "labels" in options else []
+    return [*failures, *doubts] if command.has_rules else failures
+
+
+def _told(verdict: Verdict | None, terminal: Terminal) -> list[str]:
+    """Print a verdict's notes, such as the loss that remains possible, and give its failures."""
+    if verdict is None:
+        return []
     for note in verdict.notes:
         terminal.note(note)
-
-    terminal.stage = "writing"
-    if kind == "table":
-        return _table(command, _readable(command, result), names, options).encode(), failures
-    if kind == "markdown":
-        shown, required = _readable(command, result), ", ".join(_required(command))
-        text = markdown_text(
-            shown, names, verdict if command.is_gated else None, required, terminal.notes
-        )
-        return text.encode(), failures
-    return output.encoded(gates.with_passed(result, verdict) if asked else result, kind), failures
+    return verdict.messages
 
 
-def _doubtful_labels(listed: list[object], data: Input, terminal: Terminal) -> list[str]:
-    """A listed class that no row has may be a misspelling of a true class that is not listed."""
-    classes = data.classes()
-    absent = [label for label in listed if not any(label in side for side in classes)]
-    for label in absent:
-        terminal.note(f"--labels has {label!r}, which is in no row. Check its spelling.")
-    if not absent or not (unlisted := sorted(classes[0] - set(listed), key=str)):
-        return []
-    return [
-        f"--labels has {absent[0]!r}, which is in no row, but lacks the true class {unlisted[0]!r}"
-    ]
-
-
-def _required(command: Command) -> list[str]:
-    rules = [rule.text for rule in command.require] + [
-        "no missing values"
-    ] * command.fail_if_missing
-    rules += ["no candidate is significantly worse"] * command.fail_if_worse
-    if command.allow_missing:
-        rules.append(f"at most {command.allow_missing * 100:g}% of each group's rows missing")
-    return rules
+def _with_passed(verdict: Verdict) -> pl.DataFrame:
+    """No row has passed if the input fails as a whole. A row that is not gated has a null."""
+    table, passed = verdict.result.table, verdict.rows
+    if any(failure.rule == INPUT for failure in verdict.failures):
+        passed = pl.repeat(False, len(table), eager=True)
+    return table.with_columns(passed.alias("gate_passed" if "passed" in table else "passed"))
 
 
 def _refuse_idle_flags(command: Command) -> None:
@@ -177,31 +176,29 @@ def _without_rows(command: Command, kind: str) -> bytes | None:
     )
 
 
-def _in_natural_order(
-    result: pl.DataFrame, keys: Sequence[str], totals: Sequence[str]
-) -> pl.DataFrame:
+def _in_natural_order(command: Command, result: Result) -> Result:
     """Keys from text files are text, but 2 should still come before 10. Totals stay last."""
-    order = []
-    for key in keys:
-        if key in totals:
-            order.append(pl.col(f"{key}_total"))
-        if result[key].dtype == pl.String:
-            order.append(pl.col(key).cast(pl.Float64, strict=False))
-        order.append(pl.col(key))
-    return result.sort(order, maintain_order=True) if order else result
+    order, groups = [], command.given("by", "group")
+    if command.has_model_columns and command.verb != "compare":
+        order.append(pl.col("model"))
+    for key in groups:
+        if key in command.given("totals"):
+            order.append(column(f"{key}_total"))
+        if result.table[key].dtype == pl.String:
+            order.append(column(key).cast(pl.Float64, strict=False))
+        order.append(column(key))
+    return (
+        replace(result, table=result.table.sort(order, maintain_order=True)) if groups else result
+    )
 
 
-def _readable(command: Command, result: pl.DataFrame) -> pl.DataFrame:
-    if command.name == "worst-slices":
-        result = result.drop("conditions")  # The column slice says the same.
-    return with_totals_named(result, command.given("totals"))
-
-
-def _table(
-    command: Command, result: pl.DataFrame, names: list[str], options: dict[str, Any]
-) -> str:
+def _table(command: Command, shown: Result, together: Result | None) -> str:
     on_screen = command.output is None and sys.stdout.isatty()
     width = shutil.get_terminal_size().columns if on_screen else math.inf
-    if command.name == "confusion":
-        return matrices_text(result, names, options.get("labels"), width)
-    return table_text(result, names, width)
+    if shown.kind == "confusion":
+        groups = [key for key in shown.keys if key not in ("truth", "predicted")]
+        return matrices_text(shown.table, groups, command.options.get("labels"), width)
+    text = table_text(shown.table, shown.keys, width)
+    if together is not None:
+        text += f"\n{TOGETHER}\n{table_text(together.table, together.keys, width)}"
+    return text

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 
-import polars as pl
-
-from polars_metrics._cli.tables import cells_of
+from polars_metrics._cli.tables import TOGETHER, cells_of
 from polars_metrics._core.text import printable
+from polars_metrics._engine.result import Result
 from polars_metrics._gates.verdict import Verdict
 
 _MOST_FAILURES = 20
@@ -22,31 +21,38 @@ def escaped(text: str) -> str:
 
 
 def markdown_text(
-    result: pl.DataFrame,
-    keys: Sequence[str],
-    verdict: Verdict | None,
-    gates: str,
+    shown: Result,
+    together: Result | None,
+    verdict: Verdict,
+    required: Sequence[str],
     notes: Sequence[str],
 ) -> str:
-    """`verdict` is None where there is no gate, and `gates` says what was required."""
+    """`required` is what the gates ask for, in words. Without gates it is empty."""
     parts = []
-    if verdict is not None:
-        parts.append(
-            f"**Gate {'passed' if verdict.passed else 'failed'}.** Required: {escaped(gates)}."
-        )
+    if required:
+        outcome = "passed" if verdict.passed else "failed"
+        parts.append(f"**Gate {outcome}.** Required: {escaped(', '.join(required))}.")
         listed = [f"- Failed: {escaped(message)}." for message in verdict.messages[:_MOST_FAILURES]]
         if (more := len(verdict.messages) - _MOST_FAILURES) > 0:
             listed.append(f"- And {more:,} more.")
-        parts += ["\n".join(listed)] * bool(listed)
+        parts.append("\n".join(listed))
     parts += [f"Note: {escaped(note)}" for note in notes]
+    parts.append(_table(shown, verdict.rows.to_list()))
+    if together is not None:
+        parts += [TOGETHER, _table(together, [])]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _table(result: Result, passed: Sequence[bool | None]) -> str:
     columns = [
-        (list(map(escaped, cells)), is_number) for cells, is_number in cells_of(result, keys)
+        (list(map(escaped, cells)), is_number)
+        for cells, is_number in cells_of(result.table, result.keys)
     ]
-    if verdict is not None and len(verdict.rows):
+    if passed:
         words = {True: "passed", False: "**failed**", None: "not gated"}
-        columns.append((["gate", *(words[row] for row in verdict.rows)], False))
+        columns.append((["gate", *(words[row] for row in passed)], False))
     header, *rows = (
         f"| {' | '.join(cells)} |" for cells in zip(*(c for c, _ in columns), strict=True)
     )
     rule = "".join("|--:" if is_number else "|---" for _, is_number in columns) + "|"
-    return "\n\n".join([*parts, "\n".join([header, rule, *rows])]) + "\n"
+    return "\n".join([header, rule, *rows])

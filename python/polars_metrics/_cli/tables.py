@@ -1,14 +1,49 @@
 """Results as text for a terminal. Nothing is cut: what is too wide continues below."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
 
 from polars_metrics._core.text import group_text, label_text, number_text, printable
+from polars_metrics._engine.result import Result
 
 _MOST_GRID_CLASSES = 50
+TOGETHER = "All groups together:"
+_OVERALL = "overall_"
+_FOR_PROGRAMS = {
+    "compare": ["level"],
+    "disparity": [
+        *("level", "reference_named"),
+        *("value_low", "value_high", "reference_value_low", "reference_value_high"),
+    ],
+    "worst_slices": ["conditions"],
+}
+"""Columns that a gate or a chart reads, and that would only widen a table for people."""
+
+
+def for_people(result: Result, ruled: Collection[str]) -> tuple[Result, Result | None]:
+    """The result to show and, where `compare` has groups, its test of them all together.
+
+    A column is kept if it is `ruled`, so that a failure's value can be found.
+    """
+    result = result.readable()
+    table, together = result.table, None
+    values = [name for name in table.columns if name not in result.keys]
+    hidden = [name for name in _FOR_PROGRAMS.get(result.kind, ()) if name in values]
+    if result.kind == "compare":
+        overall = {
+            name: name.removeprefix(_OVERALL) for name in values if name.startswith(_OVERALL)
+        }
+        tests = table.select("model", "metric", *overall).rename(overall)
+        tests = tests.unique(["model", "metric"], maintain_order=True)
+        if overall and len(tests) < len(table):
+            together = replace(result, table=tests, keys=["model", "metric"])
+        hidden += overall
+        table = table[sorted(table.columns, key=lambda name: name not in (*result.keys, "verdict"))]
+    return replace(result, table=table.drop(n for n in hidden if n not in ruled)), together
 
 
 class _Column(NamedTuple):
@@ -88,7 +123,7 @@ def matrices_text(
             answers[None] = "(no answer)"
         if len(classes) > _MOST_GRID_CLASSES:
             heading = f"{len(classes):,} classes, as a list of the cells"
-            parts.append(f"{title}{': ' * bool(title)}{heading}\n")
+            parts.append(f"{title}: {heading}\n" if title else f"{heading}\n")
             parts[-1] += table_text(group.drop(by), ["truth", "predicted"], width)
             continue
         for amount in amounts:
@@ -100,5 +135,6 @@ def matrices_text(
                 for p, name in answers.items()
             ]
             heading = ": ".join(filter(None, [title, amount if len(amounts) > 1 else ""]))
-            parts.append(heading + "\n" * bool(heading) + _laid_out([side], columns, width))
+            grid = _laid_out([side], columns, width)
+            parts.append(f"{heading}\n{grid}" if heading else grid)
     return "\n".join(parts)
