@@ -191,13 +191,13 @@ def test_empty_null_and_repeated():
     ],
 )
 def test_errors(y, p, expr, message):
-    with pytest.raises((pm.DtypeError, pl.exceptions.InvalidOperationError), match=message):
+    with pytest.raises((pm.DtypeError, pm.DataError), match=message):
         pl.DataFrame({"y": y, "p": p}).select(expr)
 
 
 @pytest.mark.parametrize("verb", [pm.evaluate, pm.per_class])
 def test_verbs_refuse_indicator_vectors(verb):
     frame = pl.LazyFrame({"g": 1, "y": [[1, 0, 1], [0, 1, 0]], "p": [[0, 1, 0], [1, 0, 1]]})
-    with pytest.raises(pl.exceptions.InvalidOperationError, match="indicator"):
+    with pytest.raises(pm.DataError, match="indicator"):
         verb(frame, "y", "p", by="g").select("g").collect()
     assert verb(frame, "y", "p", labels=[0, 1]).select("^recall.*$").collect()[0, 0] == 1

@@ -126,5 +126,5 @@ def test_two_class_scores_equal_one_score():
     ],
 )
 def test_errors(expr, message):
-    with pytest.raises((pm.DtypeError, pl.exceptions.InvalidOperationError), match=message):
+    with pytest.raises((pm.DtypeError, pm.DataError), match=message):
         FRAME.select(expr)

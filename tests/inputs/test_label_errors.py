@@ -46,7 +46,7 @@ BAD_VALUES = [
 def test_bad_values_fail_when_the_query_runs(name, y, p, options, message):
     frame = frame_of(y, p)
     for run in CONTEXTS.values():
-        with pytest.raises(pl.exceptions.InvalidOperationError, match=message):
+        with pytest.raises(pm.DataError, match=message):
             run(frame, getattr(pm, name)("y", "p", **options))
     with pytest.raises(pm.DataError, match=message) as caught:
         pm.evaluate(frame, "y", "p", metrics=[name], **options)
@@ -55,19 +55,19 @@ def test_bad_values_fail_when_the_query_runs(name, y, p, options, message):
         query = pm.evaluate(frame.lazy(), "y", "p", by=by, metrics=[name], **options)
         for selected in (by or "n", "n_missing", pl.len()):
             for engine in ("streaming", "in-memory"):
-                with pytest.raises(pl.exceptions.InvalidOperationError, match=message):
+                with pytest.raises(pm.DataError, match=message):
                     query.select(selected).collect(engine=engine)
 
 
 @pytest.mark.parametrize("verb", [pm.confusion, pm.per_class, pm.tally])
 def test_every_verb_checks_whichever_columns_are_selected(verb):
     query = verb(frame_of([1, 0], [1.0, NAN]).lazy(), "y", "p", by="g")
-    with pytest.raises(pl.exceptions.InvalidOperationError, match="NaN"):
+    with pytest.raises(pm.DataError, match="NaN"):
         query.select("g").collect()
 
 
 def test_one_field_of_a_report_is_checked_too():
-    with pytest.raises(pl.exceptions.InvalidOperationError, match="other than 0 and 1"):
+    with pytest.raises(pm.DataError, match="other than 0 and 1"):
         frame_of([2], [1]).lazy().select(pm.binary_report("y", "p").struct["n_missing"]).collect()
 
 
@@ -75,7 +75,7 @@ def test_a_matrix_refuses_an_unlisted_label():
     frame = frame_of(["a", "b"], ["a", "c"])
     with pytest.raises(pm.DataError, match=r"does not list.*Found: c"):
         pm.confusion(frame, "y", "p", labels=["a", "b"])
-    with pytest.raises(pl.exceptions.InvalidOperationError, match="does not list"):
+    with pytest.raises(pm.DataError, match="does not list"):
         frame.select(pm.confusion_matrix("y", "p", labels=["a", "b"]))
 
 

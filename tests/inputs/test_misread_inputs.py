@@ -17,10 +17,8 @@ from support.running import (
     physical_plan,
 )
 
-BadValue = pl.exceptions.InvalidOperationError
 
-
-def refused_everywhere(frame, expr, message, error=BadValue):
+def refused_everywhere(frame, expr, message, error=pm.DataError):
     for run in CONTEXTS.values():
         with pytest.raises(error, match=message):
             run(frame, expr)
@@ -30,7 +28,7 @@ def refused_by_verb(verb, frame, message, *columns, **options):
     for by in (None, "g"):
         with pytest.raises(pm.DataError, match=message):
             verb(frame, *columns, by=by, **options)
-        with pytest.raises(BadValue, match=message):
+        with pytest.raises(pm.DataError, match=message):
             verb(frame.lazy(), *columns, by=by, **options).collect()
 
 
@@ -48,7 +46,7 @@ def refused_by_verb(verb, frame, message, *columns, **options):
 def test_indicator_vectors_are_refused(y, p, dtype):
     frame = pl.DataFrame({"g": 1, "y": y, "p": p}).cast({"y": pl.List(dtype), "p": pl.List(dtype)})
     for expr in (pm.accuracy("y", "p"), pm.f1("y", "p", average="macro")):
-        with pytest.raises(BadValue, match="indicator vectors"):
+        with pytest.raises(pm.DataError, match="indicator vectors"):
             by_group(frame, expr)
     for verb in (pm.evaluate, pm.per_class):
         refused_by_verb(verb, frame, "indicator vectors", "y", "p")
@@ -289,7 +287,7 @@ def test_limits():
     for verb, classes in ((pm.confusion, 300), (pm.per_class, 100_000)):
         with pytest.raises(pm.DataError, match=r"limit.*2000 groups"):
             verb(many, "y", "p", by="g", labels=range(classes))
-        with pytest.raises(BadValue, match=r"limit.*2000 groups"):
+        with pytest.raises(pm.DataError, match=r"limit.*2000 groups"):
             verb(many.lazy(), "y", "p", by="g", labels=range(classes)).collect()
 
 

@@ -208,7 +208,7 @@ GAPS = pl.DataFrame(
     ],
 )
 def test_error_needs_a_row_with_a_truth_and_a_weight(call):
-    with pytest.raises((pm.DataError, pl.exceptions.InvalidOperationError), match="no prediction"):
+    with pytest.raises(pm.DataError, match="no prediction"):
         call(unanswered="error")
     assert_frame_equal(call(unanswered="error", weight="w"), call(weight="w"))
 

@@ -180,7 +180,7 @@ def test_a_value_outside_the_range_is_an_error():
 
     with pytest.raises(pm.DataError, match="outside its range"):
         pm.evaluate(ROWS, "amount", "estimate", metrics=[gap])
-    with pytest.raises(pl.exceptions.InvalidOperationError, match="outside its range"):
+    with pytest.raises(pm.DataError, match="outside its range"):
         ROWS.select(odds("topic", "guess", average="macro"))
 
 

@@ -133,7 +133,7 @@ def test_unretrieved_negative_rows_earn_nothing(name):
 
 @pytest.mark.parametrize("name", ["roc_auc", "ndcg", "recall_at_2"])
 def test_a_null_score_as_an_error(name):
-    with pytest.raises(pl.exceptions.InvalidOperationError, match="no prediction"):
+    with pytest.raises(pm.DataError, match="no prediction"):
         SMALL.select(expression(name, unanswered="error"))
     with pytest.raises(pm.DataError, match="no prediction"):
         pm.evaluate(SMALL, "y", "p", metrics=[name], unanswered="error")

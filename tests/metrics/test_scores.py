@@ -151,9 +151,9 @@ def test_large_offsets(name, weight, offset, tolerance):
 def test_bad_values(name, y, p, message):
     frame = pl.DataFrame({"g": 1, "y": y, "p": p})
     for run in CONTEXTS.values():
-        with pytest.raises(pl.exceptions.InvalidOperationError, match=message):
+        with pytest.raises(pm.DataError, match=message):
             run(frame, expression(name))
-    with pytest.raises(pl.exceptions.InvalidOperationError, match=message):
+    with pytest.raises(pm.DataError, match=message):
         pm.evaluate(frame.lazy(), "y", "p", by="g", metrics=[name]).select("g").collect()
 
 
@@ -176,7 +176,7 @@ def test_each_metric_uses_the_rows_that_are_complete_for_it():
 def test_a_bad_score_fails_whichever_columns_are_selected():
     frame = pl.LazyFrame({"g": 1, "y": [1, 0], "p": [1, 0], "s": [NAN, 0.5]})
     for by in ("g", None):
-        with pytest.raises(pl.exceptions.InvalidOperationError, match="NaN"):
+        with pytest.raises(pm.DataError, match="NaN"):
             pm.evaluate(frame, "y", "p", by=by, score="s").select("recall").collect()
 
 

@@ -192,7 +192,7 @@ def test_tallies_with_different_bins_do_not_merge():
 )
 def test_binned_input_is_checked(verb, y, p, options, message):
     query = verb(pl.LazyFrame({"g": 1, "y": y, "p": p}), "y", "p", by="g", bins=4, **options)
-    with pytest.raises(pl.exceptions.InvalidOperationError, match=message):
+    with pytest.raises(pm.DataError, match=message):
         query.select("g").collect()
 
 

@@ -1,4 +1,4 @@
-"""Plans are native, and those that promise to stream do."""
+"""Plans that promise to stream do."""
 
 import re
 
@@ -106,16 +106,10 @@ HOLDING_VERBS = [
 ]
 
 
-def assert_native(query):
-    plan = (query.explain() + physical_plan(query)).lower()
-    assert not [word for word in ("python", "udf", "map_batches", "pipe_with") if word in plan]
-
-
 @pytest.mark.parametrize("weight", [None, "w"])
 @pytest.mark.parametrize("make", STREAMING_EXPRESSIONS + HOLDING_EXPRESSIONS)
 def test_expressions(make, weight):
     query = ROWS.group_by("g").agg(make(weight=weight))
-    assert_native(query)
     assert ("in-memory-map" in physical_plan(query)) == (make in HOLDING_EXPRESSIONS)
     assert query.collect_schema() == query.collect().schema
 
@@ -127,7 +121,6 @@ def test_verbs(make, weight, by, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(pl.LazyFrame, "collect", never_collect(pl.LazyFrame.collect))
         query = make(by=by, weight=weight)
-    assert_native(query)
     if make in STREAMING_VERBS:
         assert "in-memory-map" not in physical_plan(query)
     assert query.collect_schema() == query.collect().schema

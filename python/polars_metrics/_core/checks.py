@@ -1,16 +1,11 @@
-"""Checks on values that run inside the query, with no Python."""
+"""Checks on values that run inside the query, and raise `DataError`."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from polars_metrics._core.errors import DataError
-
-_MARK = "polars-metrics: "
-_MESSAGE = re.compile(rf'\["{_MARK}(.*?)"(?:\]|, ")', re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +42,26 @@ def for_group(checks: Iterable[RowCheck], *, show: bool = False) -> list[GroupCh
 
 
 def _message(check: Check) -> pl.Expr:
+    """Null where the check passes."""
     if check.found is None:
-        return pl.when(check.bad).then(pl.lit(_MARK + check.message))
+        return pl.when(check.bad).then(pl.lit(check.message))
     found = pl.when(check.bad).then(check.found).cast(pl.String)
-    return pl.concat_str(pl.lit(f"{_MARK}{check.message} Found: "), found)
+    return pl.concat_str(pl.lit(f"{check.message} Found: "), found)
+
+
+def _raise_first(messages: pl.Series) -> pl.Series:
+    if messages.count():
+        raise DataError(messages.drop_nulls()[0])
+    return messages.is_null().cast(pl.Int8)
 
 
 def assertion(checks: Sequence[RowCheck] | Sequence[GroupCheck]) -> pl.Expr:
-    """True, or an error that carries the message of the first check that fails."""
-    # Polars has no assert expression, but a strict cast of text fails and quotes the text.
-    return pl.coalesce(_message(check) for check in checks).cast(pl.Int8).is_null()
+    """True, or a `DataError` with the message of the first check that fails."""
+    messages = pl.coalesce(_message(check) for check in checks)
+    passed = messages.map_batches(_raise_first, pl.Int8, is_elementwise=True)
+    # Polars takes a cast for a step that may fail. So it does not move the checks ahead of a
+    # filter or a join, where they would see rows that the user has left out.
+    return passed.cast(pl.Boolean)
 
 
 def guarded(value: pl.Expr, checks: Sequence[GroupCheck]) -> pl.Expr:
@@ -70,16 +75,5 @@ def guarded_rows(values: pl.Expr, checks: Sequence[RowCheck]) -> pl.Expr:
 
 
 def collect(frame: pl.LazyFrame) -> pl.DataFrame:
-    """Run a query, and raise a failed check without the text that Polars wraps it in."""
-    with plain_errors():
-        return frame.collect(engine="streaming")
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except pl.exceptions.InvalidOperationError as error:
-        if failed := _MESSAGE.search(str(error)):
-            raise DataError(failed[1]) from None
-        raise
+    """Run a query on the streaming engine, whichever engine the user has made the default."""
+    return frame.collect(engine="streaming")

@@ -1,27 +1,34 @@
 """The exceptions of this package."""
 
+import re
+
 import polars as pl
 from polars.exceptions import InvalidOperationError
+
+_ADDED_BY_POLARS = re.compile("\n\n(?:This error occurred|Resolved plan until failure)")
 
 
 class MetricsError(Exception):
     """Base class of the errors that polars-metrics raises."""
 
 
-class OptionError(MetricsError, ValueError):
+class _RaisedInQueries(MetricsError):
+    """Polars catches it, and makes a new one with the query's plan after our message."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(_ADDED_BY_POLARS.split(message, maxsplit=1)[0])
+
+
+class OptionError(_RaisedInQueries, ValueError):
     """An argument is invalid or cannot apply. Raised at the call."""
 
 
-class DtypeError(MetricsError, TypeError):
+class DtypeError(_RaisedInQueries, TypeError):
     """A column's dtype does not suit the call. Raised when the plan is resolved."""
 
 
-class DataError(MetricsError, InvalidOperationError, ValueError):
-    """A value is invalid. Raised by eager verbs.
-
-    Expressions and lazy verbs run inside Polars, which raises the same message as a plain
-    `polars.exceptions.InvalidOperationError`. Catch that class to handle both.
-    """
+class DataError(_RaisedInQueries, InvalidOperationError, ValueError):
+    """A value is invalid. Raised when the query runs."""
 
 
 class GateError(MetricsError):

@@ -13,7 +13,6 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, cast, over
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from polars_metrics._core.checks import plain_errors
 from polars_metrics._core.columns import works_row_by_row
 from polars_metrics._engine.call import Call, Frame, Source
 from polars_metrics._engine.result import Result
@@ -46,16 +45,14 @@ VERBS: dict[str, Verb[...]] = {}
 def verb(plan_of: Callable[Concatenate[Source, P], Plan]) -> Verb[P]:
     @functools.wraps(documented()(plan_of))
     def table(frame: Source, *args: Any, **kwargs: Any) -> Frame:
-        with plain_errors():
-            plan = plan_of(frame, *args, **kwargs)
-            if isinstance(frame, pl.LazyFrame):
-                return _deferred(plan, plan_of.__name__)
-            return plan.run(plan.call).table
+        plan = plan_of(frame, *args, **kwargs)
+        if isinstance(frame, pl.LazyFrame):
+            return _deferred(plan, plan_of.__name__)
+        return plan.run(plan.call).table
 
     def result(frame: Source, *args: Any, **kwargs: Any) -> Result:
-        with plain_errors():
-            plan = plan_of(frame, *args, **kwargs)
-            return plan.run(plan.call)
+        plan = plan_of(frame, *args, **kwargs)
+        return plan.run(plan.call)
 
     signature = inspect.signature(plan_of).replace(return_annotation=Frame)
     vars(table).update(result=result, __signature__=signature)
@@ -75,8 +72,7 @@ def _deferred(plan: Plan, name: str) -> pl.LazyFrame:
         # A limit on the rows applies before the filter does.
         if predicate is not None and rows is None and plan.groups_are_apart:
             call = _only_groups(call, predicate)
-        with plain_errors():
-            table = context.copy().run(plan.run, call).table
+        table = context.copy().run(plan.run, call).table
         table = table if rows is None else table.head(rows)
         table = table if predicate is None else table.filter(predicate)
         yield table if columns is None else table[columns]
