@@ -6,7 +6,12 @@ from pathlib import Path
 import polars as pl
 
 import polars_metrics as pm
-from polars_metrics._core.workarounds import exact_quotient, filter_counted, let
+from polars_metrics._core.workarounds import (
+    exact_quotient,
+    filter_counted,
+    let,
+    once_for_each_group,
+)
 
 PACKAGE = Path(pm.__file__).parent
 LAYERS = [
@@ -48,6 +53,21 @@ def test_an_eager_query_still_repeats_a_subexpression():
 
     assert evaluations(lambda x: x * x) == 2
     assert evaluations(lambda x: let(x, lambda x: x * x)) == 1
+
+
+def test_the_streaming_engine_still_copies_a_list_before_it_finishes_it():
+    def items_read(finish):
+        sizes = []
+        item = pl.element().map_batches(
+            lambda x: sizes.append(len(x)) or x, pl.Int64, is_elementwise=True
+        )
+        value = finish(pl.col("x").implode(maintain_order=False).list.eval(item).list.sum())
+        rows = pl.LazyFrame({"g": 0, "x": range(5)})
+        rows.with_columns(whole=value, group=value.over("g")).collect(engine="streaming")
+        return sum(sizes)
+
+    assert items_read(lambda value: value) == 2 * 5**2
+    assert items_read(once_for_each_group) == 2 * 5
 
 
 def test_a_constant_divisor_is_still_rounded():

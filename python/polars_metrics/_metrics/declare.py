@@ -15,6 +15,7 @@ from polars_metrics._core.columns import Column, IntoColumn, to_expr, with_dtype
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import Options, one_of
 from polars_metrics._core.wording import as_given, option, setting
+from polars_metrics._core.workarounds import once_for_each_group
 from polars_metrics._families.calibration import CalibrationMetric
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.losses.metric import Loss, Summary
@@ -196,4 +197,6 @@ def expression(
     inputs = options.inputs(
         truth=to_expr(truth, "truth"), predicted=to_expr(predicted, "predicted")
     )
-    return with_dtypes(inputs, lambda columns: build(columns, options)).alias(name)
+    return with_dtypes(inputs, lambda columns: once_for_each_group(build(columns, options))).alias(
+        name
+    )
