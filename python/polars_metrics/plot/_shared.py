@@ -120,7 +120,8 @@ def chart_of(records: Iterable[dict[str, Any]]) -> alt.Chart:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     values = [{name: finite(value) for name, value in record.items()} for record in records]
-    return alt.Chart(alt.InlineData(values=values))
+    # Altair would check every record of an InlineData against its schema, which is slow.
+    return alt.Chart({"values": values})
 
 
 def titled(text: str, notes: Sequence[str]) -> alt.TitleParams:
