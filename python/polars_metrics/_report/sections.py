@@ -319,7 +319,7 @@ def _units(found: Findings) -> list[str]:
     metric = next((metric for metric in study.headlines if metric.better), None)
     if metric is None or (units := study.units) is None:
         return []
-    keys, columns = study.group_keys, ["n", *_columns(study)]
+    keys, columns = study.group_keys, _columns(study)
     units = units.drop_nulls(metric.name)
     worst = units.sort(metric.name, descending=not metric.higher_is_better, maintain_order=True)
     lines = [

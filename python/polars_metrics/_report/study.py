@@ -315,9 +315,8 @@ class Study:
             if role in self.options
         }
         rows = rows._replace(columns={**rows.columns, **more})
-        return rows.call(
-            verb, [*keys, *more], metrics=metrics, per=None, cluster=None, interval=None
-        )
+        # `per=` stays, so that each unit has the value that it has in the mean.
+        return rows.call(verb, [*keys, *more], metrics=metrics, cluster=None, interval=None)
 
     def source_for(self, metrics: Sequence[Metric]) -> Source:
         """The tally if it holds these metrics, and otherwise the rows."""
