@@ -143,6 +143,14 @@ class Result:
         return replace(self, table=self.table.with_columns(p_adjusted=p_adjusted, verdict=verdict))
 
 
+def first_rows(table: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
+    """For each row, the place of the first row with the same keys. That numbers the groups."""
+    if not keys:
+        return pl.zeros(len(table), pl.UInt32, eager=True)
+    numbered = pl.DataFrame([table[key].alias(str(place)) for place, key in enumerate(keys)])
+    return numbered.with_row_index().select(pl.col("index").min().over(numbered.columns))["index"]
+
+
 def _kind_and_keys(table: pl.DataFrame) -> tuple[str, list[str]]:
     columns = table.columns
     if {"metric", "n"} <= set(columns):

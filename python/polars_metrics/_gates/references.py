@@ -11,7 +11,7 @@ import polars as pl
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.text import group_text
 from polars_metrics._core.wording import option
-from polars_metrics._engine.result import Result
+from polars_metrics._engine.result import Result, first_rows
 from polars_metrics._gates.failure import ROW, Failure
 from polars_metrics._gates.rules import UNDEFINED, Rule, breaking, why_broken
 
@@ -40,10 +40,9 @@ def against_other_references(
         return
     result.require([*_AS_REFERENCE, *_AS_REFERENCE.values()], "a gate on a disparity")
     compared = _compared_keys(result)
-    held = [result.table[key].gather(rows[ROW]) for key in result.keys if key not in compared]
     # Groups are compared within a set: those that share the other keys and the metric.
-    shared = pl.struct(column.alias(str(place)) for place, column in enumerate(held))
-    rows = rows.with_columns(set=pl.col(ROW).min().over(shared))
+    shared = [key for key in result.keys if key not in compared]
+    rows = rows.with_columns(set=first_rows(result.table, shared).gather(rows[ROW]))
     if rows["set"].is_duplicated().any():
         _refuse_tests(rules)
     if not (rules := [rule for rule in rules if rule.column in _OF_PAIRS]):

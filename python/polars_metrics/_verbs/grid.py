@@ -5,7 +5,7 @@ import polars as pl
 from polars_metrics._core.arrays import np
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.limits import MOST_CELLS
-from polars_metrics._engine.result import Result
+from polars_metrics._engine.result import Result, first_rows
 
 NO_ANSWER = "(no answer)"
 
@@ -31,9 +31,10 @@ def grid(result: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
     """
     matrix = Result.of(result).cells()
     cells, classes = matrix.table, classes_in_order(matrix.table)
-    keys = [cells[key] for key in matrix.keys if key not in ("truth", "predicted")]
+    keys = [key for key in matrix.keys if key not in ("truth", "predicted")]
     amount = next(n for n in ("share", "weight", "count") if n in cells and n not in matrix.keys)
-    firsts, group = _groups(keys, len(cells))
+    first = first_rows(cells, keys)
+    firsts, group = first.unique(maintain_order=True), first.rank("dense").cast(pl.Int64) - 1
     size = len(classes)
     if len(firsts) * size**2 > MOST_CELLS:
         raise OptionError(
@@ -51,7 +52,7 @@ def grid(result: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
     np.add.at(columns, (place("predicted").to_numpy(), rows.to_numpy()), values)
 
     every = pl.int_range(len(firsts) * size, eager=True)
-    square = [key.gather(firsts.gather(every // size)) for key in keys]
+    square = [cells[key][firsts.gather(every // size)] for key in keys]
     square.append(classes.gather(every % size).alias("truth"))
     names = classes.cast(pl.String).to_list()
     if cells["predicted"].has_nulls():
@@ -75,12 +76,3 @@ def classes_in_order(cells: pl.DataFrame) -> pl.Series:
     classes = pl.concat([truth, predicted]).drop_nulls().unique(maintain_order=True)
     first_row = predicted.head(len(classes))
     return classes if first_row.equals(classes) else classes.sort()
-
-
-def _groups(keys: list[pl.Series], height: int) -> tuple[pl.Series, pl.Series]:
-    """The first row of each group, and each row's group, numbered in the order of the rows."""
-    both = pl.DataFrame([key.alias(str(place)) for place, key in enumerate(keys)])
-    first = pl.zeros(height, pl.Int64, eager=True)
-    if keys:
-        first = both.with_row_index().select(pl.col("index").min().over(both.columns)).to_series()
-    return first.unique(maintain_order=True), first.rank("dense").cast(pl.Int64) - 1

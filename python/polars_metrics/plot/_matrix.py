@@ -1,6 +1,5 @@
 """The confusion heatmap."""
 
-from collections import defaultdict
 from typing import Any
 
 import polars as pl
@@ -62,7 +61,7 @@ def confusion(result: Table, *, max_groups: int = 12, max_classes: int = 20) -> 
 
     records: list[dict[str, Any]] = []
     for place, (group, (full, rows)) in enumerate(groups.items()):
-        for (row, column), (amount, share) in _grid(rows, classes, extras, within).items():
+        for row, column, amount, share in _grid(rows, classes, extras, within).rows():
             records.append(
                 {"group": group, "place": place, "row": row, "column": column}
                 | {"truth": names[row], "predicted": names[column], "amount": amount}
@@ -125,38 +124,37 @@ def _normalized_by(cells: pl.DataFrame, keys: list[str]) -> str:
     return min(_WHOLES, key=lambda within: (misfit(within, True), misfit(within, False)))
 
 
-def _grid(
-    cells: pl.DataFrame, classes: pl.Series, extras: list[str], within: str
-) -> dict[tuple[int, int], tuple[float, float]]:
-    """Each cell's amount and share. `extras` are the columns that follow the classes' own.
+def _grid(cells: pl.DataFrame, classes: pl.Series, extras: list[str], within: str) -> pl.DataFrame:
+    """Each cell's row, column, amount and share. `extras` are the columns after the classes'.
 
     A merged cell's share is its amount over the wholes of all the classes that it merges.
     """
-    places = {label: place for place, label in enumerate(classes.to_list())}
-    extra = {name: place for place, name in enumerate(extras, len(classes))}
-    others, confused = len(classes), extra.get(_CONFUSED)
-
-    def scope(row: int, column: int) -> int:
-        return {"truth": row, "predicted": others if column == confused else column}.get(within, 0)
-
-    amounts: dict[tuple[int, int], float] = defaultdict(float)
-    wholes: dict[int, dict[Any, float]] = defaultdict(dict)
-    for truth, predicted, amount, total in cells.select("truth", "predicted", _MASS, _WHOLE).rows():
-        row = places.get(truth, others)
-        column = extra[NO_ANSWER] if predicted is None else places.get(predicted, others)
-        if row == column and truth != predicted and predicted is not None and confused:
-            column = confused
-        amounts[row, column] += amount
-        wholes[scope(row, column)][{"truth": truth, "predicted": predicted}.get(within)] = total
-    totals = {place: sum(parts.values()) for place, parts in wholes.items()}
-    return {
-        (row, column): (
-            amounts[row, column],
-            min(1, amounts[row, column] / (totals.get(scope(row, column)) or 1)),
-        )
-        for row in range(len(classes) + (_OTHERS in extras))
-        for column in range(len(classes) + len(extras))
-    }
+    others, extra = len(classes), {name: place for place, name in enumerate(extras, len(classes))}
+    truth, predicted, places = pl.col("truth"), pl.col("predicted"), list(range(others))
+    row, column = (
+        side.replace_strict(classes, places, default=others, return_dtype=pl.Int64)
+        for side in (truth, predicted)
+    )
+    column = pl.when(predicted.is_null()).then(extra.get(NO_ANSWER)).otherwise(column)
+    scope = {"truth": row, "predicted": column}.get(within, 0 * row)
+    is_first = pl.col(within).is_first_distinct() if within != "all" else pl.row_index() == 0
+    is_confused = (row == column) & (truth != predicted)
+    merged = cells.select(
+        row=row,
+        column=pl.when(is_confused).then(extra.get(_CONFUSED, others)).otherwise(column),
+        amount=_MASS,
+        scope=scope,
+        whole=pl.col(_WHOLE) * is_first,
+    )
+    share = pl.col("amount").sum() / pl.col("whole").first()
+    wholes = merged.with_columns(pl.col("whole").sum().over("scope"))
+    merged = wholes.group_by("row", "column").agg(
+        pl.col("amount").sum(), share=share.fill_nan(0).clip(0, 1)
+    )
+    every = pl.select(row=pl.int_range(others + (_OTHERS in extras))).join(
+        pl.select(column=pl.int_range(others + len(extras))), how="cross"
+    )
+    return every.join(merged, on=["row", "column"], how="left").fill_null(0).sort("row", "column")
 
 
 def _classes(cells: pl.DataFrame, most: int) -> tuple[pl.Series, int]:

@@ -1,14 +1,15 @@
 """A metric over time, one line for each group."""
 
 import json
+import math
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import whole
 from polars_metrics._core.wording import option
+from polars_metrics._engine.result import first_rows
 from polars_metrics._metrics.signatures import IntoMetric
 from polars_metrics.plot._shared import (
     COLOURS,
@@ -49,34 +50,33 @@ def trend(
     time, places = _time_axis(frame, keys, time)
     others = [key for key in keys if key != time]
 
-    lines: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
-    labels = {}
-    for at, row in zip(places, frame.iter_rows(named=True), strict=True):
-        if at is not None:
-            labels[at] = name_of([row[time]])
-            lines.setdefault(tuple(repr(row[key]) for key in others), []).append(
-                {"at": at, "time": labels[at], "full": name_of(row[key] for key in others)}
-                | {"value": row[column], "low": row.get(f"{column}_low")}
-                | {"high": row.get(f"{column}_high")}
-            )
-    defined = [line for line in lines.values() if _values(line)]
-    ranked = sorted(defined, key=lambda line: min(_values(line)) if better else -max(_values(line)))
-    kept = sorted(ranked[: whole("max_groups", max_groups, 1)], key=defined.index)
+    ends = {end: frame.get_column(f"{column}_{end}", default=None) for end in ("low", "high")}
+    points = pl.DataFrame({"at": places, "value": frame[column], **ends}).with_row_index("row")
+    points = points.with_columns(line=first_rows(frame, others)).drop_nulls("at")
+    value = pl.col("value").cast(pl.Float64)
+    lines = points.group_by("line").agg(worst=(value if better else -value).min()).sort("line")
+    defined = lines.drop_nulls()
+    most = whole("max_groups", max_groups, 1)
+    kept = defined.filter(pl.col("worst").rank("ordinal") <= most)["line"].to_list()
     extreme = "highest" if better is None else "worst"
     notes = left_out(f"The {len(kept)} {extreme}", len(kept), len(defined), "groups")
     if len(defined) < len(lines):
         notes.append(f"{len(lines) - len(defined):,} with no defined value left out.")
     if places.has_nulls():
         notes.append(f"{places.null_count():,} with no time left out.")
-    if any(len(line) > _MOST_POINTS for line in kept):
+    points = points.filter(pl.col("line").is_in(kept)).sort("line", "at")
+    if len(drawn := _thinned(points)) < len(points):
         notes.append("Of points that lie close in time, the lowest and highest are drawn.")
 
-    names = shortened([line[0]["full"] for line in kept], 32)
+    full = {line: name_of(frame[key][line] for key in others) for line in kept}
+    names = shortened(list(full.values()), 32)
     records = [
-        point | {"group": group}
-        for group, line in zip(names, kept, strict=True)
-        for point in _thinned(line)
+        point
+        | {"time": name_of([frame[time][point["row"]]]), "full": full[point["line"]]}
+        | {"group": names[kept.index(point["line"])]}
+        for point in drawn.to_dicts()
     ]
+    labels = {record["at"]: record["time"] for record in records}
     is_number = frame[time].dtype.is_numeric()
     axis = alt.Axis(tickCount=6, grid=False) if is_number else _axis(labels)
     shown = line_legend(others, names)
@@ -118,22 +118,13 @@ def _time_axis(frame: pl.DataFrame, keys: list[str], time: str | None) -> tuple[
     )
 
 
-def _values(line: list[dict[str, Any]]) -> list[float]:
-    return [point["value"] for point in line if point["value"] is not None]
-
-
-def _thinned(line: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """In time order. A long line keeps the extremes of each stretch, so that no dip is lost."""
-    line = sorted(line, key=lambda point: point["at"])
-    if len(line) <= _MOST_POINTS:
-        return line
-    step, kept = 2 * len(line) // _MOST_POINTS + 1, []
-    for start in range(0, len(line), step):
-        stretch = line[start : start + step]
-        values = _values(stretch)
-        ends = {min(values), max(values)} if values else {None}
-        kept += [next(point for point in stretch if point["value"] == end) for end in ends]
-    return sorted(kept, key=lambda point: point["at"])
+def _thinned(points: pl.DataFrame) -> pl.DataFrame:
+    """A long line keeps the extremes of each stretch, so that no dip is lost."""
+    step = pl.when(pl.len() > _MOST_POINTS).then(2 * pl.len() // _MOST_POINTS + 1).otherwise(1)
+    points = points.with_columns(stretch=(pl.int_range(pl.len()) // step).over("line"))
+    value = pl.col("value").cast(pl.Float64)
+    ranks = (v.fill_null(math.inf).rank("ordinal").over("line", "stretch") for v in (value, -value))
+    return points.filter(pl.min_horizontal(ranks) == 1)
 
 
 def _axis(labels: dict[float, str]) -> alt.Axis:
