@@ -1,0 +1,153 @@
+"""Numbers the values of a key from 0, so that the key can be an axis of an array."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Codes: TypeAlias = NDArray[np.uint32]
+
+_MOST_LISTED = 2**15
+"""Beyond this many values, looking them up is no faster than Polars' own `group_by`."""
+
+
+@dataclass(frozen=True)
+class Range:
+    """Integers that lie close together. The code is the distance from `low`, and null is last."""
+
+    dtype: pl.DataType
+    low: int = 0
+    span: int = 0
+    has_null: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.span + self.has_null
+
+    def __len__(self) -> int:
+        return self.size
+
+    def codes(self, column: pl.Series) -> Codes | None:
+        """A new array, or None if a value has no code."""
+        ends = _ends(column)
+        if ends and not self.low <= ends[0] <= ends[1] < self.low + self.span:
+            return None
+        has_null = column.has_nulls()
+        if has_null and not self.has_null:
+            return None
+        # These steps wrap around at 2**32, which changes no code, since every code is below it.
+        codes: Codes = (column.fill_null(0) if has_null else column).to_numpy().astype(np.uint32)
+        if has_null:
+            codes += column.is_null().to_numpy() * np.uint32((self.low + self.span) % 2**32)
+        if self.low:
+            codes -= np.uint32(self.low % 2**32)
+        return codes
+
+    def values(self, codes: Codes) -> pl.Series:
+        wide = np.uint64 if self.dtype.is_unsigned_integer() else np.int64
+        values = pl.Series(codes.astype(wide) + wide(self.low))
+        if self.has_null:
+            values = values.set(pl.Series(codes == self.span), None)
+        return values.cast(self.dtype)
+
+    def widened(self, column: pl.Series) -> "Range":
+        """With room to spare, so that a key that keeps growing seldom needs a new array."""
+        low, stop = self.low, self.low + self.span
+        if ends := _ends(column):
+            least, most = ends
+            if not self.span:
+                # The first batch misses the rarest values at both ends.
+                low, stop = least - (most - least) // 256, most + 1 + (most - least) // 256
+            if least < low:
+                low = least - (stop - least) // 4
+            if most >= stop:
+                stop = most + 1 + (most - low) // 4
+            low = max(low, 0 if min(least, self.low) >= 0 else -(2**63))
+        return Range(self.dtype, low, stop - low, self.has_null or column.has_nulls())
+
+    def keeps_codes_of(self, other: "Axis") -> bool:
+        return self == other
+
+
+def _ends(column: pl.Series) -> tuple[int, int] | None:
+    least, most = column.min(), column.max()
+    return (least, most) if isinstance(least, int) and isinstance(most, int) else None
+
+
+class Listed:
+    """Text, floats, or integers that lie far apart. The code is the value's place in a list."""
+
+    _SHARED = 2**32 - 1
+
+    def __init__(self, listed: pl.Series, size: int = 0) -> None:
+        self._listed = listed.rechunk()
+        self.size = size if size >= len(listed) else len(listed) + size // 4
+        hashes = listed.hash().to_numpy()
+        self._order = np.argsort(hashes).astype(np.uint32)
+        self._hashes = hashes[self._order]
+        # A hash's first bits lead to the code. The few values that share them are searched for.
+        bits = len(listed).bit_length() + 6
+        self._shift = np.uint64(64 - bits)
+        slots = self._hashes >> self._shift
+        self._table = np.zeros(2**bits, np.uint32)
+        self._table[slots] = self._order
+        self._table[slots[1:][slots[1:] == slots[:-1]]] = self._SHARED
+
+    def __len__(self) -> int:
+        """The values so far. `size` has room for more."""
+        return len(self._listed)
+
+    def codes(self, column: pl.Series) -> Codes | None:
+        """A new array, or None if a value has no code."""
+        if self._listed.is_empty():
+            return None
+        hashes = column.hash().to_numpy()
+        codes: Codes = self._table.take((hashes >> self._shift).view(np.int64), mode="clip")
+        shared = np.flatnonzero(codes == self._SHARED)
+        codes[shared] = self._order.take(self._hashes.searchsorted(hashes[shared]), mode="clip")
+        # A hash only suggests a code. The values themselves decide.
+        return codes if self.values(codes).equals(column) else None
+
+    def values(self, codes: Codes) -> pl.Series:
+        return self._listed.gather(pl.Series(codes))
+
+    def widened(self, column: pl.Series) -> "Listed | None":
+        listed = pl.concat([self._listed, column.unique()]).unique(maintain_order=True)
+        return Listed(listed, self.size) if len(listed) <= _MOST_LISTED else None
+
+    def keeps_codes_of(self, other: "Axis") -> bool:
+        """A list only grows at its end."""
+        return isinstance(other, Listed) and self.size == other.size
+
+
+Axis: TypeAlias = Range | Listed
+
+
+def empty_axis(column: pl.Series) -> Axis:
+    is_range = column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128)
+    return Range(column.dtype) if is_range else Listed(column.clear())
+
+
+def widened(axes: Sequence[Axis], keys: Sequence[pl.Series], most: int) -> list[Axis] | None:
+    """Axes that have a code for each of these keys' values, in at most `most` cells."""
+    found: list[Axis] = []
+    for axis, column in zip(axes, keys, strict=True):
+        wider = axis.widened(column) if axis.codes(column) is None else axis
+        if wider is None:
+            return None
+        found.append(wider)
+    while math.prod(axis.size for axis in found) > most:
+        # The widest range is the likeliest to be mostly gaps.
+        ranges = [place for place, axis in enumerate(found) if isinstance(axis, Range)]
+        if not ranges:
+            return None
+        widest = max(ranges, key=lambda place: found[place].size)
+        listed = Listed(keys[widest].clear()).widened(keys[widest])
+        if listed is None:
+            return None
+        found[widest] = listed
+    return found

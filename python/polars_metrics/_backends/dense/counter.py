@@ -1,0 +1,85 @@
+"""Adds batches into grids from many threads at once, and widens the axes as new keys appear."""
+
+import threading
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from polars_metrics._backends.dense.axes import Axis, empty_axis, widened
+from polars_metrics._backends.dense.grid import ROWS, Grid, holds_blank, slots_of
+
+
+class Counter:
+    """NumPy and Polars release the GIL, so the threads run side by side, each on its own grid."""
+
+    def __init__(self, schema: pl.Schema, functions: Mapping[str, str], most_cells: int) -> None:
+        """`schema` has the keys, the result of each function (sum, min or max), and `ROWS`."""
+        self._schema = schema
+        self._functions = {**functions, ROWS: "sum"}
+        self._keys = [name for name in schema if name not in self._functions]
+        self._most_cells = most_cells
+        self._axes = [empty_axis(pl.Series(dtype=schema[key])) for key in self._keys]
+        self._can_widen = True
+        self._lock = threading.Lock()
+        self._idle: list[Grid] = []
+        self._outgrown: list[pl.DataFrame] = []
+        """The cells of grids whose axes were too short. Axes grow by a factor, so these are few."""
+
+    def add(self, batch: pl.DataFrame) -> bool:
+        """Whether the batch was counted. If not, none of its rows were."""
+        if any(holds_blank(f, batch[n]) for n, f in self._functions.items() if f != "sum"):
+            return False
+        placed = self._place([batch[key] for key in self._keys])
+        if placed is None:
+            return False
+        axes, slots = placed
+        grid = self._grid(axes)
+        grid.add(slots, batch)
+        self._idle.append(grid)
+        return True
+
+    def _place(self, keys: list[pl.Series]) -> tuple[list[Axis], NDArray[np.intp]] | None:
+        axes = self._axes
+        if (slots := slots_of(axes, keys)) is not None:
+            return axes, slots
+        with self._lock:
+            wider = widened(self._axes, keys, self._most_cells) if self._can_widen else None
+            if wider is None:
+                self._can_widen = False
+                return None
+            self._axes = wider
+        slots = slots_of(wider, keys)
+        return None if slots is None else (wider, slots)
+
+    def _grid(self, axes: list[Axis]) -> Grid:
+        """A grid with these axes, which no other thread is using."""
+        with self._lock:
+            grid = self._idle.pop() if self._idle else None
+        if grid is not None and grid.has_layout(axes):
+            grid.adopt(axes)
+            return grid
+        if grid is not None:
+            self._outgrown.append(grid.cells(self._schema))
+        return Grid(axes, self._functions)
+
+    def finish(self) -> Iterator[pl.DataFrame]:
+        """The cells. If they come in several frames, then a cell may be in more than one."""
+        while self._merge_grids():
+            cells = self._outgrown.pop()
+            if not self.add(cells):
+                yield cells
+        if self._idle:
+            yield self._idle.pop().cells(self._schema)
+
+    def _merge_grids(self) -> bool:
+        """Leave at most one grid, with the latest axes. Say whether any cells are outside it."""
+        current = [grid for grid in self._idle if grid.has_layout(self._axes)]
+        self._outgrown += [grid.cells(self._schema) for grid in self._idle if grid not in current]
+        self._idle = current[:1]
+        for grid in current[1:]:
+            current[0].absorb(grid)
+        if current:
+            current[0].adopt(self._axes)
+        return bool(self._outgrown)

@@ -1,0 +1,107 @@
+"""One thread's totals: for each aggregate, an array with a slot for every cell."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from polars_metrics._backends.dense.axes import Axis
+
+ROWS = "\1rows"
+"""The total that says which cells were seen. A batch without this column has plain rows."""
+
+_COMBINE: dict[str, np.ufunc] = {"sum": np.add, "min": np.fmin, "max": np.fmax}
+
+
+def slots_of(axes: Sequence[Axis], keys: Sequence[pl.Series]) -> NDArray[np.intp] | None:
+    """Each row's place in the arrays, or None if the axes lack one of its values."""
+    slots = np.zeros(len(keys[0]), np.uint32)
+    for axis, column in zip(axes, keys, strict=True):
+        codes = axis.codes(column)
+        if codes is None:
+            return None
+        slots *= np.uint32(axis.size)
+        slots += codes
+    return slots.astype(np.intp)
+
+
+def _blank(function: str, dtype: pl.DataType) -> Any:
+    """What a slot holds before its first value. For an extreme it stands for null."""
+    if dtype.is_float():
+        return np.float64(0 if function == "sum" else np.nan)
+    return np.int64({"sum": 0, "min": 2**63 - 1, "max": -(2**63)}[function])
+
+
+def holds_blank(function: str, column: pl.Series) -> bool:
+    """Whether an extreme of this column could be mistaken for null."""
+    if function == "sum" or not column.count():
+        return False
+    if column.dtype.is_float():
+        return column.is_nan().any()
+    return bool(
+        _blank(function, column.dtype) == (column.max if function == "min" else column.min)()
+    )
+
+
+class Grid:
+    def __init__(self, axes: Sequence[Axis], functions: Mapping[str, str]) -> None:
+        self.axes, self._functions = axes, functions
+        self._size = math.prod(axis.size for axis in axes)
+        self._totals: dict[str, NDArray[Any]] = {ROWS: np.zeros(self._size, np.int64)}
+
+    def has_layout(self, axes: Sequence[Axis]) -> bool:
+        return all(new.keeps_codes_of(old) for new, old in zip(axes, self.axes, strict=True))
+
+    def adopt(self, axes: Sequence[Axis]) -> None:
+        """Of axes with the same layout, keep those that know the most values."""
+        self.axes = [max(pair, key=len) for pair in zip(self.axes, axes, strict=True)]
+
+    def add(self, slots: NDArray[np.intp], batch: pl.DataFrame) -> None:
+        if ROWS not in batch:
+            np.add.at(self._totals[ROWS], slots, 1)
+        for column in batch:
+            function = self._functions.get(column.name)
+            # A column of nulls, as from a check that every row passes, needs no array.
+            if function is None or not column.count():
+                continue
+            blank = _blank(function, column.dtype)
+            if column.name not in self._totals:
+                self._totals[column.name] = np.full(self._size, blank)
+            totals = self._totals[column.name]
+            if column.has_nulls():
+                wide = pl.Float64 if column.dtype.is_float() else pl.Int64
+                column = column.cast(wide).fill_null(blank.item())
+            values = column.to_numpy().astype(totals.dtype, copy=False)
+            if function == "sum" and column.dtype.is_float() and self._size <= len(slots):
+                # Summing each batch apart keeps a long sum from drifting.
+                totals += np.bincount(slots, values, self._size)
+            else:
+                _COMBINE[function].at(totals, slots, values)
+
+    def absorb(self, other: "Grid") -> None:
+        """Take over the totals of a grid with the same layout."""
+        for name, theirs in other._totals.items():
+            ours = self._totals.setdefault(name, theirs)
+            if ours is not theirs:
+                _COMBINE[self._functions[name]](ours, theirs, out=ours)
+
+    def cells(self, schema: pl.Schema) -> pl.DataFrame:
+        """A row for each cell that was seen. The schema starts with the keys."""
+        seen = np.flatnonzero(self._totals[ROWS] != 0)
+        columns, rest = [], seen.astype(np.uint32)
+        for axis in reversed(self.axes):
+            outer = rest // np.uint32(axis.size)
+            columns.insert(0, axis.values(rest - outer * np.uint32(axis.size)))
+            rest = outer
+        for name, function in self._functions.items():
+            blank = _blank(function, schema[name])
+            totals = self._totals.get(name)
+            values = np.full(len(seen), blank) if totals is None else totals.take(seen)
+            column = pl.Series(values)
+            if function != "sum":
+                column = column.set(column == blank.item(), None)
+            columns.append(column.cast(schema[name]))
+        return pl.DataFrame(dict(zip(schema, columns, strict=True)))
