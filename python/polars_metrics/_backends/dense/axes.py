@@ -32,20 +32,16 @@ class Range:
         return self.size
 
     def codes(self, column: pl.Series) -> Codes | None:
-        """A new array, or None if a value has no code."""
-        ends = _ends(column)
+        """Each row's code plus `low`, modulo 2**32. None if a value has no code."""
+        ends, has_null = _ends(column), column.has_nulls()
         if ends and not self.low <= ends[0] <= ends[1] < self.low + self.span:
             return None
-        has_null = column.has_nulls()
         if has_null and not self.has_null:
             return None
-        # These steps wrap around at 2**32, which changes no code, since every code is below it.
-        codes: Codes = (column.fill_null(0) if has_null else column).to_numpy().astype(np.uint32)
-        if has_null:
-            codes += column.is_null().to_numpy() * np.uint32((self.low + self.span) % 2**32)
-        if self.low:
-            codes -= np.uint32(self.low % 2**32)
-        return codes
+        if ends and ends[0] == ends[1] and not has_null:
+            return np.array(ends[0] % 2**32, np.uint32)
+        codes = column.cast(pl.UInt32, wrap_numerical=True)
+        return (codes.fill_null((self.low + self.span) % 2**32) if has_null else codes).to_numpy()
 
     def values(self, codes: Codes) -> pl.Series:
         wide = np.uint64 if self.dtype.is_unsigned_integer() else np.int64
@@ -81,6 +77,7 @@ def _ends(column: pl.Series) -> tuple[int, int] | None:
 class Listed:
     """Text, floats, or integers that lie far apart. The code is the value's place in a list."""
 
+    low = 0
     _SHARED = 2**32 - 1
 
     def __init__(self, listed: pl.Series, size: int = 0) -> None:
@@ -102,7 +99,7 @@ class Listed:
         return len(self._listed)
 
     def codes(self, column: pl.Series) -> Codes | None:
-        """A new array, or None if a value has no code."""
+        """Each row's code, or None if a value has none."""
         if self._listed.is_empty():
             return None
         hashes = column.hash().to_numpy()

@@ -1,6 +1,7 @@
 """Adds batches into grids from many threads at once, and widens the axes as new keys appear."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from polars_metrics._backends.dense.axes import Axis, empty_axis, widened
-from polars_metrics._backends.dense.grid import ROWS, Grid, holds_blank, slots_of
+from polars_metrics._backends.dense.grid import ROWS, Grid, Slots, holds_blank
 
 
 class Counter:
@@ -23,6 +24,7 @@ class Counter:
         self._axes = [empty_axis(pl.Series(dtype=schema[key])) for key in self._keys]
         self._can_widen = True
         self._lock = threading.Lock()
+        self._slots = defaultdict[int, Slots](Slots)
         self._idle: list[Grid] = []
         self._outgrown: list[pl.DataFrame] = []
         """The cells of grids whose axes were too short. Axes grow by a factor, so these are few."""
@@ -41,7 +43,7 @@ class Counter:
         return True
 
     def _place(self, keys: list[pl.Series]) -> tuple[list[Axis], NDArray[np.intp]] | None:
-        axes = self._axes
+        axes, slots_of = self._axes, self._slots[threading.get_ident()].of
         if (slots := slots_of(axes, keys)) is not None:
             return axes, slots
         with self._lock:
