@@ -12,8 +12,9 @@ from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 
 from polars_metrics._backends import grouping
-from polars_metrics._backends.dense import axes
+from polars_metrics._backends.dense import axes, counter
 from polars_metrics._backends.dense.counter import Counter
+from polars_metrics._backends.layers import Layers
 from polars_metrics._tally.measures import Aggregate
 
 LONG = "a text that is too long to be inlined"
@@ -71,9 +72,14 @@ def streamed(batches):
     return register_io_source(read, schema=batches[0].schema)
 
 
+def counted(rows, keys, aggregates):
+    return grouping.aggregate(Layers(rows), {key: pl.col(key) for key in keys}, aggregates, None)
+
+
 def assert_as_group_by(batches, keys, aggregates):
-    found = grouping.aggregate(streamed(batches), keys, aggregates, None)
-    expected = grouping.plainly(pl.concat(batches).lazy(), keys, aggregates).collect()
+    by = {key: pl.col(key) for key in keys}
+    found = counted(streamed(batches), keys, aggregates)
+    expected = grouping.plainly(Layers(pl.concat(batches).lazy()), by, aggregates).collect()
     assert_frame_equal(found.sort(keys), expected.sort(keys), check_exact=True)
 
 
@@ -82,11 +88,12 @@ def taken(monkeypatch):
     """Lets the smallest batch into the arrays, and notes whether they took each."""
     answers, add = [], Counter.add
 
-    def noted(counter, batch):
-        answers.append(add(counter, batch))
+    def noted(self, batch):
+        answers.append(add(self, batch))
         return answers[-1]
 
     monkeypatch.setattr(grouping, "BATCH_ROWS", 1)
+    monkeypatch.setattr(counter, "FEW_CELLS", 0)
     monkeypatch.setattr(Counter, "add", noted)
     return answers
 
@@ -109,6 +116,7 @@ def test_any_batches_give_the_cells_of_group_by(data, random):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(grouping, "BATCH_ROWS", random.choice([1, 1, 8]))
         patch.setattr(grouping, "MOST_SLOTS", random.choice([16, 200, 2**16]))
+        patch.setattr(counter, "FEW_CELLS", random.choice([0, 0, 8]))
         patch.setattr(axes, "_MOST_LISTED", random.choice([3, 100, 100]))
         assert_as_group_by(batches, list(keys), {name: AGGREGATES[name] for name in sorted(names)})
 
@@ -143,7 +151,7 @@ def test_texts_with_the_same_hash_are_not_merged(taken, monkeypatch):
 
 def test_a_long_sum_does_not_drift():
     rows = pl.select(key=pl.int_range(4_000_000) // 4_000_000, real=pl.lit(0.1)).lazy()
-    found = grouping.aggregate(rows, ["key"], {"sum": AGGREGATES["sum of real"]}, None)
+    found = counted(rows, ["key"], {"sum": AGGREGATES["sum of real"]})
     assert found["sum"].item() == pytest.approx(400_000, rel=1e-11)
 
 
@@ -151,7 +159,7 @@ def test_text_from_parquet_is_counted_outside_the_global_categories(tmp_path, ta
     for name, keys in {"a": ["secret", None], "b": ["late", "secret"]}.items():
         pl.DataFrame({"key": keys}).write_parquet(tmp_path / f"{name}.parquet")
     held = pl.Series(["held"], dtype=pl.Categorical)
-    found = grouping.aggregate(pl.scan_parquet(tmp_path), ["key"], {"n": Aggregate("count")}, None)
+    found = counted(pl.scan_parquet(tmp_path), ["key"], {"n": Aggregate("count")})
     assert dict(found.rows()) == {"secret": 2, "late": 1, None: 1}
     assert set(taken) == {True}
     assert "secret" not in held.dtype.categories.to_series().to_list()

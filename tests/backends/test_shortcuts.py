@@ -1,8 +1,5 @@
 """Each shortcut of the Polars backend gives what the plain way gives."""
 
-from collections import Counter
-from dataclasses import replace
-
 import polars as pl
 import pytest
 from hypothesis import given
@@ -10,84 +7,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import polars_metrics as pm
-from polars_metrics._backends import shortcuts
 from polars_metrics._backends.polars import PolarsBackend
-from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import Groups
-from polars_metrics._tally.measures import Count
-from polars_metrics._tally.tally import Spec
-
-EDGES = [0, 1, -1, 127, 128, -129, 2**15, -(2**15), 2**31 - 1, 2**31, -(2**63), 2**63 - 1]
-VALUES = {
-    pl.Boolean: st.booleans(),
-    pl.Int64: st.integers(0, 2) | st.sampled_from(EDGES),
-    pl.String: st.sampled_from(["", "a", "A", "é", "a text that is too long to be inlined"]),
-}
-DTYPES = st.sampled_from(list(VALUES))
-
-
-@st.composite
-def tables(draw, labels=DTYPES):
-    label = draw(labels)
-    schema = {"g": draw(DTYPES), "truth": label, "predicted": label}
-    nothing = st.none() if draw(st.booleans()) else st.nothing()
-    rows = draw(st.lists(st.tuples(*(VALUES[t] | nothing for t in schema.values())), max_size=30))
-    return pl.DataFrame(rows, schema=schema, orient="row")
-
-
-def counted(frame, keys, **hints):
-    """The cells of a frame's tally, which must each be there once."""
-    is_eager = isinstance(frame, pl.DataFrame)
-    backend = PolarsBackend(frame.lazy(), "eager" if is_eager else "lazy", is_eager)
-    labels = {n: Column(pl.col(n), backend.schema[n], n) for n in ("truth", "predicted")}
-    tally = backend.count(Groups(keys), replace(Spec(labels, {"count": Count()}), **hints))
-    cells = tally.frame.select(*keys, *labels, "count").collect()
-    assert cells.dtypes == [*(backend.schema[n] for n in (*keys, *labels)), pl.Int64]
-    assert cells.drop("count").is_unique().all()
-    return {row[:-1]: row[-1] for row in cells.rows()}
-
-
-@given(tables(), st.sampled_from([(), ("g",)]))
-def test_cells_are_those_of_a_count_in_python(tmp_path_factory, frame, keys):
-    path = tmp_path_factory.getbasetemp() / "shortcuts.parquet"
-    frame.write_parquet(path)
-    expected = Counter(frame.select(*keys, "truth", "predicted").rows())
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shortcuts, "_SAMPLE", 1)  # So that a few rows count as many cells.
-        for source in (frame, frame.lazy(), pl.scan_parquet(path)):
-            assert counted(source, keys) == expected
-
-
-@given(tables(st.just(pl.Boolean)), st.sampled_from([(), ("g",)]))
-def test_booleans_with_a_null_share_a_cell_if_allowed(frame, keys):
-    rows = frame.select(*keys, "truth", "predicted").rows()
-    expected = Counter((*row[:-2], None, None) if None in row[-2:] else row for row in rows)
-    for source in (frame, frame.lazy()):
-        assert counted(source, keys, nulls_are_alike=True) == expected
-
-
-@given(tables(st.sampled_from([pl.Int64, pl.String])), st.sampled_from([None, "g"]))
-def test_margins_give_the_metrics_of_the_cells(frame, by):
-    frame = frame.with_columns(pl.col(pl.String).replace("A", "b"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shortcuts, "_SAMPLE", 1)
-        fast = pm.evaluate(frame, "truth", "predicted", by=by, average="macro")
-    plain = pm.evaluate(frame.lazy(), "truth", "predicted", by=by, average="macro")
-    assert_frame_equal(fast, plain.collect())
-
-
-def test_a_stored_tally_of_booleans_is_summed_and_not_counted():
-    cells = pl.DataFrame({"truth": True, "predicted": [True, False], "count": [2**33, 2**33 * 3]})
-    for source in (cells, cells.lazy()):
-        assert pm.evaluate(source, metrics=["recall"]).lazy().collect().row(0) == (2**35, 0, 0.25)
-
-
-def test_text_from_parquet_stays_out_of_the_global_categories(tmp_path):
-    pl.DataFrame({"g": "secret", "y": ["a", "b"]}).write_parquet(tmp_path / "rows.parquet")
-    held = pl.Series(["held"], dtype=pl.Categorical)
-    result = pm.evaluate(pl.scan_parquet(tmp_path / "rows.parquet"), "y", "y", by="g")
-    assert result.collect()["g"].to_list() == ["secret"]
-    assert "secret" not in held.dtype.categories.to_series().to_list()
 
 
 @st.composite

@@ -148,7 +148,7 @@ def rows_of(backend):
 def differences(backend):
     """The expressions whose dtype or values are not those of Polars."""
     exprs = {str(n): expr for n, expr in enumerate([*EXACT, *CLOSE])}
-    found = backend.aggregate({"row": pl.col("row"), **exprs}, {}).sort("row").collect()
+    found = backend.aggregate({"row": pl.col("row"), **exprs}, {}).sort("row")
     wrong = []
     for name, expr in exprs.items():
         ours, theirs = found[name], EDGES.with_columns(expr.alias(name))[name]
@@ -230,7 +230,7 @@ def test_aggregates(load, rows, by):
     }
     fields = {name: in_polars(aggregate) for name, aggregate in aggregates.items()}
     expected = rows.with_columns(**by).group_by(*by).agg(**fields) if by else rows.select(**fields)
-    found = load(rows).aggregate(by, aggregates).collect()
+    found = load(rows).aggregate(by, aggregates)
     assert_frame_equal(found.fill_nan(None), expected.fill_nan(None), check_row_order=False)
 
 
@@ -259,15 +259,15 @@ def test_duckdb_finds_nan_that_a_files_statistics_leave_out(tmp_path):
     pq.write_table(rows.to_arrow(), path := str(tmp_path / "rows.parquet"))
     backend = SqlBackend.open(duckdb.read_parquet(path), "duckdb", {"x": "x", "f": "f"})
     by = {"x": x > 1, "f": f.is_finite(), "label": x.cast(pl.Int64, strict=False)}
-    cells = backend.aggregate(by, {}).sort("x").collect()
+    cells = backend.aggregate(by, {}).sort("x")
     assert cells.rows() == [(False, True, 0), (True, False, None)]
-    assert rows_of(backend.where(x > 1)).collect()["n"].to_list() == [1]
+    assert rows_of(backend.where(x > 1))["n"].to_list() == [1]
 
 
 def test_where_and_stacked(load):
     backend = load(pl.DataFrame({"x": [1.0, 1.0, 4.0, -1.0, None]})).where(x.sqrt() < 3)
     stacked = backend.stacked([{"t": pl.lit("same")}, {"t": pl.lit(None), "x": 1 / x}])
-    assert rows_of(stacked).sort("t", "x").collect().rows() == [
+    assert rows_of(stacked).sort("t", "x").rows() == [
         (0.25, None, 1),
         (1.0, None, 2),
         (1.0, "same", 2),
@@ -283,7 +283,7 @@ def test_paired(load):
     rows = pl.DataFrame(old + new, ["g", "t", "id", "x"], orient="row")
     arguments = Groups(("g", "t")), ["id"], t == "old", "an id is repeated"
     pairs = rows_of(load(rows).paired(*arguments)).select("g", "x", "x baseline").sort("x")
-    assert pairs.collect().rows() == [("a", 1, 10), (None, 2, 20)]
+    assert pairs.rows() == [("a", 1, 10), (None, 2, 20)]
     with pytest.raises(pm.DataError, match="an id is repeated"):
         load(pl.concat([rows, rows.tail(1)])).paired(*arguments)
     assert duckdb.sql("FROM duckdb_views() WHERE NOT internal").fetchall() == []
@@ -306,7 +306,7 @@ def test_duckdb_keeps_enums_and_zones_and_drops_collations():
             "SELECT unnest(['a', 'A']) COLLATE NOCASE AS t, 'low'::ENUM('low', 'high') AS e, "
             "TIMESTAMPTZ '2026-03-02' AS k"
         )
-        cells = rows_of(SqlBackend.open(native, "duckdb", {n: n for n in "tek"})).collect()
+        cells = rows_of(SqlBackend.open(native, "duckdb", {n: n for n in "tek"}))
     assert cells.dtypes[1:3] == [pl.Enum(["low", "high"]), pl.Datetime("us", "Asia/Kolkata")]
     assert sorted(cells.select(t, pl.col("k").dt.hour()).rows()) == [("A", 0), ("a", 0)]
 
@@ -319,7 +319,7 @@ def test_spark_keeps_zones_and_drops_collations(spark):
     try:
         native = spark.sql("SELECT explode(array('a', 'A')) AS t, TIMESTAMP '2026-03-02' AS k")
         native = native.selectExpr(f"t {collation} AS t", "k")
-        cells = rows_of(SqlBackend.open(native, "spark", {n: n for n in "tk"})).collect()
+        cells = rows_of(SqlBackend.open(native, "spark", {n: n for n in "tk"}))
     finally:
         spark.conf.unset("spark.sql.session.timeZone")
     assert cells["k"].dtype == pl.Datetime("us", "Etc/GMT-8")

@@ -2,21 +2,28 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
 
+from polars_metrics._backends.repeats import repeated_spec, within_limit
 from polars_metrics._core.checks import RowCheck
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DataError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields
-from polars_metrics._tally.measures import Aggregate
+from polars_metrics._inputs.numbers import read_repeats
+from polars_metrics._tally.measures import Aggregate, Extreme
 from polars_metrics._tally.tally import Spec, Tally, as_counted
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Backend(ABC):
     """Its columns have our own names. Every expression that it is given works row by row."""
+
+    repeats: Column | None = None
+    """How many rows each row stands for. Only `aggregate` sees each row once regardless."""
 
     @property
     @abstractmethod
@@ -34,9 +41,10 @@ class Backend(ABC):
         """For work that reads the rows more than once."""
         return self
 
-    @abstractmethod
     def repeated(self, times: Column) -> Self:
-        """Each row as many times as this column says."""
+        """Each row as many times as this column says. A row that counts 0 times is not there."""
+        read_repeats(times)  # It refuses a wrong dtype.
+        return replace(self.where((times.expr != 0).fill_null(True)), repeats=times)
 
     @abstractmethod
     def where(self, condition: pl.Expr) -> Self: ...
@@ -57,6 +65,10 @@ class Backend(ABC):
         """
 
     def count(self, groups: Groups, spec: Spec) -> Tally:
+        if self.repeats is not None:
+            once = replace(self, repeats=None).count(groups, repeated_spec(spec, self.repeats))
+            frame = within_limit(once.frame, self.repeats)
+            return replace(once, frame=frame, measures=spec.measures)
         dimensions, aggregates = dict(spec.dimensions), dict[str, Aggregate]()
         columns: Fields = {}
         for name, measure in spec.measures.items():
@@ -72,6 +84,13 @@ class Backend(ABC):
         groups.check(frame, spec.group_checks)
         tally = Tally(frame, groups, as_counted(dimensions), spec.measures)
         return tally.keeping(*spec.dimensions)
+
+    def _refuse_repeated_ids(self, message: str) -> None:
+        """A row that stands for several has its id several times."""
+        if self.repeats is not None:
+            most = Extreme("max", read_repeats(self.repeats)[0])
+            if (self.count(Groups(()), Spec(measures={"most": most})).frame["most"] > 1).any():
+                raise DataError(message)
 
 
 def first_fault(checks: Sequence[RowCheck]) -> pl.Expr:

@@ -1,12 +1,15 @@
 """Aggregates a Polars query in one pass: into arrays where the cells allow, or by `group_by`."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import polars as pl
 
+from polars_metrics._backends.layers import Layers
 from polars_metrics._core.checks import collect
+from polars_metrics._core.scope import Fields
 from polars_metrics._tally.measures import Aggregate, in_polars
 
 if TYPE_CHECKING:
@@ -21,49 +24,42 @@ _ROWS = "\1rows"
 _STEPS_THAT_COPY = ("JOIN", "EXPLODE", "UNPIVOT", "SORT BY", "UNIQUE", "AGGREGATE")
 
 
-def plainly(
-    rows: pl.LazyFrame, keys: Sequence[str], aggregates: Mapping[str, Aggregate]
-) -> pl.LazyFrame:
+def plainly(rows: Layers, by: Fields, aggregates: Mapping[str, Aggregate]) -> pl.LazyFrame:
     """By Polars alone. Every faster way must give the same cells."""
-    columns, fields = {}, {}
-    for name, (function, inputs) in aggregates.items():
-        if function == "count":
-            function, inputs = "sum", (_ones(inputs),)
+    columns, fields = dict(by), {}
+    for name, aggregate in aggregates.items():
+        function, inputs = _without_count(aggregate)
         named = {f"{name} {n}": expr for n, expr in enumerate(inputs)}
         columns |= named
         fields[name] = in_polars(Aggregate(function, tuple(map(pl.col, named))))
-    rows = rows.with_columns(**columns)
-    return rows.group_by(keys).agg(**fields) if keys else rows.select(**fields)
+    stacked = rows.select(columns).stacked()
+    return stacked.group_by(list(by)).agg(**fields) if by else stacked.select(**fields)
 
 
-def _ones(conditions: Sequence[pl.Expr]) -> pl.Expr:
+def _without_count(aggregate: Aggregate) -> Aggregate:
     """Beyond 2**32 rows `pl.len()` fails, and a sum of Booleans wraps. Int8 is summed as Int64."""
-    one = pl.lit(1, pl.Int8)
-    return pl.when(*conditions).then(one).otherwise(0) if conditions else one
+    if aggregate.function != "count":
+        return aggregate
+    one, conditions = pl.lit(1, pl.Int8), aggregate.inputs
+    return Aggregate("sum", (pl.when(*conditions).then(one).otherwise(0) if conditions else one,))
 
 
 def aggregate(
-    rows: pl.LazyFrame, keys: Sequence[str], aggregates: Mapping[str, Aggregate], height: int | None
+    rows: Layers, by: Fields, aggregates: Mapping[str, Aggregate], height: int | None
 ) -> pl.DataFrame:
-    """`height` is about the number of rows, if that is known without reading them."""
-    plain = plainly(rows, keys, aggregates)
-    if not keys or (height is not None and height < BATCH_ROWS):
-        return collect(plain)
-    schema = plain.collect_schema()
-    if any(schema[key].is_nested() or schema[key] == pl.Null for key in keys):
-        return collect(plain)
-    encoded = _text_as_categories(rows, keys)
-    dtypes = encoded.collect_schema()
-    # Polars forgets the categories of a dtype when no column has it any more.
-    examples = {key: pl.Series(dtype=dtypes[key]) for key in keys}
-    encoded = encoded.with_columns(_as_integers(pl.col(key), dtypes[key]) for key in keys)
-    if all(_fits_an_array(a.function, schema[name]) for name, a in aggregates.items()):
-        cells = _densely(encoded, keys, aggregates, height)
+    """`height` is the number of rows, if that is known without reading them."""
+    if not by or (height is not None and height < BATCH_ROWS):
+        return collect(plainly(rows, by, aggregates))
+    schema = plainly(rows, by, aggregates).collect_schema()
+    from_parquet = _is_from_parquet(rows.frame)
+    codings = {key: _Coding.of(schema[key], from_parquet=from_parquet) for key in by}
+    by = {key: codings[key].encoded(expr) for key, expr in by.items()}
+    can_be_axes = not any(schema[key].is_nested() or schema[key] == pl.Null for key in by)
+    if can_be_axes and all(_fits_an_array(a.function, schema[n]) for n, a in aggregates.items()):
+        cells = _densely(rows, by, aggregates, height)
     else:
-        cells = collect(plainly(encoded, keys, aggregates))
-    return cells.with_columns(
-        _restored(cells[key], examples[key].dtype, schema[key]) for key in keys
-    )
+        cells = collect(plainly(rows, by, aggregates))
+    return cells.with_columns(coding.decoded(cells[key]) for key, coding in codings.items())
 
 
 def _fits_an_array(function: str, result: pl.DataType) -> bool:
@@ -72,60 +68,68 @@ def _fits_an_array(function: str, result: pl.DataType) -> bool:
     return function in ("count", "sum") and result in (pl.Int64, pl.Float64)
 
 
-def _text_as_categories(rows: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-    """The cast is nearly free on text as the Parquet reader gives it, and slow on any other."""
-    schema = rows.collect_schema()
-    text = [key for key in keys if schema[key] == pl.String]
-    plan = rows.explain(optimized=False) if text else ""
-    if "Parquet SCAN" not in plan or any(step in plan for step in _STEPS_THAT_COPY):
-        return rows
-    # Categories of our own, so that the user's text never enters Polars' global ones.
-    return rows.cast({key: pl.Categorical(pl.Categories.random()) for key in text})
+def _is_from_parquet(rows: pl.LazyFrame) -> bool:
+    """Whether text is still as the Parquet reader gives it, with the file's own dictionary."""
+    plan = rows.explain(optimized=False)
+    return "Parquet SCAN" in plan and not any(step in plan for step in _STEPS_THAT_COPY)
 
 
-def _as_integers(key: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    if dtype == pl.Boolean:
-        return key.cast(pl.UInt8)
-    is_coded = dtype.is_temporal() or isinstance(dtype, pl.Categorical | pl.Enum)
-    return key.to_physical() if is_coded else key
+@dataclass(frozen=True, eq=False)
+class _Coding:
+    """A key as integers, wherever that is nearly free."""
 
+    original: pl.DataType
+    coded: pl.Series
+    """It has no rows. Polars forgets the categories of a dtype that no column has any more."""
 
-def _restored(key: pl.Series, encoded: pl.DataType, original: pl.DataType) -> pl.Series:
-    is_coded = isinstance(encoded, pl.Categorical | pl.Enum)
-    return (key.cat.to(encoded) if is_coded else key).cast(original)
+    @classmethod
+    def of(cls, dtype: pl.DataType, *, from_parquet: bool) -> "_Coding":
+        coded = dtype
+        if dtype == pl.Boolean:
+            coded = pl.UInt8()
+        elif dtype == pl.String and from_parquet:
+            # Categories of our own, so that the user's text never enters Polars' global ones.
+            coded = pl.Categorical(pl.Categories.random())
+        return cls(dtype, pl.Series(dtype=coded))
+
+    @property
+    def _has_categories(self) -> bool:
+        return isinstance(self.coded.dtype, pl.Categorical | pl.Enum)
+
+    def encoded(self, key: pl.Expr) -> pl.Expr:
+        key = key if self.coded.dtype == self.original else key.cast(self.coded.dtype)
+        return key.to_physical() if self._has_categories or self.original.is_temporal() else key
+
+    def decoded(self, key: pl.Series) -> pl.Series:
+        return (key.cat.to(self.coded.dtype) if self._has_categories else key).cast(self.original)
 
 
 def _densely(
-    rows: pl.LazyFrame, keys: Sequence[str], aggregates: Mapping[str, Aggregate], height: int | None
+    rows: Layers, by: Fields, aggregates: Mapping[str, Aggregate], height: int | None
 ) -> pl.DataFrame:
     """Each batch is offered to the arrays. Those that they refuse flow on to a `group_by`."""
-    inputs, functions, result = {}, {}, {}
-    for name, (function, exprs) in aggregates.items():
-        result[name] = pl.col(name if exprs else _ROWS)
-        if exprs:
-            inputs[name] = _ones(exprs) if function == "count" else exprs[0]
-            functions[name] = "sum" if function == "count" else function
-    of_rows = {name: Aggregate(f, (pl.col(name),)) for name, f in functions.items()}
-    of_cells = of_rows | {_ROWS: Aggregate("sum", (pl.col(_ROWS),))}
-    of_rows[_ROWS] = Aggregate("count")
+    summed = {name: _without_count(a) for name, a in aggregates.items() if a.inputs}
+    functions = {name: function for name, (function, _) in summed.items()}
+    rows = rows.select(by | {name: inputs[0] for name, (_, inputs) in summed.items()})
+    keys = {key: pl.col(key) for key in by}
+    again = {name: Aggregate(function, (pl.col(name),)) for name, function in functions.items()}
+    of_rows = again | {_ROWS: Aggregate("count")}
+    of_cells = again | {_ROWS: Aggregate("sum", (pl.col(_ROWS),))}
 
-    rows = rows.select(*keys, **inputs)
     slots = min(MOST_SLOTS, 8 * MOST_SLOTS // pl.thread_pool_size())
-    # A check that every row passes takes no array, so extremes are not reckoned.
-    most_cells = slots // (1 + sum(function == "sum" for function in functions.values()))
+    most_cells = slots // (1 + len(functions))
     if height is not None:
         most_cells = min(most_cells, 8 * height)  # Emptier arrays cost more than they save.
     batches = _Batches(plainly(rows, keys, of_rows).collect_schema(), functions, most_cells)
-    offered = rows.map_batches(batches.offer, streamable=True, validate_output_schema=False)
-    parts = [collect(plainly(offered, keys, of_rows))]
+    parts = [collect(plainly(Layers(rows.map_batches(batches.offer)), keys, of_rows))]
     if (rest := batches.rest()) is not None:
-        parts.append(collect(plainly(rest.lazy(), keys, of_rows)))
+        parts.append(collect(plainly(Layers(rest.lazy()), keys, of_rows)))
     if batches.counter is not None:
         parts += batches.counter.finish()
     cells, *others = [part for part in parts if len(part)] or parts[:1]
     if others:
-        cells = collect(plainly(pl.concat([cells, *others]).lazy(), keys, of_cells))
-    return cells.select(*keys, **result)
+        cells = collect(plainly(Layers(pl.concat([cells, *others]).lazy()), keys, of_cells))
+    return cells.select(*keys, **{name: name if name in summed else _ROWS for name in aggregates})
 
 
 class _Batches:

@@ -8,17 +8,22 @@ from typing import Self
 
 import polars as pl
 
-from polars_metrics._backends import hot_table, shortcuts
+from polars_metrics._backends import grouping, hot_table, pairing
 from polars_metrics._backends.backend import Backend
 from polars_metrics._backends.kinds import Kind
-from polars_metrics._core.checks import GroupCheck, assertion, collect
-from polars_metrics._core.columns import Column
+from polars_metrics._backends.layers import Layers
+from polars_metrics._backends.repeats import written_out
+from polars_metrics._core.checks import GroupCheck, collect
 from polars_metrics._core.groups import Groups
-from polars_metrics._core.scope import Fields, record
-from polars_metrics._inputs.numbers import read_repeats
+from polars_metrics._core.scope import Fields
 from polars_metrics._inputs.observations import BASELINE
-from polars_metrics._tally.measures import Aggregate, in_polars
+from polars_metrics._tally.measures import Aggregate
 from polars_metrics._tally.tally import Spec, Tally
+
+
+def is_in_memory(frame: pl.LazyFrame) -> bool:
+    """Whether a lazy frame is no more than a DataFrame."""
+    return frame.explain(optimized=False).startswith("DF [")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,61 +32,36 @@ class PolarsBackend(Backend):
     kind: Kind
     in_memory: bool = False
     """Whether the frame is plain columns in memory: cheap to read twice, and under 2**32 rows."""
+    other_layers: Sequence[dict[str, str]] = ()
+    """What `stacked` has added. See `Layers`."""
 
     @property
     def schema(self) -> pl.Schema:
         return self.frame.collect_schema()
 
+    @property
+    def _layers(self) -> Layers:
+        return Layers(self.frame, self.other_layers)
+
     def _derived(self, frame: pl.LazyFrame) -> Self:
-        return replace(self, frame=frame, in_memory=False)
+        return replace(self, frame=frame, in_memory=False, other_layers=())
 
     def count(self, groups: Groups, spec: Spec) -> Tally:
-        if spec.reshape is not None:
-            return Backend.count(self._derived(spec.reshape(self.rows("lists"))), groups, spec)
-        if shortcuts.counts_pairs(spec):
-            is_boolean = all(column.dtype == pl.Boolean for column in spec.dimensions.values())
-            complete = is_boolean and self._has_no_nulls(spec)
-            if complete or (is_boolean and spec.nulls_are_alike):
-                return shortcuts.boolean_cells(self, groups, spec, complete=complete)
-            if spec.margins_suffice and self.in_memory and not spec.row_checks:
-                return shortcuts.margins(self.frame, groups, spec)
-        return super().count(groups, spec)
-
-    def _has_no_nulls(self, spec: Spec) -> bool:
-        """Whether that is known of the dimensions. Only rows in memory can be asked."""
-        nulls = {name: column.expr.null_count() for name, column in spec.dimensions.items()}
-        return self.in_memory and not any(collect(self.frame.select(**nulls)).row(0))
+        if spec.reshape is None:
+            return super().count(groups, spec)
+        reshaped = self._derived(spec.reshape(self._layers.stacked()))
+        return reshaped.count(groups, replace(spec, reshape=None))
 
     def aggregate(self, by: Fields, aggregates: Mapping[str, Aggregate]) -> pl.DataFrame:
-        frame = self.frame
-        columns, fields = dict(by), {}
-        for name, (function, inputs) in aggregates.items():
-            if function != "count":
-                named = {f"{name} {n}": expr for n, expr in enumerate(inputs)}
-                columns |= named
-                fields[name] = in_polars(Aggregate(function, tuple(map(pl.col, named))))
-            elif self.in_memory and not inputs:
-                fields[name] = pl.len().cast(pl.Int64)
-            else:
-                # Beyond 2**32 rows, which only a stream can have, `pl.len()` fails and a sum of
-                # Booleans wraps. So ones are summed. Choosing them is faster than a cast.
-                one = pl.lit(1, pl.Int8)
-                columns[f"{name} 0"] = pl.when(*inputs).then(one).otherwise(0) if inputs else one
-                fields[name] = pl.col(f"{name} 0").sum()
-        rows, cells = frame.with_columns(**columns), Groups(tuple(by))
         if self.in_memory:
-            return shortcuts.aggregate(rows, cells, fields, in_memory=True)
+            height = self.frame.select(pl.len()).collect(engine="in-memory").item()
+            return grouping.aggregate(self._layers, by, aggregates, height)
         with hot_table.raised():
-            return shortcuts.aggregate(rows, cells, fields, in_memory=False)
+            return grouping.aggregate(self._layers, by, aggregates, None)
 
     def rows(self, what: str) -> pl.LazyFrame:
-        return self.frame
-
-    def repeated(self, times: Column) -> Self:
-        repeats, checks = read_repeats(times)
-        rows = self.frame.filter(assertion(checks)) if checks else self.frame
-        rows = rows.with_columns(copy=pl.int_ranges(repeats)).explode("copy", empty_as_null=False)
-        return self._derived(rows.drop("copy"))
+        rows = self._layers.stacked()
+        return rows if self.repeats is None else written_out(rows, self.repeats, what)
 
     def rereadable(self) -> Self:
         """A source is read once. Work that needs its rows twice holds them anyway."""
@@ -90,22 +70,19 @@ class PolarsBackend(Backend):
         return replace(self, frame=collect(self.frame).lazy(), kind="eager", in_memory=True)
 
     def where(self, condition: pl.Expr) -> Self:
-        return self._derived(self.frame.filter(condition))
+        return self._derived(self._layers.stacked().filter(condition))
 
     def stacked(self, variants: Sequence[Fields]) -> Self:
-        if len(variants) == 1:
-            return self._derived(self.frame.with_columns(**variants[0]))
-        listed = self.frame.with_columns(variant=pl.list(map(record, variants)))
-        return self._derived(
-            listed.drop(variants[0], strict=False).explode("variant").unnest("variant")
-        )
+        layers = Layers.of(self._layers.stacked(), variants)
+        return replace(self, frame=layers.frame, other_layers=layers.others)
 
     def paired(
         self, groups: Groups, ids: Sequence[str], is_baseline: pl.Expr, if_repeated: str
     ) -> Self:
-        on, rows = [*groups.keys[:-1], *ids], self.rows("pairs").drop_nulls(list(ids))
+        on, rows = [*groups.keys[:-1], *ids], self._layers.stacked().drop_nulls(list(ids))
+        self._derived(rows)._refuse_repeated_ids(if_repeated)
         if self.in_memory and len(ids) == 1:
-            found = shortcuts.paired_by_id(collect(rows), groups, ids[0], is_baseline)
+            found = pairing.paired_by_id(collect(rows), groups, ids[0], is_baseline)
             if found is not None:
                 return self._derived(found)
         # Distinct values are counted fastest in a list.

@@ -9,8 +9,7 @@ import polars as pl
 from polars_metrics._backends import arrow
 from polars_metrics._backends.backend import Backend
 from polars_metrics._backends.kinds import ENGINES, Kind, kind_of
-from polars_metrics._backends.polars import PolarsBackend
-from polars_metrics._backends.shortcuts import is_in_memory
+from polars_metrics._backends.polars import PolarsBackend, is_in_memory
 from polars_metrics._core.checks import collect
 from polars_metrics._core.columns import Column, IntoColumn, describe, to_expr
 from polars_metrics._core.errors import OptionError
@@ -192,7 +191,7 @@ def _in_polars(
     is_plain = all(map(_is_column, [*by, *extras, *inputs.values()]))
     in_memory = kind in ("eager", "pandas", "table")
     if in_memory and not is_plain:
-        # Shortcuts read the rows more than once, so the user's expressions are evaluated first.
+        # Rows in memory may be read more than once, so the user's expressions are evaluated first.
         rows = collect(rows).lazy()
     backend = PolarsBackend(rows, kind, in_memory or (is_plain and is_in_memory(frame)))
     return backend, names[0], names[1]

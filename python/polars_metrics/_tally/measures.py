@@ -52,6 +52,10 @@ class Measure(ABC):
     def of_stored(self, name: str) -> "Measure":
         """The same measure, taken of a stored tally's columns in place of rows."""
 
+    @abstractmethod
+    def repeated(self, times: pl.Expr) -> "Measure":
+        """The same measure, of rows that each stand for one or more equal rows."""
+
     def value(self, name: str) -> pl.Expr:
         """The measure as an aggregation of rows, for an expression."""
         return in_polars(self.aggregates(name)[name])
@@ -82,6 +86,9 @@ class Sum(Measure):
     def of_stored(self, name: str) -> Measure:
         return Sum(pl.col(name).cast(pl.Float64))
 
+    def repeated(self, times: pl.Expr) -> Measure:
+        return Sum(self.amount * times)
+
 
 @dataclass(frozen=True, eq=False)
 class Count(Measure):
@@ -99,6 +106,9 @@ class Count(Measure):
         # Wide, so that a total beyond Int64 can be refused and does not wrap.
         return Sum(pl.col(name).cast(pl.Int64, strict=False).cast(pl.Int128))
 
+    def repeated(self, times: pl.Expr) -> Measure:
+        return Sum(times if self.where is None else pl.when(self.where).then(times).otherwise(0))
+
 
 @dataclass(frozen=True, eq=False)
 class Extreme(Measure):
@@ -113,6 +123,9 @@ class Extreme(Measure):
 
     def of_stored(self, name: str) -> Measure:
         return Extreme(self.function, pl.col(name).cast(pl.Float64))
+
+    def repeated(self, times: pl.Expr) -> Measure:
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,4 +145,7 @@ class Setting(Measure):
         return {name: pl.col(name).max()}
 
     def of_stored(self, name: str) -> Measure:
+        return self
+
+    def repeated(self, times: pl.Expr) -> Measure:
         return self

@@ -93,3 +93,7 @@ class Spread(Measure):
     def of_stored(self, name: str) -> Measure:
         weight, mean, m2 = (pl.col(column).cast(pl.Float64) for column in self.columns(name))
         return Spread(pl.when(weight > 0).then(mean), weight, m2)
+
+    def repeated(self, times: pl.Expr) -> Measure:
+        weight = times.cast(pl.Float64) if self.weight is None else self.weight * times
+        return Spread(self.amount, weight, None if self.within is None else self.within * times)

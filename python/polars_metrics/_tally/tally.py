@@ -25,10 +25,6 @@ class Spec:
     """They read the columns of the tally, not the rows."""
     reshape: Callable[[pl.LazyFrame], pl.LazyFrame] | None = None
     """A step before counting, such as one row for each item of a list. Only Polars can take it."""
-    margins_suffice: bool = False
-    """Whether a backend may count each class's `tp`, `fp` and `fn` in place of pairs of labels."""
-    nulls_are_alike: bool = False
-    """Whether a backend may count all rows with a null label in one cell, whose labels are null."""
 
     def __or__(self, other: "Spec") -> "Spec":
         """Both in one pass."""

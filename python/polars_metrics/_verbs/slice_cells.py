@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._backends.shortcuts import narrower_integers
 from polars_metrics._core.checks import GroupCheck
 from polars_metrics._core.columns import Column, is_text
 from polars_metrics._core.groups import Groups
@@ -52,8 +51,8 @@ def sliced(tally: Tally, features: Mapping[str, str], depth: int) -> Tally:
 
 def _narrowed(tally: Tally) -> Tally:
     """With narrow integers, which group faster."""
-    narrow = narrower_integers(tally.frame.lazy(), [*tally.groups.keys, *tally.dimensions])
-    frame = tally.frame.with_columns(pl.col(key).cast(dtype) for key, dtype in narrow.items())
+    keys = tally.frame.select(*tally.groups.keys, *tally.dimensions)
+    frame = tally.frame.with_columns(key.shrink_dtype() for key in keys if key.dtype == pl.Int64)
     return replace(tally, frame=frame)
 
 

@@ -1,5 +1,6 @@
 """Adds batches into grids from many threads at once, and widens the axes as new keys appear."""
 
+import math
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -10,6 +11,15 @@ from numpy.typing import NDArray
 
 from polars_metrics._backends.dense.axes import Axis, empty_axis, widened
 from polars_metrics._backends.dense.grid import ROWS, Grid, Slots, holds_blank
+
+FEW_CELLS = 2**15
+"""Polars' own table of this many cells stays in the processor's cache."""
+
+
+def _is_slow(axes: list[Axis], keys: list[pl.Series]) -> bool:
+    """Numbering text takes longer than grouping by it, unless the cells are many."""
+    has_text = any(key.dtype == pl.String for key in keys)
+    return has_text and math.prod(axis.size for axis in axes) < FEW_CELLS
 
 
 class Counter:
@@ -48,7 +58,7 @@ class Counter:
             return axes, slots
         with self._lock:
             wider = widened(self._axes, keys, self._most_cells) if self._can_widen else None
-            if wider is None:
+            if wider is None or _is_slow(wider, keys):
                 self._can_widen = False
                 return None
             self._axes = wider

@@ -14,7 +14,6 @@ from polars_metrics._backends.names import require_columns
 from polars_metrics._backends.sql.dialects import DIALECTS, Dialect, as_arrow, numbered
 from polars_metrics._backends.sql.translate import Translator
 from polars_metrics._backends.sql.values import FAILED_CAST, case
-from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DataError, DtypeError, OptionError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields
@@ -97,6 +96,7 @@ class SqlBackend(Backend):
     ) -> Self:
         dialect, place = self.dialect, self.dtypes.names().index
         named = self.where(pl.all_horizontal(pl.col(name).is_not_null() for name in ids))
+        named._refuse_repeated_ids(if_repeated)
         keys = [f"c{place(name)}" for name in dict.fromkeys([*groups.keys, *ids])]
         repeated = dialect.group(named.query, keys, ["count(*) AS n"]).filter("n > 1")
         if len(_fetch(dialect.select(repeated, ["n"]).limit(1))):
@@ -109,9 +109,6 @@ class SqlBackend(Backend):
         query = dialect.select(pairs, numbered([*self._columns(), *self._columns("b")]))
         beside = {name + BASELINE: dtype for name, dtype in self.dtypes.items()}
         return replace(self, query=query, dtypes=pl.Schema({**self.dtypes, **beside}))
-
-    def repeated(self, times: Column) -> Self:
-        raise OptionError(f"counts cannot be pushed down to {self.dialect.engine}.")
 
     def _columns(self, prefix: str = "c") -> list[str]:
         return [f"{prefix}{n}" for n in range(len(self.dtypes))]
@@ -176,7 +173,7 @@ def _series(cells: pa.ChunkedArray, dtype: pl.DataType) -> pl.Series:
         cells = cells.cast(pa.timestamp(cells.type.unit, "UTC"))
     if dtype == pl.Null:
         return pl.Series([None] * len(cells))
-    return pl.Series(cells).cast(dtype)
+    return pl.Series(cells).cast(dtype, strict=not dtype.is_integer())  # A sum may overflow.
 
 
 def _fetch(query: Any) -> pa.Table:

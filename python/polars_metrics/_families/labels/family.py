@@ -1,7 +1,6 @@
 """The family of label metrics. Its tally is the confusion matrix."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -16,7 +15,6 @@ from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.multilabel.family import MULTILABEL
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.observations import Observations
-from polars_metrics._inputs.two_class import is_two_class
 from polars_metrics._tally.tally import Spec, Tally
 
 
@@ -42,28 +40,11 @@ class Labels(CountedFamily[LabelMetric]):
     def spec(self, metrics: Sequence[LabelMetric], observations: Observations) -> Spec:
         for metric in metrics:
             _require_single_labels(metric, observations.column("truth"))
-        spec, options = label_spec(observations), observations.options
-        truth, predicted = spec.dimensions.values()
-        needs_cells = (
-            observations.wants_estimates
-            or options.labels is not None
-            or options.counts_unanswered
-            or is_two_class([truth, predicted], options.positive)
-            or any(metric.needs_two_classes or metric.distance_powers for metric in metrics)
-        )
-        same_dtype = truth.dtype == predicted.dtype != pl.Null
-        return replace(
-            spec,
-            margins_suffice=same_dtype and not needs_cells,
-            nulls_are_alike=not options.counts_unanswered
-            and all(metric.reads == "both" for metric in metrics),
-        )
+        return label_spec(observations)
 
     def results(
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
     ) -> pl.DataFrame:
-        if "label" in tally.dimensions:
-            return values.of_margins(tally, metrics, observations.options)
         return values.of_cells(LabelTally(tally, observations.options), metrics)
 
     def cluster_sums(

@@ -12,12 +12,10 @@ from polars_metrics._families.family import Outcome
 from polars_metrics._families.labels.averages import label_value
 from polars_metrics._families.labels.binary import mass_name, of_side, rows_used, two_classes
 from polars_metrics._families.labels.cells import LabelTally
-from polars_metrics._families.labels.class_table import OneAgainstRest
 from polars_metrics._families.labels.counts import Classes, ClassRows
 from polars_metrics._families.labels.estimates import defined_name, with_estimates
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._inputs.labels import LabelSpace
-from polars_metrics._tally.tally import Tally
 
 
 def by_route(
@@ -46,14 +44,6 @@ def of_cells(labels: LabelTally, metrics: Sequence[LabelMetric]) -> pl.DataFrame
     if len(results) == 1:
         return results[0]
     return labels.groups.join(results[0], results[1].drop("n", "n_missing"))
-
-
-def of_margins(tally: Tally, metrics: Sequence[LabelMetric], options: Options) -> pl.DataFrame:
-    """From a tally that has each class's counts already."""
-    classes, space = tally.frame, LabelSpace(tally.dimensions["label"].dtype)
-    for fields in OneAgainstRest(space, weighted=False).completion(pl.col, tally.groups.window):
-        classes = classes.with_columns(**fields)
-    return _of_class_table(classes, tally.groups, space, metrics, options)
 
 
 def _values(metric: LabelMetric, classes: Classes, used: pl.Expr, options: Options) -> Fields:

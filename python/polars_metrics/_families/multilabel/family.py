@@ -86,7 +86,8 @@ class Multilabel(CountedFamily[LabelMetric]):
 
         def reshape(rows: pl.LazyFrame) -> pl.LazyFrame:
             rows = rows.with_columns(**{"true set": sets.truth, "predicted set": sets.predicted})
-            rows = rows.select(*observations.groups.keys, entry=entries(named), **of_rows)
+            repeats = pl.selectors.by_name("repeats", require_all=False)
+            rows = rows.select(*observations.groups.keys, repeats, entry=entries(named), **of_rows)
             return rows.explode("entry").unnest("entry")
 
         label = Column(pl.col("label"), sets.space.dtype, "the label")
