@@ -1,6 +1,7 @@
 """The public surface: namespaces, names, keys and type hints."""
 
 import inspect
+import re
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ import polars_metrics as pm
 from polars_metrics import example
 from polars_metrics._engine.verb import VERBS
 from polars_metrics._metrics import FUNCTIONS
+from support import stub
 
 
 @pytest.mark.parametrize(
@@ -93,19 +95,49 @@ def test_import_loads_nothing_but_polars():
     assert {name.split(".")[0] for name in loaded} - sys.stdlib_module_names == {"polars_metrics"}
 
 
-@pytest.mark.slow
-def test_type_checkers_see_the_functions(tmp_path):
-    api = pytest.importorskip("mypy.api")
-    program = """
+def test_the_stub_is_current():
+    assert stub.PATH.read_text(encoding="utf-8") == stub.text(), f"run: python {stub.__file__}"
+
+
+TYPED = """
 from typing import assert_type
 import polars as pl
 import polars_metrics as pm
+
+@pm.loss
+def huber(truth: pl.Expr, predicted: pl.Expr, *, delta: float = 1.0) -> pl.Expr:
+    return (truth - predicted).abs().clip(upper_bound=delta)
+
 assert_type(pm.recall("y", "p", average="macro"), pl.Expr)
+assert_type(pm.fbeta("y", "p", beta=2, threshold=0.5), pl.Expr)
+assert_type(pm.roc_auc("y", score="s", average="ovo"), pl.Expr)
+assert_type(huber("y", "p", delta=2, weight="w"), pl.Expr)
 assert_type(pm.evaluate(pl.LazyFrame(), "y", "p", by="g"), pl.LazyFrame)
 assert_type(pm.tally(pl.DataFrame(), "y", "p"), pl.DataFrame)
-pm.recall("y", "p", average="mean")  # type: ignore[arg-type]
+pm.evaluate(pl.DataFrame(), "y", "p", metrics=[pm.f1, pm.fbeta.using("macro", beta=2), huber])
+pm.recall("y", "p", treshold=0.5)  # wrong
+pm.recall("y", "p", average="ovo")  # wrong
+pm.recall("y", "p", beta=2)  # wrong
+pm.fbeta("y", "p")  # wrong
+pm.fbeta("y", "p", beta="2")  # wrong
+pm.fbeta.using(betta=2)  # wrong
+pm.mcc("y", "p", average="macro")  # wrong
+pm.kappa("y", "p", weighting="cubic")  # wrong
+pm.mae("y", "p", positive=1)  # wrong
+pm.ndcg("y", "s", weight="w")  # wrong
+pm.confusion_matrix("y", "p", treshold=0.5)  # wrong
 """
-    report, _, status = api.run(
-        ["--strict", "--config-file=", f"--cache-dir={tmp_path}", "-c", program]
-    )
-    assert status == 0, report
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "checker", ["mypy --strict", f"pyright --pythonpath {sys.executable}"], ids=["mypy", "pyright"]
+)
+def test_type_checkers_flag_each_wrong_call_and_no_other(checker, tmp_path):
+    pytest.importorskip(checker.split()[0])
+    (tmp_path / "program.py").write_text(TYPED)
+    command = [sys.executable, "-m", *checker.split(maxsplit=2), "program.py"]
+    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    flagged = {int(line) for line in re.findall(r"program\.py:(\d+):.*error:", report)}
+    lines = enumerate(TYPED.splitlines(), start=1)
+    assert flagged == {number for number, line in lines if line.endswith("# wrong")}, report

@@ -17,14 +17,9 @@ from polars_metrics._families.labels.counts import Counts as Counts
 from polars_metrics._gates.check import check as check
 from polars_metrics._metrics.declare import loss as loss
 from polars_metrics._metrics.declare import metric as metric
-from polars_metrics._metrics.matrix import *
-from polars_metrics._metrics.rankings import *
-from polars_metrics._metrics.ratios import *
-from polars_metrics._metrics.regression import *
-from polars_metrics._metrics.scores import *
+from polars_metrics._metrics.functions import *
 from polars_metrics._metrics.tables import *
 from polars_metrics._metrics.thresholds import *
-from polars_metrics._metrics.two_class import *
 from polars_metrics._report.report import report as report
 from polars_metrics._verbs.compare import compare as compare
 from polars_metrics._verbs.confusion import confusion as confusion

@@ -26,8 +26,8 @@ from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._metrics.docstrings import documented
 from polars_metrics._metrics.signatures import (
     AmountFunction,
+    Declared,
     LabelFunction,
-    ScoreFunction,
     every_argument,
 )
 
@@ -100,26 +100,26 @@ def loss(formula: Formula | None = None, /, **facts: Any) -> Any:
     return decorate if formula is None else decorate(formula)
 
 
-def summary(*reads: Statistic, **facts: Any) -> Callable[[Formula], AmountFunction]:
+def summary(*reads: Statistic, **facts: Any) -> Callable[[Formula], Declared]:
     """A regression metric that is a formula of these statistics."""
     return declaring(Summary, reads=reads, **facts)
 
 
-def forecast_loss(**facts: Any) -> Callable[[Formula], ScoreFunction]:
+def forecast_loss(**facts: Any) -> Callable[[Formula], Declared]:
     """A `loss` of `Forecasts`."""
     return declaring(Loss, **{"of": "probabilities", **facts})
 
 
-def ranking_metric(**facts: Any) -> Callable[[Formula], ScoreFunction]:
+def ranking_metric(**facts: Any) -> Callable[[Formula], Declared]:
     return declaring(RankingMetric, **facts)
 
 
-def graded_metric(**facts: Any) -> Callable[[Formula], ScoreFunction]:
+def graded_metric(**facts: Any) -> Callable[[Formula], Declared]:
     """A `ranking_metric` of `Gains`."""
     return declaring(GradedMetric, **facts)
 
 
-def calibration_metric(**facts: Any) -> Callable[[Formula], ScoreFunction]:
+def calibration_metric(**facts: Any) -> Callable[[Formula], Declared]:
     return declaring(CalibrationMetric, **facts)
 
 

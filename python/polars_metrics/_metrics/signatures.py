@@ -1,4 +1,8 @@
-"""The types of the functions that declaring a metric gives, for type checkers and `help`."""
+"""The arguments of the functions that declaring a metric gives, and the types of users' own.
+
+A type cannot join a formula's parameters with the common options. So a user's own metric accepts
+any further keyword, and the built-in ones have their exact signatures in `functions.pyi`.
+"""
 
 from collections.abc import Iterable
 from typing import Protocol, TypeAlias
@@ -31,14 +35,16 @@ def every_argument(
 class Declared(Protocol):
     metric: Metric
 
-    def using(self, average: Average = "binary", **parameters: object) -> Metric:
-        """The metric with an average or parameters, for `metrics=`."""
-
 
 IntoMetric: TypeAlias = str | Declared | Metric
 
 
-class LabelFunction(Declared, Protocol):
+class _OwnFunction(Declared, Protocol):
+    def using(self, average: Average = "binary", **parameters: object) -> Metric:
+        """The metric with an average or parameters, for `metrics=`."""
+
+
+class LabelFunction(_OwnFunction, Protocol):
     def __call__(
         self,
         truth: IntoColumn,
@@ -55,21 +61,7 @@ class LabelFunction(Declared, Protocol):
     ) -> pl.Expr: ...
 
 
-class ScoreFunction(Declared, Protocol):
-    def __call__(
-        self,
-        truth: IntoColumn,
-        score: IntoColumn,
-        *,
-        positive: Label | None = None,
-        average: Average = "binary",
-        labels: Iterable[Label] | None = None,
-        weight: IntoColumn | None = None,
-        **parameters: object,
-    ) -> pl.Expr: ...
-
-
-class AmountFunction(Declared, Protocol):
+class AmountFunction(_OwnFunction, Protocol):
     def __call__(
         self,
         truth: IntoColumn,
