@@ -50,7 +50,7 @@ SAVED = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.rstrip(),
-    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,,\n  \n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n") + ",,,,\n\n,,,,\n",
     "a title": 'Run 7, "final; y\nsep=,\n\n' + CLEAN,
     "an index": ROWS.to_pandas().to_csv(),
     "spaces": spelled("|", g=pl.format('"{}"', "g")).replace('"""', '"').replace("|", " , "),

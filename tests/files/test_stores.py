@@ -1,5 +1,6 @@
 """Delta tables, and addresses on an S3 server that these tests start on loopback."""
 
+import gzip
 import io
 import os
 from importlib.util import find_spec
@@ -13,6 +14,12 @@ from support.commands import LABELS, assert_accuracy, assert_refused, records
 ROWS = pl.DataFrame(
     {"id": [1, 2, 3, 4], "g": ["01", "01", "1", "1"], "y": [1, 0, 1, 0], "p": [1, 0, 0, 0]}
 )
+MARKS = {
+    "Iceberg": "metadata/v1.metadata.json",
+    "Hudi": ".hoodie/hoodie.properties",
+    "Spark": "_spark_metadata/0",
+    "Delta": "_delta_log/0.json",
+}
 
 
 def by_group(done):
@@ -89,6 +96,21 @@ def fill(client):
             getattr(rows, f"write_{ending}")(content)
             key = f"{ending}/{name}.{ending}"
             client.put_object(Bucket="bucket", Key=key, Body=content.getvalue())
+    text, table = ROWS.write_csv().encode(), io.BytesIO()
+    ROWS.write_parquet(table)
+    others = {
+        "mixed/a.csv": text,
+        "mixed/b.csv.gz": gzip.compress(text),
+        "mixed/p.parquet/part-0.parquet": table.getvalue(),
+        "mixed/p.parquet/_temporary/part-0.parquet": table.getvalue(),
+        "unknown/a.csv": text,
+        "unknown/part-0001": text,
+    }
+    for kind, mark in MARKS.items():
+        others[f"{kind}/t/{mark}"] = b"{}"
+        others[f"{kind}/t/data/a.parquet"] = table.getvalue()
+    for key, body in others.items():
+        client.put_object(Bucket="bucket", Key=key, Body=body)
 
 
 def test_polars_itself_reads_the_bucket(bucket):
@@ -117,3 +139,29 @@ def test_an_object_beside_a_local_file(run, bucket):
 @pytest.mark.parametrize("path", ["absent.parquet", "absent.csv", "absent/*.parquet"])
 def test_a_missing_key_is_named(run, bucket, path):
     assert_refused(run(f"evaluate '{bucket}/{path}' {LABELS}"), f"{bucket}/{path}")
+
+
+@pytest.mark.parametrize(
+    ("path", "n"), [("mixed", 12), ("mixed/*", 12), ("mixed/p.parquet/", 4), ("mixed/*.parquet", 4)]
+)
+def test_a_folder_is_read_as_on_disk(run, bucket, path, n):
+    assert_accuracy(run(f"evaluate '{bucket}/{path}' {LABELS}"), n, 3 / 4)
+
+
+def test_an_object_of_no_known_format_is_not_skipped(run, bucket):
+    assert_refused(run(f"evaluate {bucket}/unknown {LABELS}"), "part-0001")
+
+
+@pytest.mark.parametrize("kind", MARKS)
+@pytest.mark.parametrize("path", ["", "t", "t/data", "t/data/a.parquet", "**/*.parquet"])
+def test_the_files_of_a_table_are_refused(run, bucket, kind, path):
+    if kind != "Delta" or path not in ("", "t"):
+        assert_refused(run(f"evaluate '{bucket}/{kind}/{path}' {LABELS}"), f"this {kind}")
+
+
+@pytest.mark.parametrize("path", ["lake", "lake/t"])
+def test_a_delta_table_in_a_store(run, bucket, path):
+    need("deltalake", find_spec("deltalake"))
+    for rows in (ROWS, ROWS[:2]):
+        rows.write_delta(f"{bucket}/lake/t", mode="overwrite")
+    assert_accuracy(run(f"evaluate {bucket}/{path} {LABELS}"), 2, 1)

@@ -16,7 +16,7 @@ from polars_metrics._cli.command import Command
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import FileError, OptionError
 from polars_metrics._core.files import write_atomically
-from polars_metrics._files.paths import File, _format_of, _is_hidden
+from polars_metrics._files.paths import File, format_of, is_hidden
 
 _ENDINGS = {"csv": "csv", "json": "json", "parquet": "parquet", "md": "markdown"}
 _FORMULA = "^\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|^[\t\r\n]"
@@ -84,7 +84,7 @@ def check_target(command: Command, files: Iterable[File]) -> None:
         raise FileError(f"{output}: --output must name a file in a folder that exists.")
     if target.exists() and any(os.path.exists(f.name) and target.samefile(f.name) for f in files):
         raise FileError(f"{output}: it is also an input. Choose another --output.")
-    is_data = command.input_format or _format_of(target.name) or not target.suffix
+    is_data = command.input_format or format_of(target.name) or not target.suffix
     for given in filter(None, [*command.inputs, command.truth_from]) if is_data else ():
         if _would_find(given, target.parent.resolve() / target.name):
             raise FileError(
@@ -103,7 +103,7 @@ def _would_find(given: str, target: Path) -> bool:
     if target.parent in folders and fnmatch(target.name, pattern.name):
         matches.add(target.parent)
     for path in (target, *target.parents):
-        if _is_hidden(path.name):
+        if is_hidden(path.name):
             return False
         if path.parent in matches:
             return True

@@ -7,7 +7,9 @@ import polars as pl
 from polars_metrics._files.parts import PART, REPEATS
 
 VALUE = pl.col("value")
-_MISSING = r"(?i)^(na|n/a|#n/a|<na>|null|none|\\n|)$"
+NEVER_A_CLASS = r"<NA> \N #N/A #DIV/0! #REF! #VALUE! #NAME? #NUM! #NULL! #SPILL! #CALC!".split()  # noqa: SIM905
+"""What pandas and databases write for a missing value, and spreadsheets for a failed formula."""
+_MISSING = f"(?i)^(na|n/a|null|none|{'|'.join(map(pl.escape_regex, NEVER_A_CLASS))}|)$"
 _SIGN = "[-+\u2212]?"
 _SPACE = "[ '\u00a0\u202f\u2019]"
 _GROUPING = {"point": ",", "comma": "."}

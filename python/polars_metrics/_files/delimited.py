@@ -2,14 +2,16 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 import polars as pl
 
 from polars_metrics._core.errors import FileError
 from polars_metrics._files import lines
+from polars_metrics._files.distinct import count_lines
 from polars_metrics._files.header import (
     MOST_TITLE_LINES,
     Header,
@@ -17,10 +19,14 @@ from polars_metrics._files.header import (
     folded,
     given_header,
     is_number,
+    refuse_annotations,
 )
-from polars_metrics._files.parts import FILE, Part, Reading, Sought, blamed_on
+from polars_metrics._files.parts import FILE, LINE, LineOf, Part, Reading, Sought, blamed_on
 from polars_metrics._files.paths import File
-from polars_metrics._files.scratch import Scratch, is_compressed, open_text
+from polars_metrics._files.scratch import Scratch, compression_of, has_bare_returns, open_text
+
+_WIDEST_PATTERN = 100
+"""A pattern for more columns than this is slower than surveying the lines."""
 
 
 def scan_delimited(
@@ -35,64 +41,36 @@ def scan_delimited(
         with blamed_on(file, reading.encoding):
             with open_text(file.location, reading.encoding) as text:
                 top = list(islice(text, MOST_TITLE_LINES))
-                is_cut = len(top) == MOST_TITLE_LINES
-                has_bare_returns = "\r" in (
-                    text.newlines if isinstance(text.newlines, tuple) else [text.newlines]
-                )
+                is_cut, is_plain = len(top) == MOST_TITLE_LINES, not has_bare_returns(text)
             if not any(map(str.strip, top)) and not is_cut:
                 continue
-            if reading.encoding != "utf-8" or is_compressed(file.location) or has_bare_returns:
+            if reading.encoding != "utf-8" or compression_of(file.location) or not is_plain:
                 file = file._replace(location=scratch.as_utf8(file.location, reading.encoding))
             if reading.header:
-                header = given_header(reading.header, top)
+                header = given_header(reading.header, top, file.name)
             else:
                 header = known.get(top[0]) or find_header(top, sought.names, file.name)
+                refuse_annotations(top, header, file.name)
         if is_shared := header.end <= 1 and not header.has_row_names:
             known[top[0]] = header
         layouts[header, "" if is_shared else file.name].append(file)
-        if not is_cut and not "".join(top[header.end :]).strip(f" \t\n{header.separator}"):
+        # Among lists of labels, an empty cell is an empty list.
+        blank = " \n" if reading.label_separator else f' \t\n"{header.separator}'
+        if not is_cut and not "".join(top[header.end :]).strip(blank):
             empty.add(file.name)
-    for (header, own), group in layouts.items():
-        used = sought.among(header.names)
-        yield _scan(group, header, used, reading, scratch, empty, is_alone=bool(own))
+    for (header, _), group in layouts.items():
+        part = _scan(group, header, sought.among(header.names), reading, scratch)
+        yield replace(part, empty=[file for file in part.files if file.name in empty])
 
 
-def _scan(
-    files: list[File],
-    header: Header,
-    used: list[str],
-    reading: Reading,
-    scratch: Scratch,
-    empty: Collection[str],
-    *,
-    is_alone: bool,
-) -> Part:
-    # Labels that are to be taken as written keep their spaces, unless the header has some too.
-    strips = not reading.text_labels or any(
-        c != c.strip() for c in header.text.rstrip("\n").split(header.separator)
-    )
-    originals, locations = list(files), [file.location for file in files]
-    text = pl.scan_lines(locations, glob=False, include_file_paths="file")
-    text, headers = (text.slice(header.end), 0) if is_alone else (text, header.end * len(files))
-    is_tidy, is_padded, broken = False, True, locations
-    try:
-        if not (is_tidy := bool(used) and lines.are_tidy(text, header, used, headers)):
-            broken, is_padded = lines.survey(text, header)
-    except pl.exceptions.ComputeError:
-        pass  # The slow reading says what is wrong, and in which file.
-    for place, file in enumerate(files if not is_tidy else ()):
-        if file.location in broken:
-            with blamed_on(file):
-                copy = lines.mended(file, header, scratch, strip=strips)
-            files[place], is_padded = file._replace(location=copy), True
-
-    columns = [str(place) for place in range(len(header.names))]
-    rows = pl.scan_csv(
-        [file.location for file in files],
+def _parsed(source: list[str] | bytes, header: Header, skipped: int) -> pl.LazyFrame:
+    """Every cell as text, in columns that are named by their place."""
+    return pl.scan_csv(
+        source,
         has_header=False,
         separator=header.separator,
-        skip_lines=header.end,
-        schema=dict.fromkeys(columns, pl.String),
+        skip_lines=skipped,
+        schema={str(place): pl.String for place in range(len(header.names))},
         missing_columns="insert",
         extra_columns="ignore",
         truncate_ragged_lines=True,
@@ -100,8 +78,19 @@ def _scan(
         glob=False,
         include_file_paths=FILE,
     )
-    cells = {name: columns[header.names.index(name)] for name in used}
-    sources = {file.name: file.location for file in originals}
+
+
+def _scan(
+    files: list[File], header: Header, used: list[str], reading: Reading, scratch: Scratch
+) -> Part:
+    cells = {name: str(header.names.index(name)) for name in used}
+    named = [pl.col(place).alias(name) for name, place in cells.items()]
+    sources = {file.name: file.location for file in files}
+    text = pl.scan_lines([*sources.values()], name=LINE, glob=False, include_file_paths=FILE)
+    # Only files whose header is their first line share a scan.
+    text, headers = (
+        (text, header.end * len(files)) if len(files) > 1 else (text.slice(header.end), 0)
+    )
 
     def line_of(file: File, name: str, value: str) -> int | None:
         if name not in cells:
@@ -111,39 +100,88 @@ def _scan(
             (n for n, row, _ in found if value.strip() in map(str.strip, row[place:][:1])), None
         )
 
-    if not is_tidy:
-        rows = _without_other_rows(rows, header, cells, partial(_place, files, line_of))
-        if is_padded and strips:
-            rows = rows.with_columns(pl.col(list(cells.values())).str.strip_chars())
-    bare_na = pl.col("line").str.contains(f"(^|[{header.separator}])NA([{header.separator}]|$)")
+    distinct, counted, untidy, blank = count_lines(files, header.end), None, 1, 0
+    if used and len(header.names) <= _WIDEST_PATTERN:
+        with suppress(pl.exceptions.ComputeError):  # The slow reading says what is wrong.
+            checked, expected = (text, headers) if distinct is None else (distinct.lazy(), 0)
+            untidy, blank = lines.count_untidy(checked, header, used)
+            untidy -= expected
+    rows = _parsed([*sources.values()], header, header.end)
+    if not untidy:
+        rows = rows.filter(_first_value(header).is_not_null()) if blank else rows
+        if distinct is not None and len(distinct := distinct.filter(pl.col(LINE) != "")):
+            values = _parsed("\n".join(["header", *distinct[LINE]]).encode(), header, 1).select(
+                named
+            )
+            counted = distinct.hstack(values.collect()).lazy()
+    elif used or files[0].constants:  # Otherwise the lack of every column is the fault to report.
+        files, rows = _scan_untidy(files, text, header, cells, reading, scratch, line_of)
+    bare_na = pl.col(LINE).str.contains(f"(^|[{header.separator}])NA([{header.separator}]|$)")
     return Part(
         files,
-        rows.select(FILE, *(pl.col(column).alias(name) for name, column in cells.items())),
+        rows.select(FILE, *named),
         header.names,
         untyped=used,
-        empty=[file for file in files if file.name in empty],
+        counted=counted,
         separator=header.separator,
         has_bare_na=lambda: '"' in header.text and text.select(bare_na.any()).collect().item(),
         line_of=line_of,
     )
 
 
-def _place(
-    files: Sequence[File], line_of: Callable[..., int | None], location: str, name: str, value: str
-) -> str:
-    file = next(file for file in files if file.location == location)
-    return f"{file.name}: line {line_of(file, name, value or '')}"
+def _first_value(header: Header) -> pl.Expr:
+    cells = (pl.col(str(place)) for place in range(len(header.names)))
+    return pl.coalesce(pl.when(cell.str.contains(r"\S")).then(cell) for cell in cells)
 
 
-def _without_other_rows(
-    rows: pl.LazyFrame, header: Header, cells: dict[str, str], place_of: Callable[..., str]
-) -> pl.LazyFrame:
-    """Drop blank rows and repeated headers, and refuse a row of totals or another file's header."""
-    every = [pl.col(str(place)) for place in range(len(header.names))]
-    first = pl.coalesce(pl.when(cell.str.contains(r"\S")).then(cell) for cell in every)
-    rows = rows.filter(first.is_not_null())
-    if not cells:
-        return rows
+def _scan_untidy(
+    files: list[File],
+    text: pl.LazyFrame,
+    header: Header,
+    cells: dict[str, str],
+    reading: Reading,
+    scratch: Scratch,
+    line_of: LineOf,
+) -> tuple[list[File], pl.LazyFrame]:
+    """The files, with a mended copy in place of any that needs one, and their rows."""
+    # Labels that are to be taken as written keep their spaces, unless the header has some too.
+    strips = not reading.text_labels or any(
+        c != c.strip() for c in header.text.rstrip("\n").split(header.separator)
+    )
+    keeps_last = reading.label_separator is not None
+    try:
+        found = lines.survey(text, header, keeps_last=keeps_last)
+        broken, keeping = ({*found.filter(flag)[FILE]} for flag in ("broken", "keeps"))
+        is_padded = bool(broken) or found["padded"].any()
+    except pl.exceptions.ComputeError:  # The slow reading says what is wrong, and in which file.
+        broken, keeping, is_padded = {file.location for file in files}, set(), True
+    originals, files = files, list(files)
+    for place, file in enumerate(originals):
+        if file.location in broken:
+            with blamed_on(file):
+                copy = lines.mended(file, header, scratch, strip=strips, keeps_last=keeps_last)
+            files[place] = file._replace(location=copy)
+            keeping.add(copy)
+    rows = _parsed([file.location for file in files], header, header.end)
+    has_value = _first_value(header).is_not_null()
+    filled = rows.filter(has_value)
+    rows = rows.filter(has_value | pl.col(FILE).is_in(list(keeping))) if keeping else filled
+    if cells:
+        by_location = {new.location: old for new, old in zip(files, originals, strict=True)}
+        rows = rows.filter(~_repeated_headers(filled, header, cells, by_location, line_of))
+    if is_padded and strips:
+        rows = rows.with_columns(pl.col(list(cells.values())).str.strip_chars())
+    return files, rows
+
+
+def _repeated_headers(
+    rows: pl.LazyFrame,
+    header: Header,
+    cells: dict[str, str],
+    files: Mapping[str, File],
+    line_of: LineOf,
+) -> pl.Expr:
+    """Which rows repeat the header. A row of totals, or another file's header, is refused."""
     names = [folded(name) for name in header.names]
     plain = {
         name: pl.col(column).str.strip_chars('\ufeff" \t').str.to_lowercase().fill_null("")
@@ -152,40 +190,38 @@ def _without_other_rows(
     is_heading = pl.all_horizontal(cell.is_in(names) for cell in plain.values())
     is_heading &= pl.any_horizontal(cell != "" for cell in plain.values())
     is_repeat = pl.all_horizontal(cell == folded(name) for name, cell in plain.items())
-    is_total = first.str.contains(f"(?i)^ *{lines.TOTAL} *$")
+    is_total = _first_value(header).str.contains(f"(?i)^ *{lines.TOTAL} *$")
     some, column = next(iter(cells.items()))
-    files = rows.group_by(FILE).agg(
+    summary = rows.group_by(FILE).agg(
         headings=is_heading.any(),
         reordered=pl.when(is_heading & ~is_repeat).then(column).min(),
         ends_in_total=is_total.last() & (is_total.sum() == 1),
     )
-    found = files.sort(FILE).collect()
-    for location in found.filter("ends_in_total")[FILE]:
-        with open_text(location) as text:
-            last = max(
-                n for n, line in enumerate(text, 1) if line.strip(f" \t\n{header.separator}")
-            )
+    found = summary.sort(FILE).collect()
+    for file in map(files.__getitem__, found.filter("ends_in_total")[FILE]):
+        records = lines.records(file.location, header, strip=True)
+        last = max(number for number, row, _ in records if any(map(str.strip, row)))
         raise FileError(
-            f"{place_of(location, some, '').rpartition(' ')[0]} {last}, the last, looks like a row "
-            "of totals. Remove it, or move it up if it is a prediction."
+            f"{file.name}: line {last}, the last, looks like a row of totals. Remove it, or move "
+            "it up if it is a prediction."
         )
-    if not found["headings"].any() or _could_be_data(rows, header, every, is_heading):
-        return rows
+    if not found["headings"].any() or _could_be_data(rows, header, is_heading):
+        return pl.lit(False)
     for location, value in found.drop_nulls("reordered").select(FILE, "reordered").rows():
         raise FileError(
-            f"{place_of(location, some, value)} is a header with the columns in another order, as "
-            "when files were joined end to end. Pass those files one by one."
+            f"{files[location].name}: line {line_of(files[location], some, value)} is a header "
+            "with the columns in another order, as when files were joined end to end. Pass those "
+            "files one by one."
         )
-    return rows.filter(~is_heading)
+    return is_heading
 
 
-def _could_be_data(
-    rows: pl.LazyFrame, header: Header, every: list[pl.Expr], is_heading: pl.Expr
-) -> bool:
+def _could_be_data(rows: pl.LazyFrame, header: Header, is_heading: pl.Expr) -> bool:
     """Whether each cell of the rows that read like a header is a number, or is in other rows too.
 
     So it is with pandas' default header `0,1`, or the columns `A,B` of multiple-choice answers.
     """
+    every = [pl.col(str(place)) for place in range(len(header.names))]
     values = rows.filter(is_heading).select(every).unique().collect().unpivot()["value"]
     words = [word for word in values.fill_null("").unique() if not is_number(word)]
     occurs = (

@@ -8,7 +8,10 @@ from typing import NamedTuple
 from polars_metrics._core.errors import FileError
 
 MOST_TITLE_LINES = 100
-_SEPARATORS = ",;\t|"
+_SEPARATORS = "\t,;|"
+"""The first wins a tie: text often holds commas, and seldom tabs."""
+_ORANGE_TYPES = re.compile(r"discrete|continuous|string|text|time|[dcst]?|.*\S \S.*")
+_ORANGE_ROLES = re.compile(r"((class|meta|weight|ignore|\S+=\S+) ?)*")
 
 
 class Header(NamedTuple):
@@ -41,13 +44,52 @@ def is_number(text: str) -> bool:
     return bool(re.fullmatch(r"[-+]?[0-9.,]*[0-9]", text.strip()))
 
 
-def given_header(names: Sequence[str], lines: Sequence[str]) -> Header:
+def _separated_by_spaces(file: str) -> FileError:
+    return FileError(
+        f"{file}: its columns are separated by spaces, which values may hold too. Save it with "
+        "commas or tabs between them."
+    )
+
+
+def given_header(names: Sequence[str], lines: Sequence[str], file: str) -> Header:
     """For a file without a header: the separator is the one that gives as many cells as names."""
 
     def fit(separator: str) -> int:
         return sum(len(row) == len(names) for row in _rows(lines, separator))
 
-    return Header(tuple(names), max(_SEPARATORS, key=fit), 0)
+    # Where none fits, the one that splits the most lines makes the most helpful message.
+    separator = max(_SEPARATORS, key=lambda s: (fit(s), sum(s in line for line in lines)))
+    if not fit(separator) and all(len(row) == len(names) for row in _words(lines)):
+        raise _separated_by_spaces(file)
+    return Header(tuple(names), separator, 0)
+
+
+def _words(lines: Sequence[str]) -> list[list[str]]:
+    return _rows([line.strip() for line in lines], " ")
+
+
+def _is_grid(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the rows are a square of numbers, bare or with the same labels on top and left."""
+    top, *below = ([cell.strip() for cell in row] for row in rows)
+    if len(top) == len(rows) > 1 and all(is_number(cell) for row in rows for cell in row):
+        return True
+    labelled = [row for row in below if row[0] in top and all(map(is_number, row[1:]))]
+    return len({row[0] for row in labelled if len(row) > 2}) > max(1, len(below) / 2)
+
+
+def refuse_annotations(lines: Sequence[str], header: Header, file: str) -> None:
+    """Orange writes each column's type, and then its role, below the names."""
+    below = lines[header.end : header.end + 2]
+    if len(below) < 2 or not re.search("class|meta|discrete|continuous", "".join(below)):
+        return
+    types, roles = (next(csv.reader([line], delimiter=header.separator), []) for line in below)
+    is_named = {"discrete", "continuous"} & {*types} or {"class", "meta"} & {*roles}
+    fits = all(map(_ORANGE_TYPES.fullmatch, types)) and all(map(_ORANGE_ROLES.fullmatch, roles))
+    if is_named and fits and len(types) == len(roles):
+        raise FileError(
+            f"{file}: lines {header.end + 1} and {header.end + 2} give the columns' types and "
+            "roles, as Orange writes them. Remove them, or save it without type annotations."
+        )
 
 
 def find_header(lines: Sequence[str], sought: Collection[str], file: str) -> Header:
@@ -65,12 +107,27 @@ def find_header(lines: Sequence[str], sought: Collection[str], file: str) -> Hea
         candidates,
         key=lambda c: (len(set(sought) & set(c[1].names)), sum(map(bool, c[1].names)) > 1),
     )
+    if len(header.names) == 1:  # Then nothing shows the separator, and a comma is the usual one.
+        header = header._replace(separator=",")
     if any("\0" in name for name in header.names):
         raise UnicodeError
     width, below = len(header.names), _rows(lines[header.end :], header.separator)
     seen = {cell for row in below for cell in row}
     places = [place for place, name in enumerate(header.names) if name in sought]
-    for row in _rows(lines[:start], header.separator) if places else ():
+    if not places:
+        if any(len({*_as_sought(row, sought)} & {*sought}) > 1 for row in _words(lines[:10])):
+            raise _separated_by_spaces(file)
+        if any(
+            rows and _is_grid(rows)
+            for rows in (_rows(lines[start:], header.separator), _words(lines))
+        ):
+            raise FileError(
+                f"{file}: it looks like a confusion matrix laid out as a grid. Write a row for "
+                "each cell, under the header truth,predicted,count. If it has no header and each "
+                "line is a prediction, name its columns with --header."
+            )
+        return header
+    for row in _rows(lines[:start], header.separator):
         if len(row) == width and all(is_number(row[n]) or row[n] in seen for n in places):
             raise FileError(
                 f"{file}: line {start + 1} reads like the header, but a line above it could be a "

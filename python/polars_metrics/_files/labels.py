@@ -1,5 +1,6 @@
 """Refuses text labels that have two readings. Each function takes the censuses of label columns."""
 
+import shlex
 from collections.abc import Callable, Mapping
 
 import polars as pl
@@ -83,17 +84,24 @@ def refuse_padding(table: FileTable, censuses: Censuses) -> None:
 
 def check_missing_words(table: FileTable, censuses: Censuses, note: Callable[[str], None]) -> None:
     """Read as a class, a missing value on both sides would count as a right answer."""
+    # Orange writes ? for an unknown class, and Weka writes ? or 1:?.
+    for word, _, name in _labels(censuses).filter(VALUE.str.contains(r"^([0-9]+:)?\?$")).rows():
+        raise _missing_or_class(table, name, word)
     for word in (*_LIKE_MISSING, *_ALWAYS_MISSING):
         names = [name for name, census in censuses.items() if word in census["value"]]
         if not names:
             continue
         is_from_r = word == "NA" and any(part.has_bare_na() for part in table.parts)
         if is_from_r or (word in _ALWAYS_MISSING and len(names) > 1):
-            raise FileError(
-                f"{table.where(names[0], word)}, which may be a missing value or a class. "
-                f"Pass --missing {word} or --text-labels."
-            )
+            raise _missing_or_class(table, names[0], word)
         note(f"{word!r} is read as a class. If it means missing, pass --missing {word}.")
+
+
+def _missing_or_class(table: FileTable, name: str, word: str) -> FileError:
+    return FileError(
+        f"{table.where(name, word)}, which may be a missing value or a class. "
+        f"Pass --missing {shlex.quote(word)} or --text-labels."
+    )
 
 
 def refuse_disjoint(table: FileTable, censuses: Censuses) -> None:
@@ -102,7 +110,10 @@ def refuse_disjoint(table: FileTable, censuses: Censuses) -> None:
         (name, set(census.filter(~pl.col("missing"))["value"])) for name, census in censuses.items()
     )
     if len(one) > 1 and other and not one & other:
-        shown = [", ".join(map(repr, sorted(s)[:5])) + ", ..." * (len(s) > 5) for s in (one, other)]
+        shown = [
+            ", ".join(map(repr, sorted(side)[:5])) + (", ..." if len(side) > 5 else "")
+            for side in (one, other)
+        ]
         raise FileError(
             f"{table.files[0].name}: the columns {truth!r} ({shown[0]}) and {predicted!r} "
             f"({shown[1]}) have no label in common. Translate one with --column and CASE, or pass "

@@ -9,12 +9,21 @@ import polars as pl
 from polars_metrics._core.errors import FileError
 from polars_metrics._files.paths import File
 
-REPEATS = "\1repeats"
-"""A column that says how many equal rows a row stands for."""
 FILE, PART = "\1file", "\1part"
 """Columns that say where a row came from: its file's location, and the number of its `Part`."""
+LINE = "\1line"
+"""A line of a text file, not yet parsed."""
+REPEATS = "\1repeats"
+"""How many equal rows a row stands for, in `FileTable.condensed`."""
 ROW = "\1row"
 """A row's position among all rows, in `FileTable.numbered`."""
+LineOf = Callable[[File, str, str], int | None]
+"""Finds the first line of a file on which a column has a value."""
+
+
+def column(name: str) -> pl.Expr:
+    """`pl.col` would read a name such as `*` as a pattern."""
+    return pl.selectors.by_name(name).as_expr()
 
 
 @dataclass(frozen=True)
@@ -56,11 +65,12 @@ class Part:
     untyped: Collection[str] = ()
     """Columns of text that may stand for numbers or Booleans."""
     empty: Collection[File] = ()
+    counted: pl.LazyFrame | None = None
+    """The same rows in no order, each distinct one once with its `REPEATS`, where they are few."""
     separator: str | None = None
     has_bare_na: Callable[[], bool] = lambda: False
     """Whether text is quoted but `NA` is not, which is how R writes a missing value."""
-    line_of: Callable[[File, str, str], int | None] = lambda file, name, value: None
-    """The first line of a file on which a column has a value."""
+    line_of: LineOf = lambda file, name, value: None
 
 
 @contextmanager

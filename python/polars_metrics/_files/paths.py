@@ -1,11 +1,13 @@
 """Turns files, globs and folders into a list of files, each with its format and partitions."""
 
+import fnmatch
 import glob
 import os
 import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +15,7 @@ from urllib.parse import unquote
 
 from polars_metrics._core.errors import FileError
 from polars_metrics._files import stores
-from polars_metrics._files.scratch import Scratch
+from polars_metrics._files.scratch import Scratch, compression_of
 
 FORMATS = {
     "parquet": (".parquet", ".pq"),
@@ -31,6 +33,15 @@ _FIRST_BYTES = {
     "xlsx": (b"PK\3\4",),
     "json": (b"[", b"{"),
 }
+_TABLES = {
+    "Delta table": "_delta_log/*",
+    "Hudi table": ".hoodie/*",
+    "Iceberg table": "metadata/*.metadata.json*",
+    "Spark streaming sink": "_spark_metadata/*",
+}
+"""Folders whose files also hold rows that were deleted or never committed, and their marks."""
+_DELTA = "Delta table"
+_DOCUMENTATION = re.compile(r"(?i).*\.md|(readme|license)(\.txt|\.rst)?")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -40,14 +51,16 @@ class File(NamedTuple):
     location: str
     """Where to read it, which may be a temporary copy."""
     format: str
+    constants: tuple[tuple[str, str | None], ...] = ()
+    """The columns in use that come from its path, with their values."""
 
     @property
     def stem(self) -> str:
         """The name without its folder and ending: `v1.2` for `runs/v1.2.csv.gz`."""
         path = Path(os.path.abspath(self.name))
-        if self.format == "delta" or not _format_of(path.name):
+        if self.format == "delta" or not format_of(path.name):
             return path.name
-        return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+        return Path(path.stem).stem if compression_of(path.name) else path.stem
 
     @property
     def partitions(self) -> dict[str, str | None]:
@@ -64,7 +77,7 @@ def find_files(
     table_at = cache(_table_at)
     for given in inputs:
         if "://" in given:
-            files = _in_store(given, forced, scratch)
+            files = _in_store(given.rstrip("/"), forced, scratch, note)
         elif given == "-" or Path(given).is_fifo():
             files = [_piped(given, forced, scratch)]
         else:
@@ -75,11 +88,28 @@ def find_files(
     return list(found.values())
 
 
-def _format_of(name: str) -> str | None:
+def format_of(name: str) -> str | None:
+    """The format that a file's ending stands for."""
+    plain = os.path.splitext(name)[0] if compression_of(name) else name
     for kind, endings in FORMATS.items():
-        if name.lower().removesuffix(".gz" * (kind in _TEXT)).endswith(endings):
+        if (plain if kind in _TEXT else name).lower().endswith(endings):
             return kind
     return None
+
+
+def _format_to_read(
+    name: str, given: str, forced: str | None, note: Callable[[str], None]
+) -> str | None:
+    """None for a folder's documentation. Any other file may hold rows, so it is never skipped."""
+    if Path(name) != Path(given) and _DOCUMENTATION.fullmatch(Path(name).name):
+        note(f"{name} was not read: it is documentation.")
+        return None
+    if kind := forced or format_of(name):
+        return kind
+    mend = f"Say which of {', '.join(FORMATS)} it is with --input-format."
+    if Path(name) != Path(given):
+        mend += " If it holds no rows, leave it out with a pattern such as 'folder/**/*.csv'."
+    raise FileError(f"{name}: its ending names no format that can be read. {mend}")
 
 
 def _natural(path: object) -> list[str | int]:
@@ -88,7 +118,7 @@ def _natural(path: object) -> list[str | int]:
     return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     """Markers such as `_SUCCESS`, unfinished work such as `_temporary`, and Excel's lock files."""
     return name.startswith((".", "_", "~$")) and "=" not in name
 
@@ -96,25 +126,24 @@ def _is_hidden(name: str) -> bool:
 def _is_hidden_match(match: str, pattern: str) -> bool:
     """Whether a wildcard matched a hidden name. One that the user typed out is read."""
     typed = Path(pattern).parts
-    is_wanted = Path(pattern).name.startswith("_")
-    parts = Path(match).parts[: -1 if is_wanted else None]
-    return any(_is_hidden(part) and part not in typed for part in parts)
+    parts = Path(match).parts
+    if Path(pattern).name.startswith("_") and fnmatch.fnmatch(parts[-1], Path(pattern).name):
+        parts = parts[:-1]
+    return any(is_hidden(part) and part not in typed for part in parts)
 
 
 def _table_at(folder: Path) -> str | None:
-    """The kind of table that a folder is. Its files include rows that were deleted."""
-    if (folder / "_delta_log").exists():
-        return "Delta"
-    if (folder / ".hoodie").exists():
-        return "Hudi"
-    return "Iceberg" if any(folder.glob("metadata/*.metadata.json")) else None
+    return next((kind for kind, mark in _TABLES.items() if any(folder.glob(mark))), None)
 
 
 def _inside_a_table(given: object, table: object, kind: str) -> FileError:
-    mend = "Export it to Parquet."
-    if kind == "Delta":
+    mend = "Export its rows to Parquet."
+    if kind == _DELTA:
         mend = f"Name the table itself, {table}, and choose its rows with --where."
-    return FileError(f"{given}: the files of this {kind} table include deleted rows. {mend}")
+    return FileError(
+        f"{given}: the files of this {kind} include rows that were deleted or never committed. "
+        f"{mend}"
+    )
 
 
 def _on_disk(
@@ -125,22 +154,15 @@ def _on_disk(
 ) -> Iterator[File]:
     def walk(path: Path) -> Iterator[File]:
         if not path.is_dir():
-            if kind := forced or _format_of(path.name):
+            if kind := _format_to_read(str(path), given, forced, note):
                 yield File(str(path), os.path.abspath(path), kind)
-            elif path != Path(given):
-                note(f"{path} was not read: its ending is not that of a known format.")
-            else:
-                raise FileError(
-                    f"{path}: its ending names no format that can be read. Say which of "
-                    f"{', '.join(FORMATS)} it is with --input-format."
-                )
-        elif (table := table_at(path)) == "Delta":
+        elif (table := table_at(path)) == _DELTA:
             yield File(str(path), os.path.abspath(path), "delta")
         elif table:
             raise _inside_a_table(path, path, table)
         else:
             for child in sorted(path.iterdir(), key=_natural):
-                yield from () if _is_hidden(child.name) else walk(child)
+                yield from () if is_hidden(child.name) else walk(child)
 
     matches = [given] if os.path.exists(given) else glob.glob(given, recursive=True)
     matches.sort(key=_natural)
@@ -164,22 +186,61 @@ def _piped(given: str, forced: str | None, scratch: Scratch) -> File:
         copy.seek(0)
         start = copy.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
     name = "standard input" if given == "-" else given
-    if start.startswith(b"\x1f\x8b"):
-        raise FileError(f"{name}: it is compressed. Pipe it through gunzip, or name the .gz file.")
+    if start.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
+        raise FileError(
+            f"{name}: it is compressed. Pipe it through gunzip or unzstd, or name the file itself."
+        )
     shown = next((kind for kind, marks in _FIRST_BYTES.items() if start.startswith(marks)), "csv")
     return File(name, path, forced or shown)
 
 
-def _in_store(address: str, forced: str | None, scratch: Scratch) -> list[File]:
-    address = address.rstrip("/")
-    table = address if forced == "delta" else stores.delta_table_around(address)
-    if table == address:
+def _in_store(
+    address: str, forced: str | None, scratch: Scratch, note: Callable[[str], None]
+) -> list[File]:
+    """The same files as a disk would give, though a store has no folders to walk."""
+    if forced == "delta":
         return [File(address, address, "delta")]
-    if table is not None:
-        raise _inside_a_table(address, table, "Delta")
-    kind = forced or _format_of(address) or "parquet"
-    pattern = address
-    if not _format_of(address) and not glob.has_magic(address):  # A folder.
-        pattern = f"{address}/**/*{FORMATS[kind][0]}"
-    names = [name for name in stores.objects(pattern, kind) if not _is_hidden_match(name, pattern)]
-    return [File(n, stores.fetched(n, scratch) if kind in _TEXT else n, kind) for n in names]
+    names, tables = [address], {}
+    if not address.startswith(("http://", "https://")):
+        names = _objects_under(address)
+        tables = _tables_in_store(address, names)
+    files = {}
+    for name in sorted(names, key=_natural):
+        if _is_hidden_match(name, address):
+            continue
+        if table := next((folder for folder in tables if name.startswith(f"{folder}/")), None):
+            if table not in files and (
+                tables[table] != _DELTA
+                or not any(n.startswith(f"{table}/_delta_log/") for n in names)
+            ):
+                raise _inside_a_table(address, table, tables[table])
+            files[table] = File(table, table, "delta")
+        elif (kind := _format_to_read(name, address, forced, note)) == "xlsx":
+            raise FileError(f"{name}: a workbook is read from disk only. Download it first.")
+        elif kind:
+            files[name] = File(name, stores.fetched(name, scratch) if kind in _TEXT else name, kind)
+    return list(files.values())
+
+
+def _objects_under(address: str) -> list[str]:
+    """The objects that an address matches, and those in the folders that it matches."""
+    if glob.has_magic(address):
+        return [*{*stores.objects(address), *stores.objects(f"{address}/**/*")}]
+    try:
+        return stores.objects(f"{address}/**/*") or [address]
+    except FileError:
+        if format_of(address):  # One may be allowed to read an object, but not to list any.
+            return [address]
+        raise
+
+
+def _tables_in_store(address: str, names: Sequence[str]) -> dict[str, str]:
+    """The kind of each table that lies among these objects, or around the address."""
+    steps, tables = address.split("/"), {}
+    for kind, mark in _TABLES.items():
+        marks = fnmatch.filter(names, f"*/{mark}")
+        for depth in range(3, len(steps)):
+            with suppress(FileError):  # The folders above may be closed to this user.
+                marks += stores.objects("/".join([*steps[:depth], mark]))
+        tables |= {name.rpartition(f"/{mark.split('/')[0]}/")[0]: kind for name in marks}
+    return tables

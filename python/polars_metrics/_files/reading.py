@@ -8,12 +8,18 @@ import polars as pl
 from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import FileError
 from polars_metrics._files import labels as label_checks
-from polars_metrics._files.census import IS_NUMBER, IS_OTHER, as_typed, rows_where, take_census
-from polars_metrics._files.parts import PART, Reading
-from polars_metrics._files.table import FileTable, column
+from polars_metrics._files.census import (
+    IS_NUMBER,
+    IS_OTHER,
+    NEVER_A_CLASS,
+    as_typed,
+    rows_where,
+    take_census,
+)
+from polars_metrics._files.parts import PART, Reading, column
+from polars_metrics._files.table import FileTable
 
 Censuses = dict[str, pl.DataFrame]
-_NEVER_A_CLASS = ("#N/A", "<NA>", "\\N")
 
 
 def typed(
@@ -47,7 +53,7 @@ def typed(
     commas = comma_parts(table, {name: found[name] for name in numeric}, reading.decimal)
     columns = {name: as_typed(column(name), found[name], commas) for name in numeric}
     texts = [name for name in texts if name not in numeric]
-    never = ["", *([] if reading.text_labels else _NEVER_A_CLASS)]
+    never = ["", *([] if reading.text_labels else NEVER_A_CLASS)]
     for name in inputs:
         value = pl.col("value")
         if name in texts:
@@ -82,13 +88,14 @@ def without_missing(table: FileTable, names: Sequence[str], missing: Collection[
 
 def _with_lists(table: FileTable, labels: Sequence[str], reading: Reading) -> FileTable:
     schema, columns = table.rows.collect_schema(), {}
+    missing = [*reading.missing, *([] if reading.text_labels else NEVER_A_CLASS)]
     for name in (name for name in labels if not schema[name].is_nested()):
         text, item = column(name).cast(pl.String), pl.element()
         # A text file cannot tell an empty cell from a null, nor can a column with no value at all.
         text = text.fill_null("") if name in table.untyped or schema[name] == pl.Null else text
         item = item if reading.text_labels else item.str.strip_chars().str.normalize("NFC")
         items = text.str.split(reading.label_separator or "").list.eval(item.filter(item != ""))
-        columns[name] = pl.when(~text.is_in(list(reading.missing))).then(items)
+        columns[name] = pl.when(~text.is_in(missing)).then(items)
     return replace(table, rows=table.rows.with_columns(**columns))
 
 
@@ -102,12 +109,12 @@ def _is_numeric(table: FileTable, name: str, census: pl.DataFrame, is_label: boo
 
 
 def not_a_number(table: FileTable, name: str, value: str, *, is_label: bool = False) -> FileError:
-    mend = (
-        "Mend it, or pass it to --missing" + ", or pass --text-labels if it is a class" * is_label
-    )
+    mend, like = "Mend it, or pass it to --missing", ""
+    if is_label:
+        mend += ", or pass --text-labels if it is a class"
+        like = " or Boolean like most of its values"
     if value.endswith("%"):
         mend = f"""Read it with --column "{name}=CAST(REPLACE({name}, '%', '') AS DOUBLE) / 100\""""
-    like = " or Boolean like most of its values" * is_label
     return FileError(f"{table.where(name, value)}, which is not a number{like}. {mend}.")
 
 

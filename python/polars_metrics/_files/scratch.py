@@ -1,7 +1,6 @@
 """A temporary folder for inputs that Polars cannot scan as they lie. It is made on first use."""
 
 import errno
-import gzip
 import os
 import shutil
 import tempfile
@@ -9,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
 from itertools import count
-from pathlib import Path
 
 import polars as pl
 
 from polars_metrics._core.errors import FileError
 
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
 
@@ -49,17 +48,30 @@ class Scratch:
             shutil.copyfileobj(text, copy)
         return path
 
+    def copy_of(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """For rows that are slow to read, or can be read only once."""
+        with self.new_file() as path:
+            rows.sink_ipc(path, compression="lz4")
+        return pl.scan_ipc(path, glob=False)
+
     def remove(self) -> None:
         if self._folder is not None:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def is_compressed(location: str) -> bool:
-    return location.lower().endswith(".gz")
+def compression_of(location: str) -> str | None:
+    return _COMPRESSIONS.get(os.path.splitext(location)[1].lower())
 
 
 def open_text(location: str, encoding: str = "utf-8") -> TextIOWrapper:
     codec = "utf-8-sig" if encoding == "utf-8" else encoding
-    if is_compressed(location):
-        return gzip.open(location, "rt", encoding=codec)
-    return Path(location).open(encoding=codec)
+    if compression := compression_of(location):
+        import pyarrow as pa
+
+        return TextIOWrapper(pa.input_stream(location, compression), codec)
+    return open(location, encoding=codec)
+
+
+def has_bare_returns(text: TextIOWrapper) -> bool:
+    """Whether a line read so far ends in a carriage return alone, where Polars would not split."""
+    return "\r" in (text.newlines if isinstance(text.newlines, tuple) else [text.newlines])

@@ -9,9 +9,9 @@ import polars as pl
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import FileError, OptionError
 from polars_metrics._files.census import IS_NUMBER, IS_OTHER, as_typed, rows_where, take_census
-from polars_metrics._files.parts import Reading
+from polars_metrics._files.parts import Reading, column
 from polars_metrics._files.reading import comma_parts, not_a_number, without_missing
-from polars_metrics._files.table import FileTable, column
+from polars_metrics._files.table import FileTable
 
 _TOKEN = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|\.\w+|(\w+)(?!\w|\s*\()""")
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -59,9 +59,11 @@ def with_sql(
     """Add the columns in order, then keep the rows that meet every condition."""
     for name, sql in columns:
         rows = _evaluated(table, sql, f"--column {name}={sql}", reading)
-        is_untyped = rows.collect_schema()[_RESULT] == pl.String
+        untyped = table.untyped - {name}
+        if rows.collect_schema()[_RESULT] == pl.String:
+            untyped |= {name}
         rows = rows.with_columns(pl.col(_RESULT).alias(name)).drop(_RESULT)
-        table = replace(table, rows=rows, untyped=table.untyped - {name} | {*[name] * is_untyped})
+        table = replace(table, rows=rows, untyped=untyped)
     for sql in where:
         # The brackets keep a lone Boolean column from being taken as written.
         rows = _evaluated(table, f"({sql}\n)", f"--where {sql}", reading)

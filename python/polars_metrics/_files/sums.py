@@ -6,9 +6,9 @@ from dataclasses import replace
 import polars as pl
 
 from polars_metrics._files.census import IS_NUMBER, IS_OTHER, rows_where, take_census
-from polars_metrics._files.parts import Reading
+from polars_metrics._files.parts import Reading, column
 from polars_metrics._files.reading import typed
-from polars_metrics._files.table import FileTable, column
+from polars_metrics._files.table import FileTable
 from polars_metrics._tally.stored import input_of
 
 _WHOLE = ("_count", "_bin", "_bins")

@@ -1,6 +1,6 @@
 """Reads many files as one table, whose text is not yet typed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -10,18 +10,15 @@ from polars_metrics._backends.names import require_columns
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import FileError
 from polars_metrics._files.delimited import scan_delimited
-from polars_metrics._files.parts import FILE, PART, REPEATS, ROW, Part, Reading, Sought
+from polars_metrics._files.json_files import scan_json
+from polars_metrics._files.parts import FILE, PART, REPEATS, ROW, Part, Reading, Sought, column
 from polars_metrics._files.paths import File
 from polars_metrics._files.scratch import Scratch
 from polars_metrics._files.structured import scan_structured
 from polars_metrics._files.workbooks import as_csv
 
 _SAMPLE = 100_000
-
-
-def column(name: str) -> pl.Expr:
-    """`pl.col` would read a name such as `*` as a pattern."""
-    return pl.selectors.by_name(name).as_expr()
+_FLAGS = {"True": "1", "TRUE": "1", "true": "1", "False": "0", "FALSE": "0", "false": "0"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +30,8 @@ class FileTable:
     """The columns that were sought and found, and `FILE` and `PART`."""
     untyped: frozenset[str]
     """Columns of text that may stand for numbers or Booleans."""
+    counted: tuple[pl.LazyFrame, pl.LazyFrame] | None = None
+    """The rows as they were read, and the same with `REPEATS`, if the files' lines were counted."""
 
     @property
     def names(self) -> list[str]:
@@ -48,15 +47,13 @@ class FileTable:
                     f"make it a column with --column NAME={name}, and pass that NAME."
                 )
             try:
-                require_columns(
-                    [*part.columns, *part.files[0].partitions.keys() - part.columns], own
-                )
+                folders = part.files[0].partitions.keys() - part.columns
+                require_columns([*part.columns, *folders], own)
             except (pl.exceptions.ColumnNotFoundError, ValueError) as error:
-                hint = " If the file has no header, name its columns with --header."
-                raise FileError(
-                    f"{part.files[0].name}: {error}"
-                    + hint * (len(lacking) > 1 and bool(part.separator))
-                ) from None
+                message = f"{part.files[0].name}: {error}"
+                if len(lacking) > 1 and part.separator:
+                    message += " If the file has no header, name its columns with --header."
+                raise FileError(message) from None
 
     def numbered(self) -> "FileTable":
         """With `ROW`, which counts from 0 through the files, in the order they were named."""
@@ -76,20 +73,23 @@ class FileTable:
         schema, by = self.rows.collect_schema(), [column(name) for name in dict.fromkeys(names)]
         if any(schema[name].is_nested() for name in names):
             return self
+        if self.counted is not None and self.counted[0] is self.rows:
+            return replace(self, rows=self.counted[1])
         most = _SAMPLE / (20 if has_ids else 2)
         if self.rows.head(_SAMPLE).select(by).collect().n_unique() > most:
             return self
-        only = {PART: pl.lit(0, pl.Int32), FILE: pl.lit(self.files[0].location)}
-        sums = {REPEATS: pl.lit(1, pl.Int8)}
+        only: dict[str, pl.Expr] = {}
+        sums = [pl.len().cast(pl.Int64).alias(REPEATS)]
         if len(self.parts) > 1:
             by.append(pl.col(PART))
-            del only[PART]
+        else:
+            only[PART] = pl.lit(0, pl.Int32)
         if len(self.files) > 1:  # One file that has the row is enough to blame.
-            sums[FILE] = pl.col(FILE)
-            del only[FILE]
-        aggregates = [pl.col(REPEATS).sum(), *[pl.col(FILE).first()] * (FILE in sums)]
+            sums.append(pl.col(FILE).first())
+        else:
+            only[FILE] = pl.lit(self.files[0].location)
         with hot_table.raised():
-            cells = self.rows.with_columns(**sums).group_by(by).agg(aggregates).collect()
+            cells = self.rows.group_by(by).agg(sums).collect()
         return replace(self, rows=cells.with_columns(**only).lazy())
 
     def where(self, name: str, value: str) -> str:
@@ -102,7 +102,7 @@ class FileTable:
             for location in found.collect().to_series():
                 file = next(file for file in part.files if file.location == location)
                 line = part.line_of(file, name, value)
-                return f"{file.name}{f', line {line}' * bool(line)}: {holds}"
+                return f"{file.name}, line {line}: {holds}" if line else f"{file.name}: {holds}"
         return f"{self.files[0].name}: {holds}"
 
 
@@ -110,18 +110,23 @@ def read_table(
     files: Sequence[File], sought: Sought, reading: Reading, scratch: Scratch
 ) -> FileTable | None:
     """None if no file has anything in it."""
-    parts = list(scan_delimited([f for f in files if f.format == "csv"], sought, reading, scratch))
-    if sheets := [as_csv(f, sought.names, scratch) for f in files if f.format == "xlsx"]:
-        parts += scan_delimited(sheets, sought, replace(reading, encoding="utf-8"), scratch)
-    for file in (file for file in files if file.format not in ("csv", "xlsx")):
-        parts += filter(None, [scan_structured(file, sought, reading.encoding, scratch)])
+    files = [file._replace(constants=_constants(file, sought, reading)) for file in files]
+
+    def having(*formats: str) -> list[File]:
+        return [file for file in files if file.format in formats]
+
+    sheets = [as_csv(file, sought.names, scratch) for file in having("xlsx")]
+    parts = [
+        *scan_delimited(having("csv"), sought, reading, scratch),
+        *scan_delimited(sheets, sought, replace(reading, encoding="utf-8"), scratch),
+        *scan_json(having("json", "jsonl"), sought, reading.encoding, scratch),
+        *scan_structured(having("parquet", "ipc", "delta"), sought, scratch),
+    ]
     if not parts:
         return None
     order = {file.name: place for place, file in enumerate(files)}
     parts.sort(key=lambda part: order[part.files[0].name])
-    parts = [_with_partitions(part, sought.names) for part in parts]
-    if reading.file_key is not None:
-        parts = [_with_file_key(part, reading.file_key) for part in parts]
+    parts = [_with_constants(part, reading.file_key) for part in parts]
     schemas = [part.rows.collect_schema() for part in parts]
     untyped = {name for part in parts for name in part.untyped}
     names = [name for name in dict.fromkeys(n for s in schemas for n in s) if name != FILE]
@@ -129,10 +134,10 @@ def read_table(
     for name in names:
         for part, schema in zip(parts, schemas, strict=True):
             if name not in schema:
-                having = next(p for p, s in zip(parts, schemas, strict=True) if name in s)
+                other = next(p for p, s in zip(parts, schemas, strict=True) if name in s)
                 raise FileError(
                     f"{part.files[0].name}: there is no column {name!r}, which "
-                    f"{having.files[0].name} has. Files of different columns, such as tallies made "
+                    f"{other.files[0].name} has. Files of different columns, such as tallies made "
                     "with different options, cannot be merged. For a file of labels, use "
                     "--truth-from."
                 )
@@ -141,45 +146,82 @@ def read_table(
             untyped.add(name)
             for own, dtype in zip(casts, dtypes, strict=True):
                 own[name] = as_common_text(column(name), dtype, dtypes)
-    frames = (
-        part.rows.with_columns(**own).select(
-            FILE, *map(column, names), pl.lit(n, pl.Int32).alias(PART)
-        )
-        for n, (part, own) in enumerate(zip(parts, casts, strict=True))
-    )
-    read = sorted((file for part in parts for file in part.files), key=lambda f: order[f.name])
-    return FileTable(parts, read, pl.concat(frames, how="vertical_relaxed"), frozenset(untyped))
 
-
-def _with_partitions(part: Part, sought: Collection[str]) -> Part:
-    """Add the columns that only the files' folders give."""
-    partitions = {file.location: file.partitions for file in part.files}
-    columns = {}
-    for name in {n for found in partitions.values() for n in found if n in sought} - {
-        *part.columns
-    }:
-        if lacking := [file for file in part.files if name not in partitions[file.location]]:
-            raise FileError(f"{lacking[0].name}: there is no column {name!r}, nor a folder for it.")
-        values = {location: found[name] for location, found in partitions.items()}
-        columns[name] = pl.col(FILE).replace_strict(values, return_dtype=pl.String)
-        if len(distinct := set(values.values())) == 1:
-            columns[name] = pl.lit(distinct.pop(), pl.String)
-    return replace(part, rows=part.rows.with_columns(**columns), untyped=[*part.untyped, *columns])
-
-
-def _with_file_key(part: Part, name: str) -> Part:
-    for file in part.files:
-        if name in part.columns or name in file.partitions:
-            raise FileError(
-                f"{file.name}: it has a column {name!r} already. Give --file-key another name."
+    def merged(frames: Iterable[pl.LazyFrame], *further: str) -> pl.LazyFrame:
+        alike = (
+            frame.with_columns(**own).select(
+                FILE, *map(column, names), pl.lit(n, pl.Int32).alias(PART), *further
             )
-    stems = pl.col(FILE).replace_strict({file.location: file.stem for file in part.files})
+            for n, (frame, own) in enumerate(zip(frames, casts, strict=True))
+        )
+        return pl.concat(alike, how="vertical_relaxed")
+
+    rows, counted = merged(part.rows for part in parts), None
+    few = [part.counted for part in parts if part.counted is not None]
+    if len(few) == len(parts):
+        counted = rows, merged(few, REPEATS)
+    read = sorted((file for part in parts for file in part.files), key=lambda f: order[f.name])
+    return FileTable(parts, read, rows, frozenset(untyped), counted)
+
+
+def _constants(file: File, sought: Sought, reading: Reading) -> tuple[tuple[str, str | None], ...]:
+    found = {name: value for name, value in file.partitions.items() if name in sought.names}
+    if reading.file_key is not None:
+        found[reading.file_key] = file.stem
+    return tuple(found.items())
+
+
+def _with_constants(part: Part, file_key: str | None) -> Part:
+    """Add the columns that only the files' paths give."""
+    for file in part.files if file_key is not None else ():
+        if file_key in part.columns or file_key in file.partitions:
+            raise FileError(
+                f"{file.name}: it has a column {file_key!r} already. Give --file-key another name."
+            )
+    constants, columns = {file.location: dict(file.constants) for file in part.files}, {}
+    for name in dict.fromkeys(name for found in constants.values() for name in found):
+        values = {location: found[name] for location, found in constants.items() if name in found}
+        if name in part.columns:
+            _refuse_disagreement(part, name, values)
+        elif lacking := [file for file in part.files if file.location not in values]:
+            raise FileError(f"{lacking[0].name}: there is no column {name!r}, nor a folder for it.")
+        elif len(distinct := set(values.values())) == 1:
+            columns[name] = pl.lit(distinct.pop(), pl.String)
+        else:
+            columns[name] = pl.col(FILE).replace_strict(values, return_dtype=pl.String)
     return replace(
         part,
-        rows=part.rows.with_columns(stems.alias(name)),
-        columns=[*part.columns, name],
-        untyped=[*part.untyped, name],
+        rows=part.rows.with_columns(**columns),
+        counted=None if part.counted is None else part.counted.with_columns(**columns),
+        columns=[*part.columns, *columns],
+        untyped=[*part.untyped, *columns],
     )
+
+
+def _refuse_disagreement(part: Part, name: str, folders: Mapping[str, str | None]) -> None:
+    """A folder such as `day=2` and a column `day` must give each row the same value."""
+    rows = part.rows if part.counted is None else part.counted
+    if (dtype := rows.collect_schema()[name]).is_nested():
+        return
+    pairs = rows.filter(pl.col(FILE).is_in(list(folders))).select(FILE, own=column(name)).unique()
+    own, folder = pl.col("own"), pl.col(FILE).replace_strict(folders, return_dtype=pl.String)
+    texts = [
+        as_common_text(value, kind, [pl.Datetime()]).replace(_FLAGS).fill_null("")
+        for value, kind in ((own, dtype), (folder, pl.String()))
+    ]
+    # As numbers, 01 is 1. Floats would merge large integers, so those are compared first.
+    as_numbers = (
+        texts[0].cast(number, strict=False) == texts[1].cast(number, strict=False)
+        for number in (pl.Int128, pl.Float64)
+    )
+    differing = pairs.filter(~pl.coalesce(*as_numbers, texts[0] == texts[1]))
+    for location, value in differing.head(1).collect().rows():
+        file = next(file for file in part.files if file.location == location)
+        shown = "a missing value" if value is None else repr(str(value))
+        raise FileError(
+            f"{file.name}: its column {name!r} holds {shown}, but its folder says "
+            f"{folders[location]!r}. Mend one of them, or rename the folder."
+        )
 
 
 def merges_safely(dtypes: Collection[pl.DataType]) -> bool:

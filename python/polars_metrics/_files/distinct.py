@@ -1,0 +1,74 @@
+"""Counts the distinct lines of text files, so that each is checked and parsed only once.
+
+Logs of labels and a few keys repeat the same lines millions of times, and finding a line in a hash
+table costs a fraction of parsing it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from polars_metrics._files.parts import FILE, LINE, REPEATS
+from polars_metrics._files.paths import File
+
+_MOST_LINES = 100_000
+_BLOCK_BYTES = 2**23
+
+
+def count_lines(files: Sequence[File], skipped: int = 0) -> pl.DataFrame | None:
+    """Each `LINE`, its `REPEATS` and a `FILE` that has it. None if there are too many.
+
+    The first `skipped` lines of each file are left out. Lines are counted apart where their files'
+    paths give them different values in a column.
+    """
+    groups = defaultdict(list)
+    for file in files:
+        groups[file.constants].append(file)
+    counted: list[pl.DataFrame] = []
+    room = _MOST_LINES
+    for group in groups.values():
+        found = pl.DataFrame(schema={LINE: pl.String, REPEATS: pl.Int64, FILE: pl.String})
+        for pieces in _blocks(group, skipped):
+            try:
+                both = pl.concat([found.lazy(), _count_block(pieces)])
+                found = both.group_by(LINE).agg(pl.sum(REPEATS), pl.first(FILE)).collect()
+            except (pl.exceptions.ComputeError, OSError):
+                return None  # Reading the lines one by one will say what is wrong with them.
+            if len(found) > room:
+                return None
+        counted.append(found)
+        room -= len(found)
+    return pl.concat(counted)
+
+
+def _blocks(files: Sequence[File], skipped: int) -> Iterator[list[tuple[str, bytes]]]:
+    """Whole lines, with their files. Polars would map a whole file into memory instead."""
+    pieces, size = [], 0
+    for file in files:
+        with open(file.location, "rb") as content:
+            if content.read(3) != b"\xef\xbb\xbf":
+                content.seek(0)
+            for _ in range(skipped):
+                content.readline()
+            while piece := content.read(_BLOCK_BYTES):
+                piece += content.readline()
+                pieces.append((file.location, piece if piece.endswith(b"\n") else piece + b"\n"))
+                if (size := size + len(piece)) >= _BLOCK_BYTES:
+                    yield pieces
+                    pieces, size = [], 0
+    if pieces:
+        yield pieces
+
+
+def _count_block(pieces: Sequence[tuple[str, bytes]]) -> pl.LazyFrame:
+    """Small files are scanned as one, because Polars takes long to open each."""
+    locations, contents = zip(*pieces, strict=True)
+    lines = pl.scan_lines(b"".join(contents), name=LINE)
+    repeats = pl.len().cast(pl.Int64).alias(REPEATS)
+    if len(pieces) == 1:
+        return lines.group_by(LINE).agg(repeats).with_columns(pl.lit(locations[0]).alias(FILE))
+    ends = pl.Series([content.count(b"\n") for content in contents], dtype=pl.UInt32).cum_sum()
+    place = pl.lit(ends).search_sorted(pl.col("index"), side="right")
+    counted = lines.with_row_index().group_by(LINE).agg(repeats, pl.min("index"))
+    return counted.select(LINE, REPEATS, pl.lit(pl.Series(locations)).gather(place).alias(FILE))
