@@ -91,6 +91,14 @@ def test_a_file_that_may_hold_rows_is_never_skipped(run, name, path):
     assert_accuracy(run(f"evaluate '{path}' {LABELS} --input-format csv"), 2, 1 / 2)
 
 
+@pytest.mark.parametrize("name", ["b.csv", "b.jsonl"])
+def test_a_file_of_no_bytes_fails_a_gate(run, name):
+    save("t/a.csv", "y,p / 1,1")
+    Path("t", name).touch()
+    done = run(f"evaluate t {LABELS} --require 'accuracy>=0.5'")
+    assert (done.code, f"{name} is empty" in done.err) == (1, True)
+
+
 @pytest.mark.parametrize("path", ["t", "t/*.parquet", "t/part-0.parquet", "."])
 def test_a_spark_streaming_sink(run, path):
     save("t/_spark_metadata/0", 'v1 / {"path":"file:///t/part-0.parquet","action":"add"}')
@@ -226,6 +234,15 @@ def test_a_merged_cell_is_in_each_of_its_rows(run):
     workbook(rows, [("B3:B4", "a"), ("B5:B7", "b")])
     found = records(run(f"evaluate a.xlsx {LABELS} --by g"))
     assert {row["g"]: row["n"] for row in found} == {"a": 2, "b": 3, None: 1}
+
+
+def test_a_csv_tally_gives_back_labels_that_look_like_formulas(run):
+    labels = ["+", "-", "'+", "''-", "'a", "-1", "'-1", "=1+1", "@"]
+    pl.DataFrame({"g": labels, "y": labels, "p": labels[::-1]}).write_parquet("a.parquet")
+    assert run("tally a.parquet --truth y --predicted p --by g --output t.csv").code == 0
+    assert "'=1+1" in Path("t.csv").read_text()
+    expected = records(run("confusion a.parquet --truth y --predicted p --by g --format json"))
+    assert records(run("confusion t.csv --by g --format json")) == expected
 
 
 # JSON.

@@ -21,15 +21,16 @@ from polars_metrics._core.checks import collect
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import DataError, FileError, MetricsError, OptionError
 from polars_metrics._engine.result import Result
+from polars_metrics._files.apostrophes import without_apostrophes
 from polars_metrics._files.census import rows_where
 from polars_metrics._files.joining import POSITION, Join, with_truth
-from polars_metrics._files.parts import FILE, PART, REPEATS, Sought, blamed_on
+from polars_metrics._files.parts import FILE, PART, REPEATS, Sought, blamed_on, column
 from polars_metrics._files.paths import File
 from polars_metrics._files.reading import Censuses, typed
 from polars_metrics._files.scratch import Scratch
 from polars_metrics._files.sql import names_in, with_sql
 from polars_metrics._files.sums import with_sums
-from polars_metrics._files.table import FileTable, column, read_table
+from polars_metrics._files.table import FileTable, read_table
 from polars_metrics._tally import stored
 
 Query = Callable[[pl.LazyFrame], Result]
@@ -125,6 +126,8 @@ def read_input(
     terminal.stage = f"reading {len(files):,} of the input's files"
     if (table := read_table(files, sought, reading, scratch)) is None:
         return None
+    if command.reads_a_tally:
+        table = without_apostrophes(table)
     gaps, parts = _gaps(files, table, reading.file_key, terminal), list(table.parts)
     made: dict[str, object] = {"on": [POSITION]} if command.join_by_row else {}
     try:

@@ -16,17 +16,10 @@ from polars_metrics._cli.command import Command
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import FileError, OptionError
 from polars_metrics._core.files import write_atomically
-from polars_metrics._files.paths import File, format_of, is_hidden
+from polars_metrics._files.apostrophes import with_apostrophe
+from polars_metrics._files.paths import File, format_by_ending, is_hidden
 
 _ENDINGS = {"csv": "csv", "json": "json", "parquet": "parquet", "md": "markdown"}
-_FORMULA = "^\\s*[-=+@\uff1d\uff0b\uff0d\uff20]|^[\t\r\n]"
-_NUMBER = r"\A[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\z"
-
-
-def _as_text(text: pl.Expr) -> pl.Expr:
-    """A leading apostrophe keeps a spreadsheet from running it."""
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-    return pl.when(runs).then("'" + text).otherwise(text)
 
 
 def _plain(value: object) -> object:
@@ -49,13 +42,20 @@ def encoded(result: pl.DataFrame, kind: str) -> bytes:
     if kind == "json":
         records = map(_json, result.iter_rows(named=True))
         return ("[" + ",".join(f"\n{record}" for record in records) + "\n]\n").encode()
-    names = pl.DataFrame({"name": result.columns}).select(_as_text(pl.col("name"))).to_series()
+    names = (
+        pl.DataFrame({"name": result.columns}).select(with_apostrophe(pl.col("name"))).to_series()
+    )
     columns = []
     for name, series in zip(names, result, strict=True):
         if series.dtype.is_nested():
             series = pl.Series([_json(value) for value in series.to_list()], dtype=pl.String)
         if is_text(series.dtype):
-            series = series.cast(pl.String).to_frame("x").select(_as_text(pl.col("x"))).to_series()
+            series = (
+                series.cast(pl.String)
+                .to_frame("x")
+                .select(with_apostrophe(pl.col("x")))
+                .to_series()
+            )
         columns.append(series.alias(name))
     return pl.DataFrame(columns).write_csv().encode()
 
@@ -84,7 +84,7 @@ def check_target(command: Command, files: Iterable[File]) -> None:
         raise FileError(f"{output}: --output must name a file in a folder that exists.")
     if target.exists() and any(os.path.exists(f.name) and target.samefile(f.name) for f in files):
         raise FileError(f"{output}: it is also an input. Choose another --output.")
-    is_data = command.input_format or format_of(target.name) or not target.suffix
+    is_data = command.input_format or format_by_ending(target.name) or not target.suffix
     for given in filter(None, [*command.inputs, command.truth_from]) if is_data else ():
         if _would_find(given, target.parent.resolve() / target.name):
             raise FileError(

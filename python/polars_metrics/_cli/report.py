@@ -6,7 +6,7 @@ from typing import Any
 
 from polars_metrics._cli.command import Command
 from polars_metrics._cli.inputs import Input
-from polars_metrics._files.table import column
+from polars_metrics._files.parts import column
 from polars_metrics._gates.verdict import Gates
 from polars_metrics._report.report import Report
 

@@ -12,8 +12,9 @@ from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._files.census import rows_where
 from polars_metrics._files.header import folded
 from polars_metrics._files.labels import refuse_disjoint
+from polars_metrics._files.parts import column
 from polars_metrics._files.reading import Censuses
-from polars_metrics._files.table import FileTable, column
+from polars_metrics._files.table import FileTable
 
 _FEWEST_TO_LOOK_REVERSED = 10
 

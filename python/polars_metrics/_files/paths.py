@@ -58,7 +58,7 @@ class File(NamedTuple):
     def stem(self) -> str:
         """The name without its folder and ending: `v1.2` for `runs/v1.2.csv.gz`."""
         path = Path(os.path.abspath(self.name))
-        if self.format == "delta" or not format_of(path.name):
+        if self.format == "delta" or not format_by_ending(path.name):
             return path.name
         return Path(path.stem).stem if compression_of(path.name) else path.stem
 
@@ -88,7 +88,7 @@ def find_files(
     return list(found.values())
 
 
-def format_of(name: str) -> str | None:
+def format_by_ending(name: str) -> str | None:
     """The format that a file's ending stands for."""
     plain = os.path.splitext(name)[0] if compression_of(name) else name
     for kind, endings in FORMATS.items():
@@ -104,7 +104,7 @@ def _format_to_read(
     if Path(name) != Path(given) and _DOCUMENTATION.fullmatch(Path(name).name):
         note(f"{name} was not read: it is documentation.")
         return None
-    if kind := forced or format_of(name):
+    if kind := forced or format_by_ending(name):
         return kind
     mend = f"Say which of {', '.join(FORMATS)} it is with --input-format."
     if Path(name) != Path(given):
@@ -229,7 +229,7 @@ def _objects_under(address: str) -> list[str]:
     try:
         return stores.objects(f"{address}/**/*") or [address]
     except FileError:
-        if format_of(address):  # One may be allowed to read an object, but not to list any.
+        if format_by_ending(address):  # One may be allowed to read an object, but not to list any.
             return [address]
         raise
 
