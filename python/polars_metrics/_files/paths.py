@@ -41,7 +41,7 @@ _TABLES = {
 }
 """Folders whose files also hold rows that were deleted or never committed, and their marks."""
 _DELTA = "Delta table"
-_DOCUMENTATION = re.compile(r"(?i).*\.md|(readme|license)(\.txt|\.rst)?")
+_DOCUMENTATION = re.compile(r"(?i).*\.(md|html?|pdf|png|jpe?g|svg)|(readme|license)(\.txt|\.rst)?")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -100,9 +100,9 @@ def format_by_ending(name: str) -> str | None:
 def _format_to_read(
     name: str, given: str, forced: str | None, note: Callable[[str], None]
 ) -> str | None:
-    """None for a folder's documentation. Any other file may hold rows, so it is never skipped."""
+    """None for a folder's documents and pictures. Any other file may hold rows."""
     if Path(name) != Path(given) and _DOCUMENTATION.fullmatch(Path(name).name):
-        note(f"{name} was not read: it is documentation.")
+        note(f"{name} was not read: it is a document or a picture.")
         return None
     if kind := forced or format_by_ending(name):
         return kind
