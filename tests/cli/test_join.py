@@ -334,3 +334,24 @@ def test_each_file_is_a_model(run):
     Path("runs/broken.csv").write_text("p\n")
     done = run(f"evaluate {flags} --by m --require 'accuracy>0'")
     assert (done.code, "broken.csv is empty" in done.err) == (1, True)
+
+
+def test_a_key_made_of_both_files_can_hold_the_model(run):
+    save("truth.csv", "id,seg,y / 1,x,1 / 2,z,1")
+    save("a.csv", "id,m,p / 1,a,1 / 2,a,1 / 1,b,1")
+    found = counts(run(f"{APART} --column 'k=m || seg' --by k"), "k")
+    assert found == {"ax": (1, 0), "az": (1, 0), "bx": (1, 0), "bz": (0, 1)}
+
+
+def test_an_id_without_a_partner_has_no_empty_list(run):
+    save("truth.csv", "id,y / 1,a|b / 2, / 3,")
+    save("a.csv", "id,p / 1,a / 2, / 4,")
+    line = f"{APART} --label-separator '|'"
+    assert_accuracy(run(line), 2, 1 / 2, n_missing=2)
+    assert run(f"{line} --fail-if-missing").code == 1
+
+
+def test_an_id_without_a_count_is_one_missing_row(run):
+    save("truth.csv", "id,y / 1,1 / 2,1")
+    save("a.csv", "id,k,p / 1,5,1")
+    assert_accuracy(run(f"{APART} --count k"), 5, 1, n_missing=1)

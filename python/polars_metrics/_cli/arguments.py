@@ -106,7 +106,7 @@ def _share(text: str) -> float:
     return share
 
 
-_COLUMN = {"metavar": "COLUMN"}
+_COLUMN: dict[str, Any] = {"metavar": "COLUMN"}
 _COLUMNS: dict[str, Any] = {"metavar": "COLUMN", "action": "append"}
 _WHOLE, _REAL = {"type": int, "metavar": "N"}, {"type": float, "metavar": "X"}
 _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {

@@ -23,7 +23,7 @@ from polars_metrics._core.errors import DataError, FileError, MetricsError, Opti
 from polars_metrics._engine.result import Result
 from polars_metrics._files.apostrophes import without_apostrophes
 from polars_metrics._files.census import rows_where
-from polars_metrics._files.joining import POSITION, Join, with_truth
+from polars_metrics._files.joining import POSITION, Join, after_typing, with_truth
 from polars_metrics._files.parts import FILE, PART, REPEATS, Sought, blamed_on, column
 from polars_metrics._files.paths import File
 from polars_metrics._files.reading import Censuses, typed
@@ -92,7 +92,7 @@ class Input:
         """Halves the files until one is left that gives the same error by itself."""
         files = self.table.files
 
-        def fails(some: list[File]) -> bool:
+        def fails(some: Sequence[File]) -> bool:
             try:
                 query(self.rows.filter(pl.col(FILE).is_in([f.location for f in some])))
             except MetricsError as error:
@@ -246,8 +246,8 @@ def _typed(command: Command, files: Sequence[File], table: FileTable, terminal: 
     rows = table.rows.with_columns(pl.when(column(key) != "").then(column(key)) for key in texts)
     for option in ("predicted", "score"):
         rows = _with_floats_alike(rows, command.given(option))
-    if command.truth_from:  # An id that only one file has stands for one row, if for no more.
-        rows = rows.with_columns(column(name).fill_null(1) for name in command.given("count"))
+    if command.truth_from:
+        rows = after_typing(rows, command.options["truth"], labels, command.given("count"))
     if classes:
         _check_class_scores(command, table, found, classes)
         fields = (column(name).cast(pl.Float64).alias(label) for label, name in classes.items())
@@ -301,7 +301,7 @@ def _sizes(
     units = command.given("per")  # A row without a unit is missing too.
     read = [*found, *units]
     counts = ["count"] if command.reads_a_tally else command.given("count")
-    if counts or units or missing < sum(nulls.values()):
+    if counts or units or command.truth_from or missing < sum(nulls.values()):
         counts += [REPEATS] if REPEATS in table.rows.collect_schema() else []
         amount = column(counts[0]).cast(pl.Int64, strict=False) if counts else pl.lit(1)
         lacking = {n: pl.when(column(n).is_null()).then(amount).otherwise(0) for n in read}

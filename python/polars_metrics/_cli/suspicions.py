@@ -101,9 +101,8 @@ def _refuse_confidence(
 ) -> None:
     schema = table.rows.collect_schema()
     # The message below offers a plain copy of that name as the way to vouch for a column.
-    is_vouched = names[1] == "probability" and dict(command.column).get(names[1]) in (
-        spelling for name in table.names for spelling in (name, f'"{name}"')
-    )
+    copies = [spelling for name in table.names for spelling in (name, f'"{name}"')]
+    is_vouched = names[1] == "probability" and dict(command.column).get(names[1]) in copies
     if not set(names) <= found.keys() or is_vouched or "threshold" in command.options:
         return
     named = command.options.get("positive")

@@ -78,6 +78,18 @@ def with_truth(table: FileTable, answers: FileTable, join: Join) -> tuple[FileTa
     return _joined(table, answers, later, replace(join, truth=truth)), truth
 
 
+def after_typing(
+    rows: pl.LazyFrame, truth: str, labels: Sequence[str], counts: Sequence[str]
+) -> pl.LazyFrame:
+    """An id without a partner stands for one row, and what it lacks is no empty list of labels."""
+    skipped, known, schema = pl.col(_SKIPPED), pl.col(_KNOWN).is_not_null(), rows.collect_schema()
+    lists = [name for name in labels if isinstance(schema[name], pl.List)]
+    return rows.with_columns(
+        *(pl.when(known if name == truth else ~skipped).then(column(name)) for name in lists),
+        *(column(name).fill_null(pl.when(skipped | ~known).then(1)) for name in counts),
+    )
+
+
 def _all(names: Collection[str]) -> pl.selectors.Selector:
     return pl.selectors.by_name(*names, require_all=False)
 
@@ -156,7 +168,10 @@ def _joined(table: FileTable, answers: FileTable, later: Formulas, join: Join) -
     if _distinct(ids, on) < len(ids):
         kept = with_sql(completed(answered, ())[0], (), join.where, join.reading).rows.collect()
         _refuse_repeats(table, kept.drop_nulls(on), join)
-        models, ids = _models(ids, kept, join)
+        groups = [*join.groups]  # A key that is made of both files' columns may hold a model.
+        for name, sql in reversed(later):
+            groups += names_in(sql) if name in groups else []
+        models, ids = _models(ids, kept, replace(join, groups=groups))
     labels = labels.drop(_all({*join.outputs, *models} - {*borrowed, *on}))
     skipped = _skipped(ids, labels, on, [name for name in models if name not in on])
     if skipped.is_empty():
