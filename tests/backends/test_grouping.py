@@ -12,7 +12,7 @@ from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 
 from polars_metrics._backends import grouping
-from polars_metrics._backends.dense import axes, counter
+from polars_metrics._backends.dense import axes, counter, grid
 from polars_metrics._backends.dense.counter import Counter
 from polars_metrics._backends.layers import Layers
 from polars_metrics._tally.measures import Aggregate
@@ -117,6 +117,7 @@ def test_any_batches_give_the_cells_of_group_by(data, random):
         patch.setattr(grouping, "BATCH_ROWS", random.choice([1, 1, 8]))
         patch.setattr(grouping, "MOST_SLOTS", random.choice([16, 200, 2**16]))
         patch.setattr(counter, "FEW_CELLS", random.choice([0, 0, 8]))
+        patch.setattr(grid, "MOST_NARROW_COUNT", random.choice([0, 30, 2**32 - 1]))
         patch.setattr(axes, "_MOST_LISTED", random.choice([3, 100, 100]))
         assert_as_group_by(batches, list(keys), {name: AGGREGATES[name] for name in sorted(names)})
 
@@ -147,6 +148,14 @@ def test_texts_with_the_same_hash_are_not_merged(taken, monkeypatch):
     monkeypatch.setattr(pl.Series, "hash", lambda s: pl.zeros(len(s), pl.UInt64, eager=True))
     batches = [pl.DataFrame({"key": keys}) for keys in (["a"], ["b"], ["a", "b", "c"])]
     assert_as_group_by(batches, ["key"], {"rows": Aggregate("count")})
+
+
+def test_counts_do_not_wrap_around():
+    schema = pl.Schema({"key": pl.Int64(), "flagged": pl.Int64(), grid.ROWS: pl.Int64()})
+    arrays = Counter(schema, {"flagged": "count"}, 10)
+    arrays.add(pl.DataFrame([(1, 2**32 - 1, 2**32 - 1)], schema, orient="row"))
+    arrays.add(pl.DataFrame({"key": [1, 1], "flagged": [1, 1]}))
+    assert [cells.rows() for cells in arrays.finish()] == [[(1, 2**32 + 1, 2**32 + 1)]]
 
 
 def test_a_long_sum_does_not_drift():

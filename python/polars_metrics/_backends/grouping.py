@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 BATCH_ROWS = 2**15
 """Fewer rows than this are not worth the calls to NumPy."""
 MOST_SLOTS = 2**25
-"""In all the arrays of one thread, at 8 bytes each. With over 8 threads, each gets fewer."""
+"""In all the arrays of one thread, at 4 or 8 bytes each. With over 8 threads, each gets fewer."""
 
 _ROWS = "\1rows"
 _STEPS_THAT_COPY = ("JOIN", "EXPLODE", "UNPIVOT", "SORT BY", "UNIQUE", "AGGREGATE")
@@ -109,10 +109,10 @@ def _densely(
 ) -> pl.DataFrame:
     """Each batch is offered to the arrays. Those that they refuse flow on to a `group_by`."""
     summed = {name: _without_count(a) for name, a in aggregates.items() if a.inputs}
-    functions = {name: function for name, (function, _) in summed.items()}
+    functions = {name: aggregates[name].function for name in summed}
     rows = rows.select(by | {name: inputs[0] for name, (_, inputs) in summed.items()})
     keys = {key: pl.col(key) for key in by}
-    again = {name: Aggregate(function, (pl.col(name),)) for name, function in functions.items()}
+    again = {name: Aggregate(function, (pl.col(name),)) for name, (function, _) in summed.items()}
     of_rows = again | {_ROWS: Aggregate("count")}
     of_cells = again | {_ROWS: Aggregate("sum", (pl.col(_ROWS),))}
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -41,7 +41,7 @@ class Range:
         if ends and ends[0] == ends[1] and not has_null:
             return np.array(ends[0] % 2**32, np.uint32)
         codes = column.cast(pl.UInt32, wrap_numerical=True)
-        return (codes.fill_null((self.low + self.span) % 2**32) if has_null else codes).to_numpy()
+        return filled(codes, (self.low + self.span) % 2**32)
 
     def values(self, codes: Codes) -> pl.Series:
         wide = np.uint64 if self.dtype.is_unsigned_integer() else np.int64
@@ -67,6 +67,13 @@ class Range:
 
     def keeps_codes_of(self, other: "Axis") -> bool:
         return self == other
+
+
+def filled(column: pl.Series, null: float) -> NDArray[Any]:
+    """With this value for each null. `fill_null` would start a query, and wait for a thread."""
+    if column.has_nulls():
+        column = column.zip_with(column.is_not_null(), pl.Series([null], dtype=column.dtype))
+    return column.to_numpy()
 
 
 def _ends(column: pl.Series) -> tuple[int, int] | None:

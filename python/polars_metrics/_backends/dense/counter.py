@@ -26,9 +26,9 @@ class Counter:
     """NumPy and Polars release the GIL, so the threads run side by side, each on its own grid."""
 
     def __init__(self, schema: pl.Schema, functions: Mapping[str, str], most_cells: int) -> None:
-        """`schema` has the keys, the result of each function (sum, min or max), and `ROWS`."""
+        """`schema` has the keys, the result of each function (count, sum, min, max), and `ROWS`."""
         self._schema = schema
-        self._functions = {**functions, ROWS: "sum"}
+        self._functions = {**functions, ROWS: "count"}
         self._keys = [name for name in schema if name not in self._functions]
         self._most_cells = most_cells
         self._axes = [empty_axis(pl.Series(dtype=schema[key])) for key in self._keys]
@@ -41,7 +41,7 @@ class Counter:
 
     def add(self, batch: pl.DataFrame) -> bool:
         """Whether the batch was counted. If not, none of its rows were."""
-        if any(holds_blank(f, batch[n]) for n, f in self._functions.items() if f != "sum"):
+        if any(holds_blank(f, batch[n]) for n, f in self._functions.items() if n != ROWS):
             return False
         placed = self._place([batch[key] for key in self._keys])
         if placed is None:

@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from polars_metrics._backends.dense.axes import Axis
+from polars_metrics._backends.dense.axes import Axis, filled
 
 ROWS = "\1rows"
 """The total that says which cells were seen. A batch without this column has plain rows."""
+MOST_NARROW_COUNT = 2**32 - 1
 
-_COMBINE: dict[str, np.ufunc] = {"sum": np.add, "min": np.fmin, "max": np.fmax}
+_COMBINE: dict[str, np.ufunc] = {"count": np.add, "sum": np.add, "min": np.fmin, "max": np.fmax}
+_DTYPES = {np.uint32: pl.UInt32, np.int64: pl.Int64, np.float64: pl.Float64}
 
 
 class Slots:
@@ -49,12 +51,12 @@ def _blank(function: str, dtype: pl.DataType) -> Any:
     """What a slot holds before its first value. For an extreme it stands for null."""
     if dtype.is_float():
         return np.float64(0 if function == "sum" else np.nan)
-    return np.int64({"sum": 0, "min": 2**63 - 1, "max": -(2**63)}[function])
+    return np.int64({"min": 2**63 - 1, "max": -(2**63)}.get(function, 0))
 
 
 def holds_blank(function: str, column: pl.Series) -> bool:
     """Whether an extreme of this column could be mistaken for null."""
-    if function == "sum" or not column.count():
+    if function not in ("min", "max") or not column.count():
         return False
     if column.dtype.is_float():
         return column.is_nan().any()
@@ -67,7 +69,9 @@ class Grid:
     def __init__(self, axes: Sequence[Axis], functions: Mapping[str, str]) -> None:
         self.axes, self._functions = axes, functions
         self._size = math.prod(axis.size for axis in axes)
-        self._totals: dict[str, NDArray[Any]] = {ROWS: np.zeros(self._size, np.int64)}
+        self._totals: dict[str, NDArray[Any]] = {ROWS: np.zeros(self._size, np.uint32)}
+        self._room = MOST_NARROW_COUNT
+        """How many more rows the counts can take in 32 bits, in which more fit in the cache."""
 
     def has_layout(self, axes: Sequence[Axis]) -> bool:
         return all(new.keeps_codes_of(old) for new, old in zip(axes, self.axes, strict=True))
@@ -77,33 +81,41 @@ class Grid:
         self.axes = [max(pair, key=len) for pair in zip(self.axes, axes, strict=True)]
 
     def add(self, slots: NDArray[np.intp], batch: pl.DataFrame) -> None:
+        self._make_room(int(batch[ROWS].sum()) if ROWS in batch else len(batch))
+        count_type = self._totals[ROWS].dtype.type
         if ROWS not in batch:
-            np.add.at(self._totals[ROWS], slots, 1)
+            np.add.at(self._totals[ROWS], slots, count_type(1))
         for column in batch:
             function = self._functions.get(column.name)
             # A column of nulls, as from a check that every row passes, needs no array.
             if function is None or not column.count():
                 continue
-            blank = _blank(function, column.dtype)
+            blank = count_type(0) if function == "count" else _blank(function, column.dtype)
             if column.name not in self._totals:
                 self._totals[column.name] = np.full(self._size, blank)
             totals = self._totals[column.name]
-            if column.has_nulls():
-                wide = pl.Float64 if column.dtype.is_float() else pl.Int64
-                column = column.cast(wide).fill_null(blank.item())
-            values = column.to_numpy().astype(totals.dtype, copy=False)
+            values = filled(column.cast(_DTYPES[totals.dtype.type]), blank.item())
             if function == "sum" and column.dtype.is_float() and self._size <= len(slots):
                 # Summing each batch apart keeps a long sum from drifting.
                 totals += np.bincount(slots, values, self._size)
             else:
                 _COMBINE[function].at(totals, slots, values)
 
+    def _make_room(self, rows: int) -> None:
+        self._room -= rows
+        if self._room < 0:
+            for name, totals in self._totals.items():
+                if self._functions[name] == "count":
+                    self._totals[name] = totals.astype(np.int64, copy=False)
+
     def absorb(self, other: "Grid") -> None:
         """Take over the totals of a grid with the same layout."""
-        for name, theirs in other._totals.items():
-            ours = self._totals.setdefault(name, theirs)
-            if ours is not theirs:
-                _COMBINE[self._functions[name]](ours, theirs, out=ours)
+        theirs = other._totals
+        for name in theirs.keys() - self._totals.keys():
+            self._totals[name] = theirs.pop(name)
+        self._make_room(MOST_NARROW_COUNT - other._room)
+        for name, totals in theirs.items():
+            _COMBINE[self._functions[name]](self._totals[name], totals, out=self._totals[name])
 
     def cells(self, schema: pl.Schema) -> pl.DataFrame:
         """A row for each cell that was seen. The schema starts with the keys."""
@@ -118,7 +130,7 @@ class Grid:
             totals = self._totals.get(name)
             values = np.full(len(seen), blank) if totals is None else totals.take(seen)
             column = pl.Series(values)
-            if function != "sum":
+            if function in ("min", "max"):
                 column = column.set(column == blank.item(), None)
             columns.append(column.cast(schema[name]))
         return pl.DataFrame(dict(zip(schema, columns, strict=True)))
