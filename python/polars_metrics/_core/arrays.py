@@ -1,9 +1,14 @@
 """NumPy and SciPy, imported when a call first uses them, so that importing the package is quick."""
 
+import functools
 import importlib
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
 __all__ = ["Array", "np", "special"]
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class _ImportedOnUse:
@@ -25,3 +30,41 @@ if TYPE_CHECKING:
     Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 else:
     np, special, Array = _ImportedOnUse("numpy"), _ImportedOnUse("scipy.special"), Any
+
+
+def dividing_freely(function: Callable[P, R]) -> Callable[P, R]:
+    """Within this function NaN means undefined, so NumPy is not to warn of it."""
+
+    @functools.wraps(function)
+    def quiet(*args: P.args, **kwargs: P.kwargs) -> R:
+        with np.errstate(all="ignore"):
+            return function(*args, **kwargs)
+
+    return quiet
+
+
+def sum_by(index: Array, amounts: Array, length: int) -> Array:
+    """For each index from 0 to `length`, the sum of its amounts."""
+    return np.bincount(index, amounts, length).astype(float, copy=False)
+
+
+def take(values: Array, places: Array, absent: float = float("nan")) -> Array:
+    """The values at these places. The place -1 gives `absent`."""
+    return np.append(values, absent)[places]
+
+
+def distinct(integers: Array) -> tuple[Array, Array]:
+    """The distinct values in order, and the place among them of each element."""
+    if not len(integers):
+        return integers, np.zeros(0, np.int64)
+    least = integers.min()
+    span = int(integers.max()) - int(least) + 1
+    if span > 8 * len(integers):
+        return np.unique(integers, return_inverse=True)
+    # A table of the values that occur is several times as fast as a sort.
+    offsets, occurs = integers.astype(np.int64, copy=False) - least, np.zeros(span, bool)
+    occurs[offsets] = True
+    found = np.flatnonzero(occurs)
+    places = np.empty(span, np.int64)
+    places[found] = np.arange(len(found))
+    return found + least, places[offsets]

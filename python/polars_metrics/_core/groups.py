@@ -5,13 +5,34 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_metrics._core.arrays import Array, np
+from polars_metrics._core.arrays import Array, distinct, np
 from polars_metrics._core.checks import GroupCheck, assertion, collect
 from polars_metrics._core.limits import few_groups_checks
 from polars_metrics._core.scope import Window, window_over
 
 GROUP = "group"
-"""A column with each group's place among the sorted groups."""
+"""A column with the place of each row's group among the sorted groups."""
+_NARROW_INTEGERS = (
+    pl.Boolean,
+    pl.Int8,
+    pl.Int16,
+    pl.Int32,
+    pl.Int64,
+    pl.UInt8,
+    pl.UInt16,
+    pl.UInt32,
+)
+
+
+def ranked(values: pl.Series) -> tuple[Array, int]:
+    """Each value's place among the sorted distinct values, and their number. Null comes first."""
+    physical = values.to_physical()
+    is_in_order = physical.dtype in _NARROW_INTEGERS and values.dtype != pl.Categorical
+    if is_in_order and not values.has_nulls():
+        found, places = distinct(physical.cast(pl.Int64).to_numpy())
+        return places, len(found)
+    known = values.unique().sort().to_frame("value")
+    return Groups(("value",)).places(values.to_frame("value"), known), len(known)
 
 
 @dataclass(frozen=True)
@@ -51,16 +72,24 @@ class Groups:
     def sort(self, frame: pl.DataFrame) -> pl.DataFrame:
         return frame.sort(self.keys) if self.keys else frame
 
+    def keys_of(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Without keys it has no column, but still the frame's height."""
+        return frame[list(self.keys)] if self.keys else pl.DataFrame(height=len(frame))
+
     def numbered(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
-        """The groups, sorted and with the column `GROUP`, and the place there of each row's group.
+        """The groups in sorted order, and the place among them of each row's group.
 
         Without keys there is one group, even if there is no row.
         """
+        places = np.zeros(len(frame), np.int64)
         if not self.keys:
-            return pl.DataFrame({GROUP: [0]}), np.zeros(len(frame), np.int64)
-        keys = frame.select(self.keys)
-        groups = self.sort(keys.unique()).with_columns(pl.int_range(pl.len()).alias(GROUP))
-        return groups, self.places(keys, groups)
+            return pl.DataFrame(height=1), places
+        for number, key in enumerate(self.keys):
+            ranks, values = ranked(frame[key])
+            places = distinct(places * values + ranks)[1] if number else ranks
+        a_row_of_each = np.zeros(places.max(initial=-1) + 1, np.int64)
+        a_row_of_each[places] = np.arange(len(places))
+        return self.keys_of(frame)[a_row_of_each], places
 
     def places(self, frame: pl.DataFrame, groups: pl.DataFrame) -> Array:
         """For each row of a frame, the place of its group among these groups, or else -1."""
@@ -75,10 +104,12 @@ class Groups:
             return left.join(right, how="cross", maintain_order="left")
         return left.join(right, on=self.keys, how="left", nulls_equal=True, maintain_order="left")
 
-    def each(self, frame: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    def each(
+        self, frame: pl.DataFrame, rows: pl.DataFrame, *, is_limited: bool = True
+    ) -> pl.DataFrame:
         """The same rows for each group of a frame."""
         if not self.keys:
             return rows
         groups = frame.select(self.keys).unique()
-        Groups(()).check(groups, few_groups_checks(len(rows)))
+        Groups(()).check(groups, few_groups_checks(len(rows)) if is_limited else ())
         return groups.join(rows, how="cross")

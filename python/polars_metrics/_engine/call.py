@@ -57,8 +57,6 @@ class Call:
     """The keys whose values the verb sets against each other, such as the model."""
     totals: tuple[str, ...] = ()
     """The keys that totals leave out. Each has a flag among the keys, which the rows lack."""
-    is_pooled: bool = False
-    """Whether the backend has the rows of the totals already, and their flags."""
     models: ModelColumns | None = None
     is_rehearsal: bool = False
     """Whether it runs on no rows, to learn the result's schema. No value can be demanded then."""
@@ -74,7 +72,7 @@ class Call:
     @property
     def row_groups(self) -> Groups:
         """The keys that the backend's rows have."""
-        flags = () if self.is_pooled else [flag_of(key) for key in self.totals]
+        flags = [flag_of(key) for key in self.totals]
         return Groups(tuple(key for key in self.groups.keys if key not in flags))
 
     def rehearsal(self) -> "Call":
@@ -103,12 +101,6 @@ class Call:
         rows = rows.rename({name: ours for ours, name in theirs.items()})
         return replace(self, backend=replace(self.backend, frame=rows, in_memory=False))
 
-    def within(self, *keys: str) -> "Call":
-        """The same call, with finer groups."""
-        return replace(
-            self, observations=replace(self.observations, groups=self.groups.also(*keys))
-        )
-
     def count(self, spec: Spec, what: str) -> Tally:
         """The one pass over the rows. `what` is for the error of a stored tally that lacks it."""
         observations = replace(self.observations, groups=self.row_groups)
@@ -123,9 +115,13 @@ class Call:
         levels = at_every_level(tally.frame, self.totals)
         return replace(tally, frame=levels).regroup(self.groups, tally.dimensions)
 
-    def rows(self, what: str) -> pl.LazyFrame:
+    def require_rows(self, what: str) -> None:
         if self.observations.is_stored:
             refuse_rows(self.observations, what)
+        self.backend.rows(what)
+
+    def rows(self, what: str) -> pl.LazyFrame:
+        self.require_rows(what)
         has_totals = self.row_groups != self.groups
         rows = (self.backend.rereadable() if has_totals else self.backend).rows(what)
         rows = rows.filter(assertion(self._model_checks)) if self._model_checks else rows
@@ -133,7 +129,7 @@ class Call:
 
     @property
     def _model_checks(self) -> list[RowCheck]:
-        return [] if self.models is None or self.is_pooled else self.models.checks
+        return [] if self.models is None else self.models.checks
 
     def is_value(self, key: str, option_name: str, value: object) -> pl.Expr:
         """Whether a key has the value that an option gives."""
@@ -155,6 +151,18 @@ class Call:
     ) -> Result:
         """`own_keys` are the verb's own columns that name a row, beside the call's keys."""
         return Result(table, kind, (*self.names.values(), *own_keys), tuple(metrics))
+
+    def table(
+        self,
+        groups: pl.DataFrame,
+        columns: Mapping[str, pl.Series],
+        order: Sequence[pl.Series] = (),
+    ) -> pl.DataFrame:
+        """`finish`, for columns that are computed already. `groups` has each row's keys."""
+        ours = [column.alias(f"column {n}") for n, column in enumerate([*columns.values(), *order])]
+        frame = pl.DataFrame([*self.groups.keys_of(groups), *ours])
+        exprs = [pl.col(column.name) for column in ours]
+        return self.finish(frame, dict(zip(columns, exprs, strict=False)), exprs[len(columns) :])
 
     def finish(
         self,

@@ -1,106 +1,172 @@
-"""Sets two groups of one table side by side, for `compare` and `disparity`."""
+"""Sets two groups side by side, for `compare` and `disparity`, and tests their difference."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import polars as pl
 
+from polars_metrics._core.arrays import Array, np, take
 from polars_metrics._core.groups import Groups
-from polars_metrics._core.scope import Fields, defined, record
-from polars_metrics._engine.planning import Measured
-from polars_metrics._families.family import Outcome
+from polars_metrics._engine.planning import Counted
 from polars_metrics._families.metric import Metric
-from polars_metrics._families.units import UnitMean, left_out
-from polars_metrics._inference.clusters import CLUSTER, influence, sharing_clusters
-from polars_metrics._inference.conclusions import with_conclusions
-from polars_metrics._inference.differences import SIDES
+from polars_metrics._families.outcomes import Outcome, PairedOutcome, as_column, floats
+from polars_metrics._inference.clusters import Influence
+from polars_metrics._inference.conclusions import Conclusion, between_pairs, between_samples
 from polars_metrics._inference.estimate import Estimate
+from polars_metrics._inference.overall import Pool, cochran_size
+from polars_metrics._tally.tally import Tally
 
 
 class Contrast(NamedTuple):
-    groups: Groups
-    """The keys of the table."""
-    varying: Sequence[str]
-    """Those that differ between the two sides, such as the model."""
-    grid: pl.DataFrame
-    """A row for each contrast: the candidate's keys, and each of `varying` as `<key> baseline`."""
+    """Each row sets a group against its baseline. The place -1 is a group that has no rows."""
 
-    def side_by_side(self, table: pl.DataFrame) -> pl.DataFrame:
-        """The grid, with each of the table's other columns once for each side."""
-        values = pl.exclude(self.groups.keys)
-        wide = self.groups.join(
-            self.grid, table.select(*self.groups.keys, values.name.suffix(" candidate"))
+    keys: pl.DataFrame
+    """The candidate's."""
+    baseline: Array
+    candidate: Array
+
+    @classmethod
+    def of(
+        cls, keys: Groups, groups: pl.DataFrame, candidates: pl.DataFrame, baselines: pl.DataFrame
+    ) -> "Contrast":
+        return cls(candidates, keys.places(baselines, groups), keys.places(candidates, groups))
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """One metric of two independent samples, for each row of a contrast."""
+
+    outcome: Outcome
+    baseline: Array
+    candidate: Array
+
+    @property
+    def values(self) -> tuple[Array, Array]:
+        shown = floats(self.outcome.value)
+        return take(shown, self.baseline), take(shown, self.candidate)
+
+    @property
+    def estimates(self) -> tuple[Estimate, Estimate]:
+        """Each side's own, with its clusters."""
+        estimate = self.outcome.widened
+        return estimate.take(self.baseline), estimate.take(self.candidate)
+
+    def concluded(self, level: float) -> tuple[Conclusion, Array | None]:
+        """Also the number of clusters, if the call has any."""
+        if (influence := self.outcome.influence) is None:
+            return between_samples(*self.estimates, level), None
+        covariance, shared = influence.take(self.candidate).shared(influence, self.baseline)
+        own = (take(influence.clusters, side, 0) for side in (self.baseline, self.candidate))
+        clusters = sum(own) - shared
+        return between_samples(*self.estimates, level, covariance, clusters), clusters
+
+    def overall(self, level: float, into: Array, is_in: Array, results: int) -> Conclusion:
+        plain, influence = self.outcome.estimate, self.outcome.influence
+        assert plain is not None
+        places = self.baseline, self.candidate
+        sides = [plain.take(side) for side in places]
+        pool = Pool(into, np.where(is_in, cochran_size(*sides), 0), results)
+        base, other = (pool.of_sample(side) for side in sides)
+        if influence is None:
+            return between_samples(base, other, level)
+        old, new = (influence.take(side).combined(into, pool.weight, results) for side in places)
+        covariance, shared = new.shared(old, np.arange(results))
+        clusters = old.clusters + new.clusters - shared
+        return between_samples(old.widen(base), new.widen(other), level, covariance, clusters)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """One metric of two models on the same examples. It has the same methods as `Samples`."""
+
+    outcome: PairedOutcome
+    places: Array
+    """For each row of a contrast, its place in the outcome."""
+
+    @property
+    def values(self) -> tuple[Array, Array]:
+        old, new = floats(self.outcome.baseline), floats(self.outcome.candidate)
+        return take(old, self.places), take(new, self.places)
+
+    def concluded(self, level: float) -> tuple[Conclusion, Array | None]:
+        difference, influence = self.outcome.difference, self.outcome.influence
+        if influence is None:
+            return between_pairs(difference.take(self.places), level), None
+        widened = influence.widen_difference(difference).take(self.places)
+        return between_pairs(widened, level), take(influence.clusters, self.places, 0)
+
+    def overall(self, level: float, into: Array, is_in: Array, results: int) -> Conclusion:
+        each = self.outcome.difference.take(self.places)
+        pool = Pool(into, np.where(is_in, each.size, 0), results)
+        difference = pool.of_pairs(each)
+        influence: Influence | None = self.outcome.influence
+        if influence is not None:
+            together = influence.take(self.places).combined(into, pool.weight, results)
+            difference = together.widen_difference(difference)
+        return between_pairs(difference, level)
+
+
+def samples(counted: Counted, groups: pl.DataFrame, contrast: Contrast) -> dict[str, Samples]:
+    """Each metric's two samples. An average covers the classes that have true rows in both."""
+    has_labels = counted.observations.options.labels is not None
+    averages = counted.only(lambda metric: metric.is_mean_over_classes and not has_labels)
+    others = counted.only(lambda metric: has_labels or not metric.is_mean_over_classes)
+    found = {}
+    if others.families:
+        for name, outcome in others.measured().outcomes.items():
+            found[name] = Samples(outcome, contrast.baseline, contrast.candidate)
+    if averages.families:
+        # Which classes those are depends on the contrast, so each gets its own copy of its groups.
+        by_side, rows = Groups(("contrast", "side")), np.arange(len(contrast.keys))
+        wanted = pl.DataFrame({"contrast": np.tile(rows, 2), "side": np.repeat([0, 1], len(rows))})
+        places = np.append(contrast.baseline, contrast.candidate)
+        copies = wanted.filter(places >= 0).hstack(groups[places[places >= 0]])
+        keys = counted.observations.groups.keys
+        sources = {f: _copied(counted.sources[f], copies, keys, by_side) for f in averages.families}
+        observations = replace(
+            counted.observations, groups=by_side, compared_within=Groups(("contrast",))
         )
-        of_baseline = table.select(*self._as_baseline(), values.name.suffix(" baseline"))
-        return self._baseline_groups().join(wide, of_baseline)
+        measured = replace(averages, observations=observations, sources=sources).measured()
+        baseline, candidate = np.split(by_side.places(wanted, measured.groups), 2)
+        found |= {
+            name: Samples(own, baseline, candidate) for name, own in measured.outcomes.items()
+        }
+    return found
 
-    def _baseline_groups(self) -> Groups:
-        return Groups(tuple(k + " baseline" * (k in self.varying) for k in self.groups.keys))
 
-    def _as_baseline(self) -> list[pl.Expr]:
-        pairs = zip(self.groups.keys, self._baseline_groups().keys, strict=True)
-        return [pl.col(key).alias(name) for key, name in pairs]
-
-    def of_estimates(self, measured: Measured, metrics: Sequence[Metric]) -> pl.DataFrame:
-        """`side_by_side`, and with clusters `n_clusters` and an allowance for those both share."""
-        wide = self.side_by_side(measured.table)
-        if (influences := measured.influences) is None:
-            return wide
-        used = influences.filter(pl.col("n") > 0)
-        own = [influence(metric.name) for metric in metrics]
-        of_baseline = used.select(
-            *self._as_baseline(), CLUSTER, *(u.name.suffix(" baseline") for u in own)
+def _copied(
+    source: Tally | pl.LazyFrame, copies: pl.DataFrame, keys: Sequence[str], groups: Groups
+) -> Tally | pl.LazyFrame:
+    if isinstance(source, Tally):
+        return replace(
+            source, frame=source.frame.join(copies, on=keys, nulls_equal=True), groups=groups
         )
-        both = used.join(self.grid, on=self.groups.keys, nulls_equal=True).join(
-            of_baseline, on=self._baseline_groups().also(CLUSTER).keys, nulls_equal=True
-        )
-        sums = {"shared": pl.len().cast(pl.Int64)}
-        estimates: Fields = {}
-        for metric in metrics:
-            name = metric.name
-            sums[f"{name} covariance"] = (influence(name) * influence(name, " baseline")).sum()
-            base, other = (Estimate.read(name, f" {side}") for side in SIDES)
-            covariance = pl.col(f"{name} covariance").fill_null(0)
-            for side, e in zip(
-                SIDES, sharing_clusters(metric.scale, base, other, covariance), strict=True
-            ):
-                estimates |= {f"{column} {side}": value for column, value in e.stored(name).items()}
-        every = pl.sum_horizontal(f"n_clusters {side}" for side in SIDES)
-        wide = self.groups.join(wide, self.groups.aggregate(both, sums))
-        return wide.with_columns(n_clusters=every - pl.col("shared").fill_null(0), **estimates)
+    return source.join(copies.lazy(), on=keys, nulls_equal=True)
 
 
-def rows_used(metric: Metric) -> list[pl.Expr]:
-    """For the baseline and the candidate: the rows that the metric can use."""
-    return [Outcome.read(metric.name, f" {side}").used.fill_null(0) for side in SIDES]
+def by_metric(keys: pl.DataFrame, columns: Mapping[Metric, Mapping[str, Array]]) -> pl.DataFrame:
+    """A row for each row of the keys and each metric, from each metric's columns.
 
-
-def every_row() -> list[pl.Expr]:
-    return [(pl.col(f"n {side}") + pl.col(f"n_missing {side}")).fill_null(0) for side in SIDES]
-
-
-def missing_share(metric: Metric) -> pl.Expr:
-    """The larger of the two sides' shares of rows that the metric left out."""
-    if isinstance(metric, UnitMean):
-        return pl.max_horizontal(left_out(metric, f" {side}") for side in SIDES)
-    sides = zip(every_row(), rows_used(metric), strict=True)
-    return pl.max_horizontal(defined((every - used) / every) for every, used in sides)
-
-
-def concluded(
-    wide: pl.DataFrame, kept: Sequence[str], rows: Mapping[Metric, Fields], z: float
-) -> pl.DataFrame:
-    """One row for each metric, from columns for each, with its bounds and p-values."""
-    records = (
-        record(
-            row | {"metric": pl.lit(metric.name), "is higher": pl.lit(metric.better == "higher")}
-        )
-        for metric, row in rows.items()
+    It also has `metric`, and for sorting and judging `metric's place` and `higher is better`.
+    """
+    metrics, rows = list(columns), len(keys)
+    place = np.repeat(np.arange(len(metrics)), rows)
+    stacked = {
+        name: np.concatenate([own[name] for own in columns.values()])
+        for name in columns[metrics[0]]
+    }
+    return pl.DataFrame(
+        [
+            *keys[np.tile(np.arange(rows), len(metrics))],
+            pl.Series("metric", [metric.name for metric in metrics]).gather(place),
+            pl.Series("metric's place", place),
+            pl.Series("higher is better", [m.higher_is_better for m in metrics], pl.Boolean).gather(
+                place
+            ),
+            *(
+                (as_column(x) if x.dtype == float else pl.Series(x)).alias(n)
+                for n, x in stacked.items()
+            ),
+        ]
     )
-    long = wide.select(*kept, row=pl.list(records)).explode("row").unnest("row")
-    long = long.with_columns(difference=pl.col("candidate_value") - pl.col("baseline_value"))
-    return with_conclusions(long, [metric.scale for metric in rows], z, pl.col("is higher"))
-
-
-def metric_order(metrics: Sequence[Metric]) -> pl.Expr:
-    return pl.col("metric").cast(pl.Enum([metric.name for metric in metrics]))

@@ -1,12 +1,13 @@
 """Tells a user who asks a stored tally for what it lacks what it does hold."""
 
+from dataclasses import replace
 from typing import NoReturn
 
 from polars_metrics._backends.stored import lacking
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.wording import option
 from polars_metrics._families.family import CountedFamily
-from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.metric import Metric
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._metrics.catalogue import METRICS
 from polars_metrics._metrics.names import metric_named, resolve
@@ -21,7 +22,7 @@ def held_sums(observations: Observations) -> list[str]:
     names, plain = [], observations.without_estimates()
     for name in dict.fromkeys([*METRICS, *stems]):
         declared = metric_named(name)
-        if declared is None or isinstance(declared, LabelMetric):
+        if declared is None or not declared.family.sums_prefix:
             continue
         try:
             metric = resolve(name)
@@ -44,10 +45,6 @@ def holdings(observations: Observations) -> str:
 def require_held(observations: Observations, spec: Spec, what: str) -> None:
     if not (absent := lacking(observations, spec)):
         return
-    if absent[0].endswith(
-        ("_sum2", "_sum3", "_wsum", "_wsum2", "_if_wrong_sum", "_sq", "classes_max")
-    ):
-        what = f"an interval for {what}"
     if input_of(absent[0]):
         mend = f"Name the metric in {option('metrics')} when you make it"
     elif "bins" in absent:
@@ -58,6 +55,18 @@ def require_held(observations: Observations, spec: Spec, what: str) -> None:
         f"this tally cannot give {what}: it lacks the column {absent[0]!r}. "
         f"{holdings(observations)} {mend}, or pass the rows."
     )
+
+
+def as_held(metric: Metric, observations: Observations) -> Metric:
+    """The metric, without its interval if that needs sums that a stored tally lacks."""
+    family = metric.family
+    if observations.is_stored and family.sums_prefix and isinstance(family, CountedFamily):
+        return (
+            replace(metric, interval=None)
+            if lacking(observations, family.spec([metric], observations))
+            else metric
+        )
+    return metric
 
 
 def refuse_rows(observations: Observations, what: str) -> NoReturn:

@@ -19,11 +19,9 @@ from polars_metrics._core.wording import advice, option
 from polars_metrics._engine.call import Call, Source, refuse_repeats
 from polars_metrics._engine.model_columns import MODEL, ModelColumns, Predictions, model_lists
 from polars_metrics._engine.totals import Totals, flag_of, keys_named
-from polars_metrics._engine.units import UNIT
-from polars_metrics._inference.clusters import CLUSTER
 from polars_metrics._inputs.aligning import as_in_agg
 from polars_metrics._inputs.bins import recorded_bins
-from polars_metrics._inputs.observations import Observations
+from polars_metrics._inputs.observations import CLUSTER, UNIT, Observations
 from polars_metrics._tally import stored
 from polars_metrics._tally.measures import Setting
 

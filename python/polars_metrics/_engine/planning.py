@@ -1,33 +1,35 @@
-"""Runs each family of a call's metrics, and joins their results by group.
+"""Counts what a call's metrics need, and has each family derive its own.
 
 All the counted families share one pass over the rows.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from polars_metrics._core.checks import RowCheck, assertion
-from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.scope import row_counts
 from polars_metrics._core.wording import advice, option
 from polars_metrics._engine.call import Call
 from polars_metrics._engine.holdings import require_held
+from polars_metrics._engine.presence import (
+    ANSWERED,
+    Need,
+    Presence,
+    need_of,
+    need_of_answers,
+    paired_need_of,
+)
 from polars_metrics._families.family import CountedFamily, Family, RowFamily
-from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
-from polars_metrics._inference.clusters import CLUSTER, with_clustering, with_influences
-from polars_metrics._inputs.numbers import nan_checks
-from polars_metrics._inputs.observations import BASELINE, Observations
+from polars_metrics._families.outcomes import Measured, Outcome, PairedOutcome
+from polars_metrics._inputs.observations import BASELINE, CLUSTER, Observations
 from polars_metrics._inputs.unanswered import unanswered_checks, whole_answer
-from polars_metrics._tally.measures import Count
-from polars_metrics._tally.stored import input_of
 from polars_metrics._tally.tally import Spec, Tally
 
 Families = dict[Family[Any], list[Metric]]
@@ -40,17 +42,10 @@ def family_of(metric: Metric, observations: Observations) -> Family[Any]:
 def by_family(metrics: Sequence[Metric], observations: Observations) -> Families:
     """Labels come first, then amounts, then scores. The first family's `n` is the result's."""
     families: Families = defaultdict(list)
-    for metric in sorted(
-        metrics, key=lambda m: (m.family.reads_scores, not isinstance(m, LabelMetric))
-    ):
+    lacks_predicted = "predicted" not in observations.columns and not observations.is_stored
+    for metric in sorted(metrics, key=lambda m: (m.family.reads_scores, not m.family.reads_labels)):
         family = family_of(metric, observations)
-        reads_what_is_absent = not family.reads_scores and "predicted" not in observations.columns
-        if (
-            reads_what_is_absent
-            and "truth" in observations.columns
-            and not observations.is_stored
-            and not isinstance(metric, LabelMetric)
-        ):
+        if lacks_predicted and not (family.reads_scores or family.reads_labels):
             raise OptionError(
                 f"{metric.name} "
                 + advice(
@@ -62,163 +57,131 @@ def by_family(metrics: Sequence[Metric], observations: Observations) -> Families
     return families
 
 
-class Measured(NamedTuple):
-    table: pl.DataFrame
-    """A row for each group."""
-    influences: pl.DataFrame | None = None
-    """With clusters, a row for each group and cluster: `n`, and its `influence` on each metric."""
-
-
-def counting(call: Call) -> Call:
-    """The call as it is counted: clusters are told apart, like keys."""
-    return call.within(CLUSTER) if is_clustered(call.observations) else call
-
-
-def is_clustered(observations: Observations) -> bool:
-    return CLUSTER in observations.columns and observations.wants_estimates
-
-
-def specs_of(call: Call, families: Families) -> dict[CountedFamily[Any], Spec]:
-    observations, specs = replace(call.observations, groups=counting(call).row_groups), {}
+def specs_of(observations: Observations, families: Families) -> dict[Family[Any], Spec]:
+    """What each counted family counts."""
+    specs: dict[Family[Any], Spec] = {}
     for family, metrics in families.items():
         if isinstance(family, CountedFamily):
             for metric in metrics if observations.is_stored else ():
-                require_held(observations, family.spec([metric], observations), metric.name)
+                plain = observations.without_estimates()
+                require_held(observations, family.spec([metric], plain), metric.name)
+                what = f"an interval for {metric.name}"
+                require_held(observations, family.spec([metric], observations), what)
             specs[family] = family.spec(metrics, observations)
     return specs
 
 
-def _count_together(call: Call, specs: Sequence[Spec], checks: list[RowCheck]) -> list[Tally]:
-    """One pass for all the specs, and then each one's own part of the tally."""
-    if not specs:
-        return []
-    joint = reduce(or_, [*specs, *[Spec(row_checks=checks)] * bool(checks)])
-    tally = counting(call).count(joint, "these metrics")
-    if len(specs) == 1:
-        return [tally]
-    tally = tally
-    return [tally.only(spec.measures).keeping(*spec.dimensions) for spec in specs]
+@dataclass(frozen=True, eq=False)
+class Counted:
+    observations: Observations
+    families: Families
+    sources: Mapping[Family[Any], Tally | pl.LazyFrame]
+    """Each family's tally, or its rows."""
+    presence: Mapping[str, Presence]
+    """By the metrics' names, if it was asked for."""
+    more: Sequence[Tally] = ()
+    """The tallies of any further specs."""
+
+    def only(self, is_kept: Callable[[Metric], bool]) -> "Counted":
+        kept = {family: list(filter(is_kept, own)) for family, own in self.families.items()}
+        return replace(self, families={family: own for family, own in kept.items() if own})
+
+    def measured(self) -> Measured[Outcome]:
+        return reduce(or_, self._derived("results"))
+
+    def paired(self) -> Measured[PairedOutcome]:
+        return reduce(or_, self._derived("paired_results"))
+
+    def _derived(self, step: str) -> list[Measured[Any]]:
+        return [
+            getattr(family, step)(self.sources[family], metrics, self.observations)
+            for family, metrics in self.families.items()
+        ]
 
 
-def derive(
-    family: Family[Any],
-    source: Tally | pl.DataFrame,
+def count(
+    call: Call,
     metrics: Sequence[Metric],
-    observations: Observations,
     *,
-    paired: bool = False,
-) -> Measured:
-    """One family's results from its tally or its rows, with the estimates widened for clusters."""
-    own: Any = family
-    results = own.paired_results if paired else own.results
-    estimated = family.estimated(metrics, observations)
-    whole = source
-    if is_clustered(observations) and isinstance(source, Tally):
-        source = source
-        whole = source.regroup(observations.groups, source.dimensions)
-    table = results(whole, metrics, observations)
-    if not (is_clustered(observations) and estimated):
-        return Measured(table)
-    sums = (own.paired_cluster_sums if paired else own.cluster_sums)(
-        source, estimated, observations
-    )
-    # The difference of two proportions is no proportion.
-    scales = {m.name: m.scale for m in estimated}
-    if paired:
-        scales = {
-            n: s._replace(method="jackknife") if s.method == "proportion" else s
-            for n, s in scales.items()
-        }
-    influences = with_influences(sums, observations.groups, scales)
-    return Measured(with_clustering(table, influences, observations.groups, scales), influences)
-
-
-def metric_table(call: Call, metrics: Sequence[Metric]) -> Measured:
-    """The keys, `n`, `n_missing`, and each metric's `Outcome` and, if wanted, its `Estimate`."""
+    presence: bool = False,
+    more: Sequence[Spec] = (),
+    only_checks: bool = False,
+) -> Counted:
+    """With `only_checks`, the families that need rows check them, and are then left out."""
     observations = call.observations
     families = by_family(metrics, observations)
-    specs = specs_of(call, families)
-    reads_predicted = not all(family.reads_scores for family in families)
-    is_apart = not reads_predicted and observations.score_role != observations.main_role
-    checks = _answer_checks(observations, families, specs)
-    listed = [*specs.values(), *([_answered(observations)] if is_apart else [])]
-    parts, tallies = _run(call, families, list(specs), listed, checks)
-    if is_apart:
-        counts = row_counts(pl.col("answered"), pl.col("count"))
-        parts.insert(0, Measured(call.groups.aggregate(tallies[-1].frame, counts)))
-    return _joined(call, parts, metrics, ("n", "n_missing"))
+    specs = specs_of(replace(observations, groups=call.row_groups), families)
+    needs = {}
+    if presence:
+        needs = {m.name: need_of(f, m, observations) for f, own in families.items() for m in own}
+    if observations.score_role != observations.main_role and all(f.reads_scores for f in families):
+        needs[ANSWERED] = need_of_answers(observations)
+    checks = _answer_checks(observations, families)
+    if only_checks:
+        of_rows = [
+            f.checks(m, observations) for f, m in families.items() if isinstance(f, RowFamily)
+        ]
+        more, families = [*more, *of_rows], {family: families[family] for family in specs}
+    return _run(call, families, specs, needs, more, checks)
 
 
-def paired_table(call: Call, metrics: Sequence[Metric]) -> Measured:
-    """For a call whose rows are pairs: `joined`, and each metric's paired results."""
+def count_pairs(call: Call, metrics: Sequence[Metric]) -> Counted:
+    """For a call whose rows are pairs."""
     observations = call.observations
     families = by_family(metrics, observations)
-    counted = [family for family in families if isinstance(family, CountedFamily)]
-    specs = [family.paired_spec(families[family], observations) for family in counted]
-    checks = _same_example_checks(call)
+    specs: dict[Family[Any], Spec] = {
+        family: family.paired_spec(own, replace(observations, groups=call.row_groups))
+        for family, own in families.items()
+        if isinstance(family, CountedFamily)
+    }
+    needs = {m.name: paired_need_of(f, m, observations) for f, own in families.items() for m in own}
+    checks = [] if call.models else _same_example_checks(observations)
     for side in (observations, observations.suffixed(BASELINE)):
-        checks += _answer_checks(side, families, {})
-    parts, _ = _run(call, families, counted, specs, checks, paired=True)
-    return _joined(call, parts, metrics, ("joined",))
+        checks += _answer_checks(side, families)
+    return _run(call, families, specs, needs, (), checks)
 
 
 def _run(
     call: Call,
     families: Families,
-    counted: Sequence[Family[Any]],
-    specs: Sequence[Spec],
-    checks: list[RowCheck],
-    *,
-    paired: bool = False,
-) -> tuple[list[Measured], list[Tally]]:
-    """Each family's results, and each spec's tally. The first specs are those of `counted`."""
-    observations, of_rows = call.observations, len(families) - len(counted)
-    if of_rows and (of_rows + bool(specs) > 1 or is_clustered(observations)):
-        call = replace(call, backend=call.backend.rereadable())
-    sources: dict[Family[Any], Tally | pl.DataFrame] = {}
+    specs: Mapping[Family[Any], Spec],
+    needs: Mapping[str, Need],
+    more: Sequence[Spec],
+    checks: Sequence[RowCheck],
+) -> Counted:
+    observations = call.observations
+    if observations.is_clustered:
+        by_cluster = Spec({CLUSTER: observations.columns[CLUSTER]})
+        specs = {family: spec | by_cluster for family, spec in specs.items()}
+    names = {name: (*need.spec.dimensions, *need.spec.measures) for name, need in needs.items()}
+    shared = {names[name]: need for name, need in needs.items()}
+    every = [*specs.values(), *more, *(need.spec for need in shared.values())]
+    # A spec that reshapes the rows has a pass of its own.
+    passes = [[spec] for spec in every if spec.reshape]
+    if plain := [spec for spec in every if not spec.reshape]:
+        passes.append(plain)
+    of_rows = [family for family in families if isinstance(family, RowFamily)]
     # These come first, so that a source without rows refuses before it counts.
-    for family, chosen in families.items():
-        if isinstance(family, RowFamily):
-            rows = call.rows(family.describe(chosen[0]))
-            sources[family] = rows.filter(assertion(checks)) if checks else rows
-    tallies = _count_together(call, specs, checks)
-    sources |= dict(zip(counted, tallies, strict=False))
-    return [
-        derive(family, sources[family], chosen, observations, paired=paired)
-        for family, chosen in families.items()
-    ], tallies
+    for family in of_rows:
+        call.require_rows(family.describe(families[family][0]))
+    if len(passes) + len(of_rows) > 1:
+        call = replace(call, backend=call.backend.rereadable())
+    sources: dict[Family[Any], Tally | pl.LazyFrame] = {}
+    for family in of_rows:
+        rows = call.rows(family.describe(families[family][0]))
+        sources[family] = rows.filter(assertion(checks)) if checks and not passes else rows
+    tallies = {}
+    for together in passes:
+        joint = call.count(reduce(or_, together) | Spec(row_checks=checks), "these metrics")
+        tallies |= {s: joint.only(s.measures).keeping(*s.dimensions) for s in together}
+    sources |= {family: tallies[spec] for family, spec in specs.items()}
+    found = {name: Presence.of(tallies[need.spec], need) for name, need in shared.items()}
+    presence = {name: found[names[name]] for name in needs}
+    return Counted(observations, families, sources, presence, [tallies[spec] for spec in more])
 
 
-def _joined(
-    call: Call, parts: Sequence[Measured], metrics: Sequence[Metric], first: Sequence[str]
-) -> Measured:
-    """The columns `first` are those of the first part."""
-    groups, own = call.groups, pl.selectors.starts_with(*(f"{m.name} " for m in metrics))
-    clustered = [part for part in parts if part.influences is not None]
-    tables = [
-        part.table.select(
-            *groups.keys,
-            own,
-            *(first if part is parts[0] else ()),
-            *["n_clusters"] * any(part is each for each in clustered[:1]),
-        )
-        for part in parts
-    ]
-    table = reduce(groups.join, tables)
-    if not clustered:
-        return Measured(table)
-    by_cluster = groups.also(CLUSTER)
-    frames = [part.influences for part in clustered if part.influences is not None]
-    if len(frames) == 1:
-        return Measured(table, frames[0])
-    stacked = pl.concat((f.select(*by_cluster.keys, "n", own) for f in frames), how="diagonal")
-    return Measured(table, stacked.group_by(by_cluster.keys).agg(pl.all().max()))
-
-
-def _same_example_checks(call: Call) -> list[RowCheck]:
-    if call.models is not None and not call.is_pooled:
-        return []
-    columns, base = call.observations.columns, call.observations.suffixed(BASELINE).columns
+def _same_example_checks(observations: Observations) -> list[RowCheck]:
+    columns, base = observations.columns, observations.suffixed(BASELINE).columns
     return [
         RowCheck(
             (columns[role].expr.ne_missing if role == CLUSTER else columns[role].expr.ne)(
@@ -232,14 +195,12 @@ def _same_example_checks(call: Call) -> list[RowCheck]:
     ]
 
 
-def _answer_checks(
-    observations: Observations, families: Families, specs: dict[CountedFamily[Any], Spec]
-) -> list[RowCheck]:
+def _answer_checks(observations: Observations, families: Families) -> list[RowCheck]:
     """Apply `unanswered="error"` to scores and amounts. Labels are checked as they are read."""
-    others = [f for f, metrics in families.items() if not isinstance(metrics[0], LabelMetric)]
+    others = [family for family in families if not family.reads_labels]
     if not others or observations.options.unanswered != "error":
         return []
-    if observations.is_stored and any(input_of(n) for s in specs.values() for n in s.measures):
+    if observations.is_stored and any(family.sums_prefix for family in others):
         raise OptionError(
             f"{option('unanswered')} cannot apply to a tally's sums, which do not record what "
             "a missing row lacked. Drop it."
@@ -248,12 +209,3 @@ def _answer_checks(
     columns, options = observations.columns, observations.options
     answers = (whole_answer(columns[role]) for role in sorted(roles))
     return [check for answer in answers for check in unanswered_checks(columns, answer, options)]
-
-
-def _answered(observations: Observations) -> Spec:
-    """What `n` and `n_missing` count, where no metric reads `predicted`."""
-    columns = observations.columns
-    needed = [columns[role] for role in ("truth", "predicted", "weight") if role in columns]
-    complete = pl.all_horizontal(column.expr.is_not_null() for column in needed)
-    answered = Column(complete, pl.Boolean(), "whether a row is complete")
-    return Spec({"answered": answered}, {"count": Count()}, nan_checks(columns["predicted"]))

@@ -1,13 +1,13 @@
 """Which metrics a call asks for, and whether each of its options has something to apply to."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import EVERY_AVERAGE, one_of
 from polars_metrics._core.wording import option
-from polars_metrics._engine.holdings import held_sums, holdings
+from polars_metrics._engine.holdings import as_held, held_sums, holdings
 from polars_metrics._engine.planning import family_of
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric
@@ -19,6 +19,7 @@ from polars_metrics._metrics.reports import BINARY_REPORT
 from polars_metrics._metrics.signatures import IntoMetric
 
 Wanted: TypeAlias = IntoMetric | Iterable[IntoMetric] | None
+_SIZES = ("n", "n_missing", "n_scored", "n_clusters", "missing_share")
 _OPTIONS = ("labels", "threshold", "zero_division", "bins", "positive")
 
 
@@ -32,6 +33,14 @@ def listed(metrics: Wanted) -> list[object] | None:
     several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
     # An empty list gets the error of anything else that is no metric.
     return (list(metrics) if several else [metrics]) or [None]  # type: ignore[arg-type]
+
+
+def without_missing_share(metrics: Wanted) -> tuple[Wanted, bool]:
+    """The metrics, and whether `missing_share` was among them. Alone, it adds to the defaults."""
+    wanted = listed(metrics) or []
+    others: list[Any] = [each for each in wanted if each != "missing_share"]
+    kept = IntervalsOptional(others) if isinstance(metrics, IntervalsOptional) else others or None
+    return kept, len(others) < len(wanted)
 
 
 def select(
@@ -56,6 +65,8 @@ def select(
                 f"{metric.name} has no interval or test for this input. Choose another metric, or "
                 f"get its plain value from evaluate, without {option('interval')}."
             )
+    if not (wanted and demands_intervals):
+        chosen = [as_held(metric, observations) for metric in chosen]
     has_ranking = "bins" in observations.columns if observations.is_stored else True
     adds_scores = "score" in observations.columns and not (wanted and observations.is_stored)
     if adds_scores and has_ranking and not any(metric.family.reads_scores for metric in chosen):
@@ -72,9 +83,9 @@ def resolved(
     wanted: Sequence[object], average: str | None, keywords: Mapping[str, object] | None
 ) -> list[Metric]:
     chosen = [resolve(each, average, keywords) for each in wanted]
-    names = ["n", "n_missing", "n_scored"]
+    names = list(_SIZES)
     for metric in chosen:
-        if metric.name in names[:3]:
+        if metric.name in _SIZES:
             raise OptionError(f"{metric.name!r} is a column of the result. Rename that metric.")
         if metric.name in names:
             raise OptionError(f"{option('metrics')} asks for {metric.name!r} twice. List it once.")

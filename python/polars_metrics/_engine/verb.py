@@ -13,6 +13,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, cast, over
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from polars_metrics._core.arrays import dividing_freely
 from polars_metrics._core.columns import works_row_by_row
 from polars_metrics._engine.call import Call, Frame, Source
 from polars_metrics._engine.result import Result
@@ -26,6 +27,10 @@ class Plan(NamedTuple):
     run: Callable[[Call], Result]
     groups_are_apart: bool = True
     """Whether a group's result is the same without the others. An adjusted p-value is not."""
+
+    @dividing_freely
+    def result(self, call: Call | None = None) -> Result:
+        return self.run(call or self.call)
 
 
 class Verb(Protocol[P]):
@@ -48,11 +53,11 @@ def verb(plan_of: Callable[Concatenate[Source, P], Plan]) -> Verb[P]:
         plan = plan_of(frame, *args, **kwargs)
         if isinstance(frame, pl.LazyFrame):
             return _deferred(plan, plan_of.__name__)
-        return plan.run(plan.call).table
+        return plan.result().table
 
     def result(frame: Source, *args: Any, **kwargs: Any) -> Result:
         plan = plan_of(frame, *args, **kwargs)
-        return plan.run(plan.call)
+        return plan.result()
 
     signature = inspect.signature(plan_of).replace(return_annotation=Frame)
     vars(table).update(result=result, __signature__=signature)
@@ -62,7 +67,7 @@ def verb(plan_of: Callable[Concatenate[Source, P], Plan]) -> Verb[P]:
 
 def _deferred(plan: Plan, name: str) -> pl.LazyFrame:
     """A LazyFrame that runs the plan each time it is collected."""
-    schema = plan.run(plan.call.rehearsal()).table.schema
+    schema = plan.result(plan.call.rehearsal()).table.schema
     context = copy_context()  # Polars calls back from a thread of its own.
 
     def frames(
@@ -72,7 +77,7 @@ def _deferred(plan: Plan, name: str) -> pl.LazyFrame:
         # A limit on the rows applies before the filter does.
         if predicate is not None and rows is None and plan.groups_are_apart:
             call = _only_groups(call, predicate)
-        table = context.copy().run(plan.run, call).table
+        table = context.copy().run(plan.result, call).table
         table = table if rows is None else table.head(rows)
         table = table if predicate is None else table.filter(predicate)
         yield table if columns is None else table[columns]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,8 +12,9 @@ from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import Options
 from polars_metrics._core.scope import Fields, Get, field, record, regroup, row_counts, total
 from polars_metrics._core.wording import setting
-from polars_metrics._families.family import CountedFamily, Family, Outcome
+from polars_metrics._families.family import CountedFamily
 from polars_metrics._families.metric import Metric
+from polars_metrics._families.outcomes import Measured, Outcome, measured, value_column
 from polars_metrics._inputs.bins import calibration_bin
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._inputs.scores import Scored, read_scored, require_fitting_scores
@@ -42,16 +43,12 @@ class CalibrationMetric(Metric):
     """Its formula is given `BinSums`."""
 
     @property
-    def family(self) -> Family[Any]:
-        return CALIBRATION
-
-    @property
     def options(self) -> tuple[str, ...]:
         return "bins", "positive", "weight"
 
 
 class Calibration(CountedFamily[CalibrationMetric]):
-    reads_scores = True
+    reads_scores, sums_prefix = True, "scores"
 
     def expression(
         self, metric: CalibrationMetric, columns: Mapping[str, Column], options: Options
@@ -91,12 +88,12 @@ class Calibration(CountedFamily[CalibrationMetric]):
 
     def results(
         self, tally: Tally, metrics: Sequence[CalibrationMetric], observations: Observations
-    ) -> pl.DataFrame:
+    ) -> Measured[Outcome]:
         fields = row_counts(pl.col(BIN).is_not_null(), pl.col("count"))
         for metric in metrics:
-            value = metric.apply(BinSums.read(pl.col)).fill_nan(None)
-            fields |= Outcome(value, fields["n"]).stored(metric.name)
-        return tally.groups.aggregate(tally.keeping(BIN).frame, fields)
+            fields[value_column(metric)] = metric.apply(BinSums.read(pl.col)).fill_nan(None)
+        table = tally.groups.aggregate(tally.keeping(BIN).frame, fields)
+        return measured(tally.groups, tally.groups.sort(table), metrics)
 
 
 def require_equal_bins(options: Options) -> None:

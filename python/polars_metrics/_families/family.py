@@ -2,82 +2,53 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import polars as pl
 
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import Fields
 from polars_metrics._core.wording import option
-from polars_metrics._families.metric import Metric
+from polars_metrics._families.outcomes import Measured, Named, Outcome, PairedOutcome
+from polars_metrics._inference.estimate import Method
 from polars_metrics._inputs.observations import Observations
+from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
+from polars_metrics._inputs.unanswered import whole_answer
+from polars_metrics._tally.measures import Measure
 from polars_metrics._tally.tally import Spec, Tally
 
-M = TypeVar("M", bound=Metric)
-_NONE = pl.lit(None, pl.Float64)
+
+class Declared(Named, Protocol):
+    """What any family knows of its metrics."""
+
+    @property
+    def options(self) -> tuple[str, ...]: ...
+
+    @property
+    def method(self) -> Method | None: ...
 
 
-class Outcome(NamedTuple):
-    """One metric in each group."""
-
-    shown: pl.Expr
-    """The value, or what `zero_division=` puts in place of an undefined one."""
-    used: pl.Expr
-    """The number of rows that it rests on."""
-    binning_error: pl.Expr = _NONE
-    """A bound on the distance to the exact value, where scores were binned."""
-
-    def stored(self, name: str) -> Fields:
-        """As columns for the metric `name`, which `read` finds."""
-        return {f"{name} {part}": expr for part, expr in self._asdict().items()}
-
-    @classmethod
-    def read(cls, name: str, suffix: str = "") -> "Outcome":
-        return cls(*(pl.col(f"{name} {part}{suffix}") for part in cls._fields))
-
-
-class PairedOutcome(NamedTuple):
-    """One metric of two models, on the examples that both have scored."""
-
-    baseline: pl.Expr
-    candidate: pl.Expr
-    pairs: pl.Expr
-    differing: pl.Expr
-    """The pairs on which the difference rests."""
-    baseline_rows: pl.Expr
-    candidate_rows: pl.Expr
-    """The pairs in which that model's own row is usable."""
-    exact_p: pl.Expr = _NONE
-    """The p-value, where the metric has a test of its own."""
-
-    def stored(self, name: str) -> Fields:
-        return {f"{name} paired {part}": expr for part, expr in self._asdict().items()}
-
-    @classmethod
-    def read(cls, name: str) -> "PairedOutcome":
-        return cls(*(pl.col(f"{name} paired {part}") for part in cls._fields))
+M = TypeVar("M", bound=Declared)
 
 
 class Family(ABC, Generic[M]):
     """A family is a `CountedFamily` or a `RowFamily`.
 
-    Its results have a row for each group: the keys, `n` and `n_missing` of the family's input,
-    and each metric's `Outcome`. Where the observations want estimates, each metric that has an
-    interval also has its `Estimate`.
+    Its `results` have an `Outcome` for each metric, with an estimate for those that are
+    `estimated`. If the observations are clustered, the rows or the tally have a column `cluster`,
+    and each estimate comes with its `Influence`.
 
-    Its paired results have the keys, `joined` (the pairs, usable or not), and for each metric a
-    `PairedOutcome` and the `Estimate` of the difference. They are of the candidate's observations,
-    beside which the baseline's have the suffix `BASELINE`.
-
-    Its cluster sums have a row for each group and cluster: the keys, `cluster`, the usable rows
-    `n`, and each metric's `ClusterSums`. The tally for them has `cluster` as its last key.
+    Its `paired_results` are of rows that have the candidate's observations, and beside them the
+    baseline's under the suffix `BASELINE`.
     """
 
     reads_scores: ClassVar[bool] = False
     """Whether it reads `score=` where a call has one, and not `predicted`."""
+    reads_labels: ClassVar[bool] = False
     is_approximate: ClassVar[bool] = False
+    sums_prefix: ClassVar[str | None] = None
+    """What the names of its sums begin with in a stored tally, if it has any there."""
 
     @abstractmethod
     def expression(self, metric: M, columns: Mapping[str, Column], options: Options) -> pl.Expr:
@@ -101,6 +72,18 @@ class Family(ABC, Generic[M]):
     def estimated(self, metrics: Sequence[M], observations: Observations) -> list[M]:
         return [m for m in metrics if observations.wants_estimates and self.has_interval(m)]
 
+    def needed(self, metric: M, observations: Observations) -> list[pl.Expr]:
+        """The inputs without which a row is missing for this metric, apart from its weight."""
+        columns = self.inputs(observations)
+        if observations.options.counts_unanswered:
+            return [columns["truth"].expr]
+        return [columns["truth"].expr, whole_answer(columns["predicted"]).expr]
+
+    def true_class(self, observations: Observations) -> tuple[str, Column] | None:
+        """The dimension by which missing rows are told apart, if the truth has classes."""
+        weight, _ = read_optional_weight(observations.columns)
+        return "truth", where_weighted(read_label(observations.column("truth"))[0], weight)
+
 
 class CountedFamily(Family[M]):
     """Its metrics follow from a tally. So they stream, merge, and run inside engines."""
@@ -111,27 +94,21 @@ class CountedFamily(Family[M]):
     @abstractmethod
     def results(
         self, tally: Tally, metrics: Sequence[M], observations: Observations
-    ) -> pl.DataFrame:
+    ) -> Measured[Outcome]:
         """The tally has the dimensions and measures of this family's spec."""
 
-    def cluster_sums(
-        self, tally: Tally, metrics: Sequence[M], observations: Observations
-    ) -> pl.DataFrame:
-        raise _lacks(metrics[0], "cluster")
+    def marks(self, metrics: Sequence[M]) -> dict[str, Measure]:
+        """What a stored tally records beside the spec, to know a user's formula again."""
+        return {}
 
     def paired_spec(self, metrics: Sequence[M], observations: Observations) -> Spec:
         """It checks the rows of both models."""
-        raise _lacks(metrics[0], "on")
+        raise _cannot_pair(metrics[0])
 
     def paired_results(
         self, tally: Tally, metrics: Sequence[M], observations: Observations
-    ) -> pl.DataFrame:
-        raise _lacks(metrics[0], "on")
-
-    def paired_cluster_sums(
-        self, tally: Tally, metrics: Sequence[M], observations: Observations
-    ) -> pl.DataFrame:
-        raise _lacks(metrics[0], "cluster")
+    ) -> Measured[PairedOutcome]:
+        raise _cannot_pair(metrics[0])
 
 
 class RowFamily(Family[M]):
@@ -144,24 +121,19 @@ class RowFamily(Family[M]):
     @abstractmethod
     def results(
         self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
-    ) -> pl.DataFrame: ...
+    ) -> Measured[Outcome]:
+        """It reads the rows once."""
 
-    def cluster_sums(
-        self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
-    ) -> pl.DataFrame:
-        raise _lacks(metrics[0], "cluster")
+    def checks(self, metrics: Sequence[M], observations: Observations) -> Spec:
+        """The checks of `results` alone, for rows that may turn out to have no partner."""
+        return Spec()
 
     def paired_results(
         self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
-    ) -> pl.DataFrame:
-        """It checks the rows of both models."""
-        raise _lacks(metrics[0], "on")
-
-    def paired_cluster_sums(
-        self, rows: pl.LazyFrame, metrics: Sequence[M], observations: Observations
-    ) -> pl.DataFrame:
-        raise _lacks(metrics[0], "cluster")
+    ) -> Measured[PairedOutcome]:
+        """It checks the rows of both models, and reads them once."""
+        raise _cannot_pair(metrics[0])
 
 
-def _lacks(metric: Metric, name: str) -> OptionError:
-    return OptionError(f"{metric.name} has no interval or test with {option(name)}.")
+def _cannot_pair(metric: Declared) -> OptionError:
+    return OptionError(f"{metric.name} has no interval or test with {option('on')}.")

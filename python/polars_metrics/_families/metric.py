@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import polars as pl
 
@@ -14,12 +14,11 @@ from polars_metrics._core.columns import works_row_by_row
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import EVERY_AVERAGE, Options, one_of
 from polars_metrics._core.wording import advice, option, setting
-from polars_metrics._inference.estimate import Method, Scale
-
-if TYPE_CHECKING:
-    from polars_metrics._families.family import Family
+from polars_metrics._families.family import Family
+from polars_metrics._inference.estimate import Method
 
 Better: TypeAlias = Literal["higher", "lower"] | None
+Side: TypeAlias = Literal["both", "truth", "predicted"]
 Validator: TypeAlias = Callable[[str, Any], Any]
 """Takes a parameter's name and value. Returns the value, or raises `OptionError`."""
 UNBOUNDED = (-math.inf, math.inf)
@@ -29,6 +28,7 @@ UNBOUNDED = (-math.inf, math.inf)
 class Metric(ABC):
     formula: Callable[..., pl.Expr]
     """Its keyword-only parameters are the metric's own, such as `beta`."""
+    family: Family[Any]
     stem: str
     """The name, without parameters and average."""
     better: Better = None
@@ -37,16 +37,14 @@ class Metric(ABC):
     undefined: str = "there are no rows"
     """These two are for the docs: the formula, and when its value is null."""
     interval: Method | None = None
+    reads: Side = "both"
+    """The side that a row must have to count. Only a metric of two classes can read just one."""
     validators: Mapping[str, Validator] = field(default_factory=dict)
     pattern: str | None = None
     """The output name, with `{}` for the value of the first parameter."""
     average: str = "binary"
     arguments: Mapping[str, Any] = field(default_factory=dict)
     """These two are set by `using`."""
-
-    @property
-    @abstractmethod
-    def family(self) -> "Family[Any]": ...
 
     @property
     @abstractmethod
@@ -116,9 +114,14 @@ class Metric(ABC):
         return self.interval if self.average == "binary" else None
 
     @property
-    def scale(self) -> Scale:
-        assert self.method is not None
-        return Scale(self.method, *self.range)
+    def is_mean_over_classes(self) -> bool:
+        """Whether its value depends on which classes are covered. A micro average pools them."""
+        return self.average not in ("binary", "micro", "samples")
+
+    @property
+    def is_of_search(self) -> bool:
+        """Whether it judges what was retrieved, and reads no irrelevant row that was not."""
+        return False
 
     def apply(self, *inputs: object) -> pl.Expr:
         return self.formula(*inputs, **self.arguments)

@@ -1,162 +1,106 @@
-"""Estimates for rows that are not independent within a cluster, such as a user or a question.
+"""The cluster jackknife, for rows that are not independent within a user, a question or the like.
 
-A metric moves as a ratio of two sums over the clusters does. The variance of that ratio is Bell and
-McCaffrey's (2002), which for clusters of one size is the usual sandwich with G / (G - 1).
+The variance comes from deleting each cluster in turn, and Student's t has one degree of freedom
+less than there are clusters.
 """
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-import polars as pl
-
-from polars_metrics._core.groups import Groups
-from polars_metrics._core.scope import Fields
-from polars_metrics._inference.distributions import Z_95, student_quantile
-from polars_metrics._inference.estimate import Estimate, Scale
-
-CLUSTER = "cluster"
-_ONCE = pl.lit(1.0)
-_FEW_ERRORS = 1.7
-"""How many independent errors it takes to start trusting them. It was set by simulation."""
+from polars_metrics._core.arrays import Array, distinct, np, sum_by
+from polars_metrics._inference.estimate import Difference, Estimate
+from polars_metrics._inference.variances import jackknife_deviations
 
 
-class ClusterSums(NamedTuple):
-    """One metric in one cluster. To first order, the metric varies as Σ total / Σ mass does."""
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """An element for each group and cluster that has usable rows, sorted by those two."""
 
-    total: pl.Expr
-    mass: pl.Expr
-    times: pl.Expr = _ONCE
-    """How many such clusters the row stands for."""
-
-    def stored(self, name: str) -> Fields:
-        return {f"{name} cluster {n}": e.cast(pl.Float64) for n, e in self._asdict().items()}
+    groups: int
+    group: Array
+    cluster: Array
+    """A number that is the same for one cluster in every group."""
+    deviation: Array
+    """Its squares add up to the variance of the group's value."""
+    times: Array
+    """How many clusters of this kind there are."""
 
     @classmethod
-    def read(cls, name: str) -> "ClusterSums":
-        return cls(*(pl.col(f"{name} cluster {part}") for part in cls._fields))
+    def by_jackknife(
+        cls, group: Array, cluster: Array, change: Array, times: Array, value: Array
+    ) -> "Influence":
+        """`change` is how far the group's value falls when the cluster is deleted."""
+        deviation = jackknife_deviations(group, change, times, value) * np.sqrt(times)
+        return cls(len(value), group, cluster, deviation, times)
 
+    @cached_property
+    def clusters(self) -> Array:
+        return self._sum(self.times).astype(np.int64)
 
-def influence(name: str, suffix: str = "") -> pl.Expr:
-    """How far a cluster moves a metric, in the frame that `with_influences` gives."""
-    return pl.col(f"{name} influence{suffix}")
+    @property
+    def variance(self) -> Array:
+        """One cluster shows nothing of how clusters vary."""
+        return np.where(self.clusters > 1, self._sum(self.deviation**2), np.nan)
 
+    def _sum(self, amounts: Array) -> Array:
+        return sum_by(self.group, amounts, self.groups)
 
-def with_influences(
-    sums: pl.DataFrame, groups: Groups, scales: Mapping[str, Scale]
-) -> pl.DataFrame:
-    """From each cluster's `ClusterSums` to its `influence`, and its share of the mass."""
-    wholes: Fields = {}
-    fields: Fields = {}
-    for name in scales:
-        total, mass, times = ClusterSums.read(name)
-        wholes[f"{name} all total"] = groups.window((total * times).sum())
-        wholes[f"{name} all mass"] = groups.window((mass * times).sum())
-        share = mass / pl.col(f"{name} all mass")
-        residual = (total - share * pl.col(f"{name} all total")) / pl.col(f"{name} all mass")
-        # A large cluster pulls the value towards itself, which hides part of its residual.
-        fields[f"{name} influence"] = (residual / (1 - share).sqrt()).fill_nan(0.0)
-        fields[f"{name} share"] = share
-    return sums.with_columns(**wholes).with_columns(**fields)
+    def widen(self, estimate: Estimate) -> Estimate:
+        """As in Korn and Graubard (1998), clusters never make one model's value more precise."""
+        own, clusters = self.variance, self.clusters
+        variance = np.maximum(own, estimate.variance)
+        design_effect = np.where(own > estimate.variance, own / estimate.variance, 1 + 0 * own)
+        # A value at the end of its range, as without any error, tells of so many clusters alone.
+        is_at_end = np.isin(estimate.value, estimate.range) | np.isinf(design_effect)
+        if_alike = np.maximum(estimate.effective_size / clusters, 1) + 0 * own
+        design_effect = np.where(is_at_end, if_alike, design_effect)
+        skewness = self._sum(self.deviation**2 * self.deviation) / own**1.5
+        return replace(
+            estimate,
+            variance=variance,
+            effective_size=estimate.effective_size / design_effect,
+            negatives=estimate.negatives / design_effect,
+            degrees_of_freedom=np.maximum(clusters - 1, 1),
+            skewness=np.where(own > 0, skewness, estimate.skewness),
+        )
 
+    def widen_difference(self, difference: Difference) -> Difference:
+        clusters = self.clusters
+        share = np.minimum(np.nan_to_num(clusters / (difference.wins + difference.losses)), 1)
+        return replace(
+            difference,
+            variance=self.variance,
+            size=np.minimum(difference.size, clusters),
+            degrees_of_freedom=np.maximum(clusters - 1, 1),
+            wins=difference.wins * share,
+            losses=difference.losses * share,
+            is_of_proportions=False,  # McNemar's test takes the pairs to be independent.
+        )
 
-def with_clustering(
-    results: pl.DataFrame,
-    influences: pl.DataFrame,
-    groups: Groups,
-    scales: Mapping[str, Scale],
-) -> pl.DataFrame:
-    """Widen each metric's `Estimate`. It adds `n_clusters`, from the rows `n` of each cluster."""
-    sums = {"n_clusters": (pl.col("n") > 0).cast(pl.Int64).sum()}
-    effects: Fields = {}
-    estimates: Fields = {}
-    for name, scale in scales.items():
-        u, share, times = influence(name), pl.col(f"{name} share"), ClusterSums.read(name).times
-        sums |= {f"{name} u{k}": (times * u**k).sum() for k in (2, 3, 4)}
-        sums |= {f"{name} h{k}": (times * share**k).sum() for k in (2, 3, 4)}
-        sums[f"{name} cluster rows"] = (times * share * pl.col("n")).sum()
-        sums[f"{name} moved"] = (u != 0).sum().cast(pl.Float64)
-        effects |= _design_effect(name, scale)
-        estimates |= _clustered(name, scale).stored(name)
-    joined = groups.join(results, groups.aggregate(influences, sums))
-    joined = joined.with_columns(pl.col("n_clusters").fill_null(0), **effects)
-    return joined.with_columns(**estimates)
+    def take(self, groups: Array) -> "Influence":
+        """For these groups. The group -1 is absent, and has no clusters."""
+        counts = np.bincount(self.group, minlength=self.groups + 1)
+        sizes, starts = counts[groups], (np.cumsum(counts) - counts)[groups]
+        group = np.repeat(np.arange(len(groups)), sizes)
+        places = np.arange(len(group)) + (starts - np.cumsum(sizes) + sizes)[group]
+        return Influence(
+            len(groups), group, self.cluster[places], self.deviation[places], self.times[places]
+        )
 
+    def shared(self, other: "Influence", partner: Array) -> tuple[Array, Array]:
+        """For each group and its `partner` in the other: the covariance and the common clusters."""
+        base = max(self.cluster.max(initial=0), other.cluster.max(initial=0)) + 1
+        known = np.append(other.group * base + other.cluster, np.iinfo(np.int64).max)
+        wanted = partner[self.group] * base + self.cluster
+        places = np.searchsorted(known, wanted)
+        is_shared = known[places] == wanted
+        products = np.where(is_shared, self.deviation * np.append(other.deviation, 0)[places], 0)
+        return self._sum(products), self._sum(is_shared * self.times).astype(np.int64)
 
-def clusters_moved(name: str) -> pl.Expr:
-    """After `with_clustering`: the number of clusters on which the estimate's variance rests."""
-    return pl.col(f"{name} moved")
-
-
-def own_variance(scale: Scale, e: Estimate) -> pl.Expr:
-    """A proportion's variance follows from its size."""
-    if scale.method == "proportion":
-        return (e.value * (1 - e.value) / e.size).fill_nan(0.0)
-    return e.variance
-
-
-def _design_effect(name: str, scale: Scale) -> Fields:
-    """By what factor the clusters raise the variance, and with how many degrees of freedom."""
-    e = Estimate.read(name)
-    u2, u4, h2, h3, h4 = (pl.col(f"{name} {part}") for part in ("u2", "u4", "h2", "h3", "h4"))
-    variance = own_variance(scale, e)
-    seen = pl.when(variance > 0).then(u2 / variance).otherwise(1.0).clip(lower_bound=1)
-    effect = seen
-    if not scale.is_of_amounts:
-        # A few errors show little of how errors cluster. The fewer there are, the more we assume
-        # that the rows of a cluster are all alike (our own step).
-        if scale.method == "proportion":
-            step, if_alike = pl.max_horizontal(e.value, 1 - e.value) / e.size, e.size * h2
-        else:
-            step = pl.max_horizontal(e.rise, e.fall)
-            if_alike = pl.min_horizontal(e.size * h2, f"{name} cluster rows")
-        errors = (variance / step**2 / seen).fill_nan(0.0)
-        effect = seen + (if_alike - seen).clip(lower_bound=0) * (-errors / _FEW_ERRORS).exp()
-    # Satterthwaite's approximation. A cluster's part in the variance follows its share where rows
-    # are independent, and the square of its share where they are all alike.
-    apart = 1 / effect
-    concentration = (
-        apart**2 * h2 + 2 * apart * (1 - apart) * h3 / h2 + (1 - apart) ** 2 * h4 / h2**2
-    )
-    freedom = (1 - h2) / concentration
-    if scale.method in ("jackknife", "delong"):
-        # Shares of the rows do not show that a rare class lies in a few clusters. Kurtosis does.
-        freedom = pl.min_horizontal(freedom, (3 * u2**2 / u4).fill_nan(None))
-    return {f"{name} effect": effect, f"{name} cluster freedom": freedom.clip(lower_bound=1)}
-
-
-def _clustered(name: str, scale: Scale) -> Estimate:
-    e, freedom = Estimate.read(name), pl.col(f"{name} cluster freedom")
-    found = e.scaled(pl.col(f"{name} effect"))._replace(
-        # One cluster shows nothing of how clusters vary.
-        value=pl.when(pl.col(f"{name} h2") < 1 - 1e-9).then(e.value),
-        freedom=freedom,
-    )
-    if scale.method == "proportion":
-        # Korn and Graubard (1998) put the degrees of freedom into the effective sample size.
-        return found._replace(size=found.size * (Z_95 / student_quantile(Z_95, freedom)) ** 2)
-    skewness = (pl.col(f"{name} u3") / pl.col(f"{name} u2") ** 1.5).fill_nan(0.0).clip(-1, 1)
-    if scale.is_of_amounts:
-        # A few clusters can lack the skew that their many rows show.
-        of_rows = (found.third / found.variance**1.5).fill_nan(0.0).clip(-1, 1)
-        skewness = pl.when(of_rows.abs() > skewness.abs()).then(of_rows).otherwise(skewness)
-    return found._replace(third=skewness * found.variance**1.5)
-
-
-def sharing_clusters(
-    scale: Scale, base: Estimate, other: Estimate, covariance: pl.Expr
-) -> tuple[Estimate, Estimate]:
-    """Two samples from the same clusters, as if independent with the same variance of their gap.
-
-    What a cluster does to both alike cancels, but the gap is never surer than with no clusters.
-    """
-    a, b = own_variance(scale, base), own_variance(scale, other)
-    least = a / base.design_effect + b / other.design_effect
-    # Proportions allow for their degrees of freedom in their variances, and so must this.
-    freedom = pl.max_horizontal(base.freedom, other.freedom)
-    if scale.method == "proportion":
-        covariance = covariance * (student_quantile(Z_95, freedom) / Z_95) ** 2
-    factor = (pl.max_horizontal(a + b - 2 * covariance, least) / (a + b)).fill_nan(1.0)
-    # Clusters that both share count once in the degrees of freedom of the gap.
-    most = pl.when(covariance != 0).then(freedom / 2).otherwise(freedom).clip(lower_bound=1)
-    base, other = (e._replace(freedom=e.freedom.clip(upper_bound=most)) for e in (base, other))
-    return base.scaled(factor), other.scaled(factor)
+    def combined(self, into: Array, weight: Array, groups: int) -> "Influence":
+        """For weighted sums of the groups. A cluster that spans groups adds up its deviations."""
+        kept = weight[self.group] > 0
+        group, base = self.group[kept], self.cluster.max(initial=0) + 1
+        found, places = distinct(into[group] * base + self.cluster[kept])
+        deviation = sum_by(places, weight[group] * self.deviation[kept], len(found))
+        return Influence(groups, found // base, found % base, deviation, np.ones(len(found)))

@@ -1,178 +1,197 @@
-"""From the estimate of a difference to its interval and its test.
-
-The frame has a row for each difference, of whichever metric, so each formula is built once.
-"""
+"""From estimates to intervals and p-values: which method serves which metric."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable
 from typing import NamedTuple
 
-import polars as pl
+from polars_metrics._core.arrays import Array, dividing_freely, np
+from polars_metrics._inference import intervals, tests
+from polars_metrics._inference.estimate import Difference, Estimate, Figure
+from polars_metrics._inference.roots import root
+from polars_metrics._inference.variances import satterthwaite
 
-from polars_metrics._core.scope import Fields
-from polars_metrics._inference.differences import independent_estimate
-from polars_metrics._inference.distributions import Z_95, normal_p, student_p
-from polars_metrics._inference.estimate import Estimate, Scale
-from polars_metrics._inference.intervals import (
-    Level,
-    Margins,
-    hall_margins,
-    score_margins,
-    student_margin,
-    wilson,
-)
-from polars_metrics._inference.tests import fisher_mid_p, least_p
-
-_NONE, _NO = pl.lit(None, pl.Float64), pl.lit(False)
-_GAP = Estimate.read("gap")
+_MOST_ROWS_FOR_FISHER = 1e9
+"""Beyond this its logarithms lose digits, and it no longer differs from the interval's own test."""
 
 
-class Evidence(NamedTuple):
-    """What is known of a difference, beside its `Estimate`."""
-
-    is_of_amounts: pl.Expr
-    span: pl.Expr
-    """The largest that the difference can be."""
-    differing: pl.Expr
-    """The number of rows on which it rests."""
-    exact_p: pl.Expr = _NONE
-    """The p-value, where the metric has a test of its own."""
-    base_share: pl.Expr = _NONE
-    base_size: pl.Expr = _NONE
-    other_share: pl.Expr = _NONE
-    other_size: pl.Expr = _NONE
-    """These four are for the proportions of two independent samples."""
-    is_pooled: pl.Expr = _NO
-    """Whether it is a metric of labels from two independent samples, with a pooled variance."""
-
-
-def of_pairs(scale: Scale, gap: Estimate, differing: pl.Expr, exact_p: pl.Expr) -> Fields:
-    """A row for `with_conclusions`."""
-    return _row(gap, _evidence(scale, differing)._replace(exact_p=exact_p))
-
-
-def of_samples(scale: Scale, base: Estimate, other: Estimate) -> Fields:
-    """A row for `with_conclusions`, from two independent samples."""
-    evidence = _evidence(scale, pl.lit(math.inf))
-    if scale.method == "proportion":
-        evidence = Evidence(*evidence[:4], base.value, base.size, other.value, other.size)
-        return _row(Estimate(other.value - base.value, base.size), evidence)
-    gap = independent_estimate(scale, base, other)
-    evidence = evidence._replace(is_pooled=pl.lit(scale.method == "jackknife"))
-    if scale.is_of_amounts:
-        # With no variance, the evidence is no more than that every row points the same way.
-        is_flat = (base.variance == 0) & (other.variance == 0)
-        evidence = evidence._replace(differing=pl.when(is_flat).then(gap.size).otherwise(math.inf))
-    return _row(gap, evidence)
+def bound(e: Estimate, q: Array) -> Array:
+    """One model's bound at the quantile `q`, which is negative for a lower one."""
+    low, high = e.range
+    share, variance, size = (e.value - low) / e.span, e.variance / e.span**2, e.effective_size
+    if e.method == "f1":
+        jaccard = intervals.modified_wilson(share / (2 - share), size, q)
+        found = 2 * jaccard / (1 + jaccard)
+    elif e.method == "auc":
+        newcombe = intervals.newcombe_auc(share, size, e.negatives, q)
+        delong = intervals.logit_wald(share, variance, q)
+        found = low + e.span * np.where(q < 0, np.fmin(newcombe, delong), np.fmax(newcombe, delong))
+    elif e.method == "logit":
+        found = low + e.span * intervals.logit_wald(share, variance, q)
+    elif e.method in ("mean", "root mean"):
+        found = intervals.hall(e.value, e.variance, e.skewness, q)
+    elif math.isfinite(e.span):
+        found = low + e.span * intervals.modified_wilson(np.clip(share, 0, 1), size, q)
+    elif math.isfinite(low):
+        found = low + intervals.log_wald(e.value - low, e.variance, q)
+    elif math.isfinite(high):
+        found = high - intervals.log_wald(high - e.value, e.variance, -q)
+    else:
+        found = e.value + q * np.sqrt(e.variance)
+    if e.method in ("logit", "mean") and math.isfinite(e.span):
+        # Values that are all equal show no spread, but Wilson's share of unseen ones could differ.
+        is_flat = (variance == 0) | (share <= 0) | (share >= 1)
+        if_flat = low + e.span * intervals.wilson(np.clip(share, 0, 1), size, q)
+        found = np.where(is_flat, if_flat, found)
+    found = np.where(q < 0, np.minimum(found, e.value), np.maximum(found, e.value)).clip(low, high)
+    return np.sqrt(found) if e.method == "root mean" else found
 
 
-def _evidence(scale: Scale, differing: pl.Expr) -> Evidence:
-    span = pl.lit(scale.high - scale.low, pl.Float64)
-    return Evidence(pl.lit(scale.is_of_amounts), span, differing.cast(pl.Float64))
+def _has_a_spread(e: Estimate) -> Array:
+    """Without a range, equal values say nothing of how far off another could be."""
+    return np.asarray(math.isfinite(e.span) | (e.variance > 0))
 
 
-def _row(gap: Estimate, evidence: Evidence) -> Fields:
-    return gap.stored("gap") | {f"evidence {name}": e for name, e in evidence._asdict().items()}
+@dividing_freely
+def interval(e: Estimate, level: float) -> tuple[Array, Array]:
+    """One model's interval. With binned scores, it holds the exact value's."""
+    q = intervals.quantile(level, e.degrees_of_freedom) * np.ones_like(e.value)
+    low, high = np.where(_has_a_spread(e), bound(e, np.stack([-q, q])), np.nan)
+    return np.maximum(low - e.max_error, e.range[0]), np.minimum(high + e.max_error, e.range[1])
 
 
-_KNOWN = Evidence(*(pl.col(f"evidence {name}") for name in Evidence._fields))
+class Conclusion(NamedTuple):
+    """What is known of the candidate's value less the baseline's."""
+
+    baseline: Array
+    difference: Array
+    low: Array
+    high: Array
+    p_value: Array
+    """With binned scores, that of the smallest difference that the bins allow."""
+    p_if_lowest: Array
+    p_if_highest: Array
+    """Those of the lowest difference that they allow, if it is negative, and of the highest."""
+    max_error: Array
 
 
-def with_conclusions(
-    frame: pl.DataFrame, scales: Collection[Scale], z: float, higher_is_better: pl.Expr
-) -> pl.DataFrame:
-    """Add `ci_low`, `ci_high`, `p_value`, `p_worst` and `max_error`.
+def _concluded(
+    baseline: Array,
+    difference: Array,
+    bounds: tuple[Array, Array],
+    test: Callable[[Array], Array],
+    max_error: Figure,
+    span: float,
+) -> Conclusion:
+    """`test` gives the p-value that a difference would have."""
+    lowest, highest = np.minimum(difference - max_error, 0), np.maximum(difference + max_error, 0)
+    p = test(np.sign(difference) * np.maximum(np.abs(difference) - max_error, 0))
+    if np.any(max_error):
+        if_lowest, if_highest = test(lowest), test(highest)
+    else:
+        if_lowest, if_highest = np.where(lowest < 0, p, 1), np.where(highest > 0, p, 1)
+    low, high = np.clip([bounds[0] - max_error, bounds[1] + max_error], -span, span)
+    p_values = (np.where(np.isnan(difference + p), np.nan, x) for x in (p, if_lowest, if_highest))
+    p, if_lowest, if_highest = p_values
+    error = max_error + np.zeros_like(difference)
+    return Conclusion(baseline, difference, low, high, p, if_lowest, if_highest, error)
 
-    No approximation or absent class can make a difference significant. `p_worst` tests the
-    difference at the unfavourable end of its approximation bound.
+
+@dividing_freely
+def between_samples(
+    base: Estimate,
+    other: Estimate,
+    level: float,
+    covariance: Figure = 0.0,
+    clusters: Array | None = None,
+) -> Conclusion:
+    """Two samples: MOVER's interval, and as the p-value the level at which that reaches 0.
+
+    Proportions and F1 without clusters get Fisher's test. `clusters` counts those of both samples.
     """
-    has_amounts = any(scale.is_of_amounts for scale in scales)
-    for name, quantile in (("asked", z), ("usual", Z_95)):
-        level, column = Level.staged(quantile, _GAP, f"{name} t")
-        frame = frame.with_columns(**column)
-        frame = frame.with_columns(**_margins(level, has_amounts=has_amounts).stored(name))
-        frame = frame.with_columns(**Margins.read(name).biased(_GAP.bias, quantile).stored(name))
-    frame = frame.with_columns(**_held_back(Margins.read("asked"), z).stored("asked"))
-    if any(scale.method == "proportion" for scale in scales):
-        frame = _with_proportions(frame, z)
+    old, new = base.metric_value, other.metric_value
+    degrees = satterthwaite(base, other)
+    if clusters is not None:
+        degrees = np.minimum(degrees, np.maximum(clusters - 1, 1))
+    correlation = np.nan_to_num(covariance / np.sqrt(base.variance * other.variance))
+    is_known = _has_a_spread(base) | _has_a_spread(other)
+    is_known &= math.isfinite(base.span) | (np.minimum(base.size, other.size) > 1)
 
-    e, (below, above) = _GAP, Margins.read("asked")
-    nearest = e.value.sign() * (e.value.abs() - e.max_error).clip(lower_bound=0)
-    worst = (
-        pl.when(higher_is_better)
-        .then((e.value - e.max_error).clip(upper_bound=0))
-        .otherwise((e.value + e.max_error).clip(lower_bound=0))
-    )
-    frame = frame.with_columns(
-        ci_low=e.value - below - e.absent_fall - e.max_error,
-        ci_high=e.value + above + e.absent_rise + e.max_error,
-        p_value=_statistic(nearest),
-        p_worst=_statistic(worst),
-        is_harmless=worst == 0,
-    )
-    # Classes that were not seen add nothing to the difference. They are rare ones, on which models
-    # differ most, so the interval is stretched away from 0 by more than their share.
-    low, high, stretch = pl.col("ci_low"), pl.col("ci_high"), (1 - e.unseen_share) ** -2
-    return frame.with_columns(
-        ci_low=pl.when(low < 0).then(low * stretch).otherwise(low).clip(-_KNOWN.span, _KNOWN.span),
-        ci_high=pl.when(high > 0)
-        .then(high * stretch)
-        .otherwise(high)
-        .clip(-_KNOWN.span, _KNOWN.span),
-        p_value=_p(pl.col("p_value")),
-        p_worst=pl.when("is_harmless").then(1.0).otherwise(_p(pl.col("p_worst"))),
-        max_error=e.max_error,
+    def margin(q: Array) -> Array:
+        """How far the difference's interval reaches: up, or for a negative `q` down."""
+        own = np.abs(bound(other, q) - new), np.abs(bound(base, -q) - old)
+        return np.where(is_known, intervals.mover_margin(*own, correlation), np.nan)
+
+    def test(difference: Array) -> Array:
+        # The search is over u from 0 to 1, where the quantile is u / (1 - u).
+        def excess(u: Array) -> Array:
+            reach = margin(np.where(difference > 0, -1, 1) * u / (1 - u))
+            return np.where(difference == 0, 1 + 0 * reach, 0.5 - 1 / (1 + reach / abs(difference)))
+
+        u = root(excess, np.zeros_like(difference), np.full_like(difference, 1 - 1e-6))
+        return tests.student_p(u / (1 - u), degrees)
+
+    has_few_rows = not np.any(base.size + other.size > _MOST_ROWS_FOR_FISHER)
+    by_fisher = base.method in ("proportion", "f1") and clusters is None and has_few_rows
+    q = intervals.quantile(level, degrees) * np.ones_like(old)
+    below, above = margin(np.stack([-q, q]))
+    return _concluded(
+        old,
+        new - old,
+        (new - old - below, new - old + above),
+        (lambda _: tests.fisher_mid_p(*_counts(base), *_counts(other))) if by_fisher else test,
+        base.max_error + other.max_error,
+        base.span,
     )
 
 
-def _margins(level: Level, *, has_amounts: bool) -> Margins:
-    """Between equal models skew is chance, so half of it counts, and it shortens no side."""
-    e = _GAP._replace(third=_GAP.third / 2)
-    skewed = score_margins(e, level)
-    if has_amounts:
-        both = zip(hall_margins(e, level), skewed, strict=True)
-        skewed = Margins(*(pl.when(_KNOWN.is_of_amounts).then(a).otherwise(b) for a, b in both))
-    # A small sample that borrows the other's variance keeps the margin that it had with none.
-    least = (level.z**2 * step * _KNOWN.is_pooled for step in (e.fall, e.rise))
-    margins = (a.fill_nan(0.0).clip(lower_bound=b) for a, b in zip(skewed, least, strict=True))
-    return Margins(*margins).at_least(student_margin(e, level))
+def _counts(e: Estimate) -> tuple[Array, Array]:
+    """A proportion's hits and rows. With weights, its effective numbers of those, rounded."""
+    share = e.value / (2 - e.value) if e.method == "f1" else e.value
+    hits, misses = np.round(share * e.effective_size), np.round((1 - share) * e.effective_size)
+    return hits, hits + misses
 
 
-def _held_back(margins: Margins, z: float) -> Margins:
-    """A few differing rows are weak evidence, whatever a large-sample formula makes of them."""
-    e, is_weak = _GAP, pl.when(least_p(_KNOWN.differing) > normal_p(pl.lit(z)))
-    below = margins.below.clip(lower_bound=is_weak.then(e.value).otherwise(0.0))
-    above = margins.above.clip(lower_bound=is_weak.then(-e.value).otherwise(0.0))
-    # Equal losses show nothing of how far another could lie, unless the models are the same.
-    is_flat = _KNOWN.is_of_amounts & ~(e.variance > 0)
-    same = pl.when(e.rise > 0).then(z**2 * e.rise)
-    return Margins(*(pl.when(is_flat).then(same).otherwise(margin) for margin in (below, above)))
-
-
-def _with_proportions(frame: pl.DataFrame, z: float) -> pl.DataFrame:
-    """Newcombe's interval and Fisher's test, for the rows that have two independent samples."""
-    base, other = (_KNOWN.base_share, _KNOWN.base_size), (_KNOWN.other_share, _KNOWN.other_size)
-    frame = frame.with_columns(
-        **wilson(*base, z).stored("base"), **wilson(*other, z).stored("other")
+@dividing_freely
+def between_pairs(d: Difference, level: float) -> Conclusion:
+    """The same examples: McNemar and Tango for proportions, and otherwise the paired t-test."""
+    z = intervals.quantile(level, math.inf)
+    if d.is_of_proportions:
+        p = tests.mcnemar_mid_p(d.wins, d.losses)
+        bounds = intervals.tango(d.wins, d.losses, d.size, z)
+        return _concluded(d.baseline, d.value, bounds, lambda _: p, 0.0, d.span)
+    error, is_flat = np.sqrt(d.variance), d.variance == 0
+    margin = intervals.quantile(level, d.degrees_of_freedom) * error
+    by_signs = tests.sign_test(d.wins, d.losses)
+    ends = np.where(
+        is_flat, _if_flat(d, z, by_signs < 1 - level), [d.value - margin, d.value + margin]
     )
-    of_base, of_other, own = (Margins.read(name) for name in ("base", "other", "asked"))
-    combined = of_other.below**2 + of_base.above**2, of_other.above**2 + of_base.below**2
-    applies = pl.when(_KNOWN.base_share.is_not_null())
-    margins = (applies.then(a.sqrt()).otherwise(b) for a, b in zip(combined, own, strict=True))
-    return frame.with_columns(
-        _KNOWN.exact_p.fill_null(fisher_mid_p(*other, *base)), **Margins(*margins).stored("asked")
-    )
+    baseline, value, scale = d.baseline, d.value, np.ones_like(error)
+    if d.is_of_roots:  # √a - √b is (a - b) / (√a + √b), so the roots get the test of the means.
+        baseline = np.sqrt(d.baseline)
+        roots = baseline + np.sqrt(np.maximum(d.baseline + d.value, 0))
+        scale = np.where(roots == 0, 1, roots)
+
+    def test(difference: Array) -> Array:
+        if_flat = np.where(difference * value > 0, by_signs, sign_at_most(difference))
+        by_t = tests.student_p(difference * scale / error, d.degrees_of_freedom)
+        return np.where(is_flat, if_flat, np.where(np.isinf(error), np.nan, by_t))
+
+    def sign_at_most(difference: Array) -> Array:
+        """Only bins can turn a difference round. At worst, every pair goes that way."""
+        return np.where(difference == 0, 1, tests.sign_test(d.size, 0 * d.size))
+
+    low, high = np.where(np.isfinite(ends) | math.isfinite(d.span), ends, np.nan) / scale
+    return _concluded(baseline, value / scale, (low, high), test, d.max_error, d.span)
 
 
-def _statistic(difference: pl.Expr) -> pl.Expr:
-    """Student's t, scaled so that the test agrees with the 95% interval."""
-    is_up, (below, above) = pl.when(difference > 0), Margins.read("usual")
-    distance = difference.abs() - is_up.then(_GAP.absent_fall).otherwise(_GAP.absent_rise)
-    margin = is_up.then(below).otherwise(above)
-    return (pl.col("usual t") * distance.clip(lower_bound=0) / margin).fill_nan(0)
+def _if_flat(d: Difference, z: Array, is_significant: Array) -> Array:
+    """The interval where every pair has the same gap, so that there is no variance.
 
-
-def _p(t: pl.Expr) -> pl.Expr:
-    is_tested = _KNOWN.base_share.is_null()
-    p = pl.coalesce(_KNOWN.exact_p, pl.when(is_tested).then(student_p(t, _GAP.freedom).fill_nan(0)))
-    return pl.when(_GAP.value.is_not_null()).then(p.clip(least_p(_KNOWN.differing), 1))
+    Tango's interval says what share of the unseen pairs could go the other way. If the gap is 0,
+    those could differ by the metric's range or, without one, by the baseline's value.
+    """
+    unseen = z**2 / (d.size + z**2)
+    reach = d.span * unseen if math.isfinite(d.span) else np.abs(d.baseline) * z**2 / d.size
+    nearest = d.value * (1 - 2 * z**2 / (np.abs(d.wins - d.losses) + z**2))
+    ends = np.where(is_significant, np.sort([nearest, d.value], axis=0), [[-np.inf], [np.inf]])
+    return np.where(d.value == 0, [-reach, reach], ends)

@@ -1,87 +1,94 @@
-"""What is known of a metric's sampling error. Intervals and tests read nothing else."""
+"""What a family knows of a metric's sampling error. Intervals and tests read nothing else."""
 
 import math
-from typing import Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass, fields, replace
+from typing import Literal, Self, TypeAlias
 
-import polars as pl
+from polars_metrics._core.arrays import Array, np, take
 
-from polars_metrics._core.scope import Fields
-
-_ZERO, _ONE, _UNLIMITED = pl.lit(0.0), pl.lit(1.0), pl.lit(math.inf)
-LARGE_SAMPLE = pl.lit(1e9)
-"""Degrees of freedom with which Student's t is the normal distribution."""
-
-
-Method: TypeAlias = Literal["proportion", "jackknife", "delong", "mean", "root mean", "forecast"]
-"""How an estimate is made. The last three are means of a loss: of amounts, under a square root,
-and of probabilities."""
+Method: TypeAlias = Literal["proportion", "f1", "jackknife", "auc", "logit", "mean", "root mean"]
+"""Which interval a metric gets. "jackknife" is for any variance that has no better method."""
+Range: TypeAlias = tuple[float, float]
+Figure: TypeAlias = "Array | float"
+"""An element for each group, or one number for all."""
 
 
-class Scale(NamedTuple):
-    """What intervals and tests need to know of a metric."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _OfGroups:
+    range: Range
+    """The metric's lowest and highest possible value."""
+    value: Array
+    variance: Array
+    size: Array
+    """The number of rows that the value rests on, or with weights Kish's effective number."""
+    degrees_of_freedom: Figure = math.inf
+    max_error: Figure = 0.0
+    """A bound on the distance from the value to the exact one, where scores were binned."""
+
+    @property
+    def span(self) -> float:
+        return self.range[1] - self.range[0]
+
+    def take(self, groups: Array) -> Self:
+        """For these groups. The group -1 is absent, and so undefined."""
+        found = {field.name: getattr(self, field.name) for field in fields(self)}
+        taken = {n: take(x, groups) for n, x in found.items() if isinstance(x, np.ndarray)}
+        return replace(self, **taken)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Estimate(_OfGroups):
+    """One model's metric. For a "root mean", the value and the variance are those of the mean."""
 
     method: Method
-    low: float
-    high: float
+    effective_size: Array
+    """The size of a plain sample that would be as precise. For "f1" it is that of the Jaccard
+    index, and for "auc" and "logit" that of the positive rows."""
+    negatives: Figure = math.nan
+    """For "auc": the effective size of the negative rows."""
+    skewness: Figure = 0.0
+    """For a mean: that of its sampling distribution, so the rows' own over the root of `size`."""
 
     @property
-    def is_bounded(self) -> bool:
-        return math.isfinite(self.high - self.low)
-
-    @property
-    def is_of_amounts(self) -> bool:
-        return self.method in ("mean", "root mean")
-
-    def to_unit(self, value: pl.Expr) -> pl.Expr:
-        """A bounded metric on the scale from 0 to 1."""
-        return (value - self.low) / (self.high - self.low)
+    def metric_value(self) -> Array:
+        return np.sqrt(self.value) if self.method == "root mean" else self.value
 
 
-class Estimate(NamedTuple):
-    """One metric in each group. Every field is an expression with one value for each group."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Difference(_OfGroups):
+    """The candidate's metric less the baseline's, on the same examples."""
 
-    value: pl.Expr
-    """Null where the metric is undefined, even if `zero_division=` fills it in for display."""
-    size: pl.Expr
-    """The effective sample size."""
-    variance: pl.Expr = _ZERO
-    third: pl.Expr = _ZERO
-    """The third cumulant of the value's sampling distribution, which measures its skew."""
-    freedom: pl.Expr = LARGE_SAMPLE
-    """The degrees of freedom of the variance."""
-    rise: pl.Expr = _ZERO
-    fall: pl.Expr = _ZERO
-    """How far one more row could move the value up, and down. It may be unlike any row seen."""
-    bias: pl.Expr = _ZERO
-    """A bound on the bias, in either direction."""
-    absent_rise: pl.Expr = _ZERO
-    absent_fall: pl.Expr = _ZERO
-    """How far classes that have no true row in the sample could move the value."""
-    unseen_share: pl.Expr = _ZERO
-    """The share of an average over classes that rests on classes that the sample lacks."""
-    max_error: pl.Expr = _ZERO
-    """A bound on the distance from the value to the exact one, where scores were binned."""
-    ceiling: pl.Expr = _UNLIMITED
-    """The highest possible value, where this input allows less than the metric's range."""
-    design_effect: pl.Expr = _ONE
-    """The factor by which clusters have raised the variance."""
-
-    def scaled(self, factor: pl.Expr) -> "Estimate":
-        """As if each row were this many equal rows, which tell no more than one."""
-        return self._replace(
-            size=self.size / factor,
-            variance=self.variance * factor,
-            third=self.third * factor**2,
-            rise=self.rise * factor,
-            fall=self.fall * factor,
-            bias=self.bias * factor,
-            design_effect=self.design_effect * factor,
-        )
-
-    def stored(self, name: str) -> Fields:
-        """As columns beside the metric `name`, for `read` to find."""
-        return {f"{name} {part}": expr.cast(pl.Float64) for part, expr in self._asdict().items()}
+    baseline: Array
+    wins: Array
+    losses: Array
+    """The pairs that raise and that lower the value. Unless it is of proportions, these only have
+    to be right where there is no variance, and the sign test needs them."""
+    is_of_proportions: bool = False
+    """Whether the value is `(wins - losses) / size`."""
+    is_of_roots: bool = False
+    """Whether the metric is the square root of the mean that `value` and `baseline` are of."""
 
     @classmethod
-    def read(cls, name: str, suffix: str = "") -> "Estimate":
-        return cls(*(pl.col(f"{name} {part}{suffix}") for part in cls._fields))
+    def of(
+        cls,
+        range: Range,
+        baseline: Array,
+        value: Array,
+        variance: Array,
+        size: Array,
+        differing: Array,
+        degrees_of_freedom: Figure = math.inf,
+    ) -> "Difference":
+        """For any metric but a proportion. `differing` counts the pairs where the models differ."""
+        # Two equal metrics can differ in their last bits, which a sign test would believe.
+        value = np.where(np.abs(value) <= 1e-14 * np.abs(baseline), 0.0, value)
+        return cls(
+            range=range,
+            baseline=baseline,
+            value=value,
+            variance=variance,
+            size=size,
+            wins=differing * (value > 0),
+            losses=differing * (value < 0),
+            degrees_of_freedom=degrees_of_freedom,
+        )

@@ -1,195 +1,105 @@
-"""From an estimate to its confidence interval."""
+"""Published confidence intervals.
 
-import math
-from collections.abc import Mapping
-from typing import NamedTuple
+Most functions give one bound. They take the quantile `q` of the normal or of Student's
+distribution, which is negative for a lower bound.
+"""
 
-import polars as pl
-
-from polars_metrics._core.arrays import Array, np
-from polars_metrics._core.scope import Fields, defined, total
-from polars_metrics._inference.distributions import least_poisson_mean, student_quantile
-from polars_metrics._inference.estimate import Estimate, Scale
-
-_UNSEEN_ROWS = 0.5
-_SHORT_SIDE = 0.75
-"""How much of a mild skew shortens one side. A skew as strong as one row's shortens nothing."""
+from polars_metrics._core.arrays import Array, np, special
+from polars_metrics._inference.estimate import Figure
+from polars_metrics._inference.roots import root
 
 
-class Margins(NamedTuple):
-    """How far an interval reaches on each side of the value."""
-
-    below: pl.Expr
-    above: pl.Expr
-
-    def at_least(self, margin: pl.Expr) -> "Margins":
-        return Margins(*(side.clip(lower_bound=margin) for side in self))
-
-    def biased(self, bias: pl.Expr, z: float) -> "Margins":
-        """Each of the two sums is enough for a normal error whose bias is within that bound."""
-        sums = (((margin**2 + (z * bias) ** 2).sqrt(), margin + bias) for margin in self)
-        return Margins(*map(pl.min_horizontal, sums))
-
-    def stored(self, name: str) -> Fields:
-        return {f"{name} below": self.below, f"{name} above": self.above}
-
-    @classmethod
-    def read(cls, name: str, suffix: str = "") -> "Margins":
-        return cls(pl.col(f"{name} below{suffix}"), pl.col(f"{name} above{suffix}"))
+def quantile(level: float, degrees_of_freedom: Figure) -> Array:
+    """How many standard errors a two-sided interval of this level reaches."""
+    return np.asarray(-special.stdtrit(degrees_of_freedom, (1 - level) / 2))
 
 
-def wilson(share: pl.Expr, size: pl.Expr, z: float) -> Margins:
-    """Wilson's interval, with Brown, Cai and DasGupta's Poisson bound for a count of 1 to 3."""
-
-    def margin(p: pl.Expr) -> pl.Expr:
-        # The usual (centre - half width), rearranged to be exactly 0 at p = 0.
-        prior = z**2 / (2 * size)
-        low = p**2 / (p + prior + (prior * (prior + 2 * p * (1 - p))).sqrt())
-        is_few = p * size < pl.when(size > 50.5).then(3.5).otherwise(2.5)
-        # With every row a hit, Wilson's bound is already close to the exact one.
-        poisson = pl.when(is_few & ((p < 1) | (size < 2.5))).then(least_poisson_mean(p * size, z))
-        return pl.when(size > 0).then(p - pl.min_horizontal(low, poisson / size))
-
-    return Margins(margin(share), margin(1 - share))
+def wilson(share: Array, size: Array, q: Array) -> Array:
+    """Wilson's (1927) score bound for a proportion."""
+    prior = q**2 / size
+    margin = q * np.sqrt((share * (1 - share) + prior / 4) / size)
+    return np.asarray((share + prior / 2 + margin) / (1 + prior))
 
 
-def share_size(hit: pl.Expr, mass: pl.Expr | None, squares: pl.Expr | None) -> pl.Expr:
-    """The effective sample size of a proportion. `hit` is null outside its denominator."""
-    if squares is None:
-        return total(hit.is_not_null(), mass).cast(pl.Float64)
-    masses = total(hit, mass), total(~hit, mass)
-    return proportion_size(*masses, total(hit, squares), total(~hit, squares))
+def modified_wilson(share: Array, size: Array, q: Array) -> Array:
+    """Wilson's bound, as modified by Brown, Cai and DasGupta (2001).
 
-
-def proportion_size(
-    hits: pl.Expr, misses: pl.Expr, hit_squares: pl.Expr, miss_squares: pl.Expr
-) -> pl.Expr:
-    """The effective sample size, from the sums of the weights and of their squares."""
-    kish = (hits + misses) ** 2 / (hit_squares + miss_squares)
-    # Kish's size is too large where the errors carry the large weights. This one is not.
-    odds = hits / misses
-    by_variance = (hits + misses) ** 2 / (hit_squares / odds + miss_squares * odds)
-    return pl.min_horizontal(defined(kish), defined(by_variance))
-
-
-class Level(NamedTuple):
-    """A confidence level, as quantiles of the normal distribution and of an estimate's own."""
-
-    z: float
-    t: pl.Expr
-
-    @classmethod
-    def staged(cls, z: float, e: Estimate, name: str) -> tuple["Level", Fields]:
-        """The level, and the column that it reads. Margins name `t` often, and it is long."""
-        return cls(z, pl.col(name)), {name: student_quantile(z, e.freedom)}
-
-
-def student_margin(e: Estimate, level: Level) -> pl.Expr:
-    return level.t * e.variance.sqrt()
-
-
-def score_margins(e: Estimate, level: Level) -> Margins:
-    """Wilson's idea for any metric: each bound is judged by the variance that would hold there.
-
-    The variance grows along the way at the rate `third / variance`. Half an imaginary row of
-    the largest effect is added to that rate, so a sample without errors still gets a margin.
+    Where only 1 or 2 events were seen, or 3 in over 50 rows, its lower bound is a Poisson one.
     """
-
-    short_side = _SHORT_SIDE * (1 - e.third**2 / e.variance**3).fill_nan(0.0).clip(0, 1)
-
-    def margin(third: pl.Expr, step: pl.Expr) -> pl.Expr:
-        rate = ((third + _UNSEEN_ROWS * step**3) / (e.variance + _UNSEEN_ROWS * step**2)).fill_nan(
-            0.0
-        )
-        half = level.z**2 / 2 * pl.max_horizontal(rate, short_side * rate)
-        return half + (half**2 + student_margin(e, level) ** 2).sqrt()
-
-    return Margins(margin(-e.third, e.fall), margin(e.third, e.rise))
-
-
-def hall_margins(e: Estimate, level: Level) -> Margins:
-    """Student's interval after Hall's transformation, which removes the skew of a mean."""
-    skew, (z, t) = e.third / e.variance**1.5, level
-
-    def margin(a: pl.Expr) -> pl.Expr:
-        # Hall's (3 / a)(∛(1 + a u) - 1), rearranged so that it holds at a = 0.
-        u = t - a / 6
-        root = (1 + a * u).cbrt()
-        # Near a = -1 / t the transformation turns flat, and the margin jumps. It is held to a
-        # multiple of the first-order correction for skew (our own step).
-        most = t + (1.6 * z**2 / 2) * a.abs()
-        return (3 * u / (root**2 + root + 1)).clip(upper_bound=most) * e.variance.sqrt()
-
-    return Margins(margin(skew), margin(-skew))
+    bound = wilson(share, size, q)
+    events = np.where(q < 0, share, 1 - share) * size
+    is_few = (events > 0) & (events < np.where(size > 50.5, 3.5, 2.5))
+    is_few &= (events < size) | (size < 2.5)
+    if is_few.any():
+        size, q = (np.broadcast_to(x, bound.shape)[is_few] for x in (size, q))
+        least = special.gammaincinv(events[is_few], 2 * special.ndtr(-np.abs(q))) / size
+        own = bound[is_few]
+        bound[is_few] = np.where(q < 0, np.minimum(own, least), np.maximum(own, 1 - least))
+    return bound
 
 
-def _mean_margins(scale: Scale, e: Estimate, level: Level) -> Margins:
-    if scale.method == "forecast":
-        return score_margins(e, level)
-    margins, unbounded = hall_margins(e, level), pl.lit(math.inf)
-    if scale.low < 0:
-        # One outlier of a symmetric error looks like skew, which must not shorten either side.
-        margins, flat = margins.at_least(student_margin(e, level)), Margins(unbounded, unbounded)
-    else:
-        flat = Margins(e.value * level.z**2 / (e.size + level.z**2), unbounded)
-    # Equal losses show no spread. Up to Wilson's share of unseen rows could have any loss.
-    varies = pl.when(e.variance > 0)
-    return Margins(*(varies.then(a).otherwise(b) for a, b in zip(margins, flat, strict=True)))
+def logit_wald(share: Array, variance: Array, q: Array) -> Array:
+    """The normal bound on the scale of log-odds. NaN at a share of 0 or 1."""
+    error = np.sqrt(variance) / (share * (1 - share))
+    return np.asarray(special.expit(special.logit(share) + q * error))
 
 
-def _raw_margins(scale: Scale, e: Estimate, level: Level) -> Margins:
-    if scale.method == "proportion":
-        return wilson(e.value, e.size, level.z)
-    is_mean = scale.is_of_amounts or scale.method == "forecast"
-    return _mean_margins(scale, e, level) if is_mean else score_margins(e, level)
+def log_wald(amount: Array, variance: Array, q: Array) -> Array:
+    """The normal bound on the scale of logarithms, or at an amount of 0 on its own scale."""
+    margin = q * np.sqrt(variance)
+    return np.where(amount > 0, amount * np.exp(margin / amount), margin)
 
 
-def _bounds(scale: Scale, e: Estimate, raw: Margins, z: float) -> tuple[pl.Expr, pl.Expr]:
-    """What chance, bias and bins allow, on the metric's own scale and within its range."""
-    below, above = raw
-    if scale.method in ("jackknife", "delong"):
-        # Where most classes were not seen, those that were say little of the average.
-        below, above = (margin / (1 - e.unseen_share**2) for margin in raw.biased(e.bias, z))
-    low = e.value - below.clip(lower_bound=0) - e.absent_fall - e.max_error
-    high = e.value + above.clip(lower_bound=0) + e.absent_rise + e.max_error
-    low, high = (end.clip(scale.low, scale.high) for end in (low, high.clip(None, e.ceiling)))
-    return (low.sqrt(), high.sqrt()) if scale.method == "root mean" else (low, high)
+def newcombe_auc(auc: Array, positives: Array, negatives: Figure, q: Array) -> Array:
+    """Newcombe's (2006) method 5: Wilson's bound, with Hanley and McNeil's variance there."""
+    bound = auc
+    for _ in range(15):  # The size changes so little with the bound that each step gains a digit.
+        ties = (1 - bound) / (2 - bound) + bound / (1 + bound)
+        size = positives * negatives / (1 + ((positives + negatives) / 2 - 1) * ties)
+        bound = wilson(auc, size, q)
+    return bound
 
 
-class Interval(NamedTuple):
-    low: pl.Expr
-    high: pl.Expr
+def hall(mean: Array, variance: Array, skewness: Figure, q: Array) -> Array:
+    """Student's bound for a mean, after Hall's (1992) transformation, which removes its skew."""
+    # Hall's (3 / a)(∛(1 + a u) - 1), rearranged so that it holds at a skewness `a` of 0.
+    u = -q - skewness / 6
+    cube_root = np.cbrt(1 + skewness * u)
+    return np.asarray(mean - np.sqrt(variance) * 3 * u / (cube_root**2 + cube_root + 1))
 
-    @classmethod
-    def read(cls, name: str) -> "Interval":
-        return cls(pl.col(f"{name} low"), pl.col(f"{name} high"))
+
+def tango(wins: Array, losses: Array, pairs: Array, z: Array) -> tuple[Array, Array]:
+    """Tango's (1998) score interval for the difference of two proportions of the same pairs."""
+    # The lower bound is the upper one with the two sides swapped.
+    up, down = np.stack([losses, wins]) / pairs, np.stack([wins, losses]) / pairs
+
+    def excess(difference: Array) -> Array:
+        # The most likely share of pairs that go down, were this the true difference.
+        b = (2 - up + down) * difference - up - down
+        share = (np.sqrt(np.maximum(b**2 + 8 * down * difference * (1 - difference), 0)) - b) / 4
+        variance = np.maximum(2 * share + difference * (1 - difference), 0) / pairs
+        return np.asarray(difference - (up - down) - z * np.sqrt(variance))
+
+    mirrored, high = root(excess, up - down, np.ones_like(up))
+    return -mirrored, high
 
 
-def with_intervals(frame: pl.DataFrame, scales: Mapping[str, Scale], z: float) -> pl.DataFrame:
-    """Add each named metric's `Interval` to a frame that has its `Estimate`."""
-    quantiles: Fields = {}
-    margins: Fields = {}
-    bounds: Fields = {}
-    for name, scale in scales.items():
-        e = Estimate.read(name)
-        level, quantile = Level.staged(z, e, f"{name} t")
-        quantiles |= {} if scale.method == "proportion" else quantile
-        margins |= _raw_margins(scale, e, level).stored(name)
-        bounds[f"{name} low"], bounds[f"{name} high"] = _bounds(scale, e, Margins.read(name), z)
-    return frame.with_columns(**quantiles).with_columns(**margins).with_columns(**bounds)
+def mover_margin(one: Array, two: Array, correlation: Figure = 0.0) -> Array:
+    """The margin of a difference from one margin of each side, by Zou and Donner's (2008) MOVER."""
+    return np.sqrt(np.maximum(one**2 + two**2 - 2 * correlation * one * two, 0))
 
 
 def mover_difference(
     a: Array, a_low: Array, a_high: Array, b: Array, b_low: Array, b_high: Array
 ) -> tuple[Array, Array]:
-    """The interval of `a - b` from each side's own, by Zou and Donner's (2008) MOVER."""
+    """The interval of `a - b`. From Wilson's intervals, this is Newcombe's (1998)."""
     return a - b - np.hypot(a - a_low, b_high - b), a - b + np.hypot(a_high - a, b - b_low)
 
 
 def mover_ratio(
     a: Array, a_low: Array, a_high: Array, b: Array, b_low: Array, b_high: Array
 ) -> tuple[Array, Array]:
-    """The interval of `a / b`, by Donner and Zou's (2012) MOVER-R. NaN if a side may be negative."""
+    """The interval of `a / b`, by Donner and Zou's (2012) MOVER-R. No side may be negative."""
 
     def recovered(value: Array, end: Array) -> Array:
         """The value squared, less the variance that this end of its interval implies."""

@@ -10,6 +10,13 @@ from polars_metrics._core.options import Options
 
 BASELINE = " baseline"
 """What follows the names of the baseline's columns in a row of pairs."""
+CLUSTER, UNIT = "cluster", "unit"
+"""The roles of `cluster=` and `per=`."""
+
+
+def paired_truth(baseline: Column, candidate: Column) -> Column:
+    """A pair's truth, which is missing if either row lacks it."""
+    return replace(candidate, expr=pl.when(baseline.expr.is_not_null()).then(candidate.expr))
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +27,9 @@ class Observations:
     options: Options
     is_stored: bool = False
     """Whether the frame is a stored tally. Its columns then have the format's names as roles."""
+    compared_within: Groups | None = None
+    """In a comparison, the keys that the two sides share. An average then covers the classes that
+    have true rows on both sides."""
 
     def column(self, role: str) -> Column:
         """A stored tally may lack any role. Counting it then says what it holds instead."""
@@ -45,6 +55,10 @@ class Observations:
     @property
     def wants_estimates(self) -> bool:
         return self.options.interval is not None
+
+    @property
+    def is_clustered(self) -> bool:
+        return CLUSTER in self.columns and self.wants_estimates
 
     def without_estimates(self) -> "Observations":
         return replace(self, options=replace(self.options, interval=None))

@@ -16,12 +16,15 @@ from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import Options, one_of
 from polars_metrics._core.wording import as_given, option, setting
 from polars_metrics._core.workarounds import once_for_each_group
-from polars_metrics._families.calibration import CalibrationMetric
+from polars_metrics._families.calibration import CALIBRATION, CalibrationMetric
+from polars_metrics._families.labels.family import LABELS
 from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.losses.family import AMOUNTS, FORECASTS, MEDIANS
 from polars_metrics._families.losses.metric import Loss, Summary
 from polars_metrics._families.losses.statistics import Statistic
 from polars_metrics._families.metric import UNBOUNDED, Better, Metric
-from polars_metrics._families.ranking.graded import GradedMetric
+from polars_metrics._families.ranking.exact import EXACT_RANKING
+from polars_metrics._families.ranking.graded import GRADED_RANKING, GradedMetric
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._metrics.docstrings import documented
 from polars_metrics._metrics.signatures import (
@@ -64,7 +67,7 @@ def metric(formula: Formula | None = None, /, **facts: Any) -> Any:
     >>> df.select(net_benefit("y", "p")).to_dicts()
     [{'net_benefit': 0.4375}]
     """
-    decorate = declaring(LabelMetric, **facts)
+    decorate = declaring(LabelMetric, family=LABELS, **facts)
     return decorate if formula is None else decorate(formula)
 
 
@@ -96,31 +99,32 @@ def loss(formula: Formula | None = None, /, **facts: Any) -> Any:
     >>> pm.evaluate(df, "y", "p", metrics=["mae", shortfall]).to_dicts()
     [{'n': 2, 'n_missing': 0, 'mae': 2.0, 'shortfall': 1.5}]
     """
-    decorate = declaring(Loss, **facts)
+    decorate = declaring(Loss, family=AMOUNTS, **facts)
     return decorate if formula is None else decorate(formula)
 
 
 def summary(*reads: Statistic, **facts: Any) -> Callable[[Formula], Declared]:
     """A regression metric that is a formula of these statistics."""
-    return declaring(Summary, reads=reads, **facts)
+    family = AMOUNTS if all(statistic.merges for statistic in reads) else MEDIANS
+    return declaring(Summary, family=family, made_of=reads, **facts)
 
 
 def forecast_loss(**facts: Any) -> Callable[[Formula], Declared]:
     """A `loss` of `Forecasts`."""
-    return declaring(Loss, **{"of": "probabilities", **facts})
+    return declaring(Loss, family=FORECASTS, **{"of": "probabilities", **facts})
 
 
 def ranking_metric(**facts: Any) -> Callable[[Formula], Declared]:
-    return declaring(RankingMetric, **facts)
+    return declaring(RankingMetric, family=EXACT_RANKING, **facts)
 
 
 def graded_metric(**facts: Any) -> Callable[[Formula], Declared]:
     """A `ranking_metric` of `Gains`."""
-    return declaring(GradedMetric, **facts)
+    return declaring(GradedMetric, family=GRADED_RANKING, **facts)
 
 
 def calibration_metric(**facts: Any) -> Callable[[Formula], Declared]:
-    return declaring(CalibrationMetric, **facts)
+    return declaring(CalibrationMetric, family=CALIBRATION, **facts)
 
 
 def declaring(kind: type[Metric], **facts: Any) -> Callable[[Formula], Any]:

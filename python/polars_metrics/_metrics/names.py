@@ -10,13 +10,16 @@ from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import EVERY_AVERAGE
 from polars_metrics._core.wording import advice, option
 from polars_metrics._families.labels.counts import Counts
+from polars_metrics._families.labels.family import LABELS
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
 from polars_metrics._metrics.catalogue import METRICS
 
 
 def _cell(name: str) -> Metric:
-    return LabelMetric(formula=lambda c: getattr(c, name), stem=name, of="cell", interval=None)
+    return LabelMetric(
+        formula=lambda c: getattr(c, name), family=LABELS, stem=name, of="cell", interval=None
+    )
 
 
 _CELLS = {name: _cell(name) for name in Counts._fields}

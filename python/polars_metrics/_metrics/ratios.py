@@ -184,6 +184,7 @@ def false_omission_rate(c: Counts) -> pl.Expr:
     range=(0, 1),
     definition="2 * tp / (2 * tp + fp + fn)",
     undefined="no row is positive, in truth or prediction",
+    interval="f1",
 )
 def f1(c: Counts) -> pl.Expr:
     """The harmonic mean of precision and recall.

@@ -99,6 +99,7 @@ def mae(truth: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     range=_AT_MOST_ONE,
     definition="1 - mse / variance of the truth",
     undefined="the truth is constant",
+    interval="jackknife",
 )
 def r2(mse: pl.Expr, variance: pl.Expr) -> pl.Expr:
     """The share of the truth's variance that the predictions explain.
@@ -121,6 +122,7 @@ def r2(mse: pl.Expr, variance: pl.Expr) -> pl.Expr:
     definition="1 - (1 - r2) * (n - 1) / (n - n_features - 1)",
     undefined="the truth is constant, or n is at most n_features + 1",
     validators={"n_features": whole},
+    interval="jackknife",
 )
 def adjusted_r2(mse: pl.Expr, variance: pl.Expr, n: pl.Expr, *, n_features: int) -> pl.Expr:
     """R², with a penalty for each feature. With weights too, n counts rows.
@@ -141,6 +143,7 @@ def adjusted_r2(mse: pl.Expr, variance: pl.Expr, n: pl.Expr, *, n_features: int)
     range=_AT_MOST_ONE,
     definition="1 - variance of the error / variance of the truth",
     undefined="the truth is constant",
+    interval="jackknife",
 )
 def explained_variance(of_error: pl.Expr, of_truth: pl.Expr) -> pl.Expr:
     """R², without the penalty for a constant bias.
@@ -174,6 +177,7 @@ def mape(truth: pl.Expr, predicted: pl.Expr) -> pl.Expr:
     range=_NOT_NEGATIVE,
     definition="Σ abs(error) / Σ abs(truth)",
     undefined="every true value is 0",
+    interval="jackknife",
 )
 def wape(mae: pl.Expr, mean_size: pl.Expr) -> pl.Expr:
     """Weighted absolute percentage error, as a fraction. Unlike `mape`, it allows zeros.

@@ -31,7 +31,6 @@ __all__ = [
     range=(0, 1),
     definition="P(positive's score > negative's score) + P(tie) / 2",
     undefined="the truth has one class",
-    interval="delong",
     influence=influence.AUC,
     binning_error=bounds.auc_error,
     known_averages=(*OF_EACH_CLASS, "ovo"),
@@ -55,7 +54,6 @@ def roc_auc(s: Steps) -> pl.Expr:
     range=(-1, 1),
     definition="2 * roc_auc - 1",
     undefined="the truth has one class",
-    interval="delong",
     influence=influence.GINI,
     binning_error=bounds.gini_error,
     reads_negatives=True,
@@ -77,7 +75,6 @@ def gini(s: Steps) -> pl.Expr:
     range=(0, 1),
     definition="Σ precision * gain in recall, over the thresholds",
     undefined="no row is truly positive",
-    interval="delong",
     influence=influence.AVERAGE_PRECISION,
     binning_error=bounds.average_precision_error,
     known_averages=OF_EACH_CLASS,
@@ -132,7 +129,6 @@ def log_loss(f: Forecasts) -> pl.Expr:
 @forecast_loss(
     range=(0, 2),
     definition="mean of (probability - outcome)², summed over the classes if more than two",
-    most_for_two_classes=1,
 )
 def brier(f: Forecasts) -> pl.Expr:
     """The mean squared error of the probabilities. For two classes it is at most 1.

@@ -123,7 +123,6 @@ def diagnostic_odds_ratio(c: Counts) -> pl.Expr:
     better="lower",
     range=(0, math.inf),
     definition="(fp_cost * fp + fn_cost * fn) / n",
-    interval=None,
     validators={"fp_cost": number, "fn_cost": number},
 )
 def cost(c: Counts, *, fp_cost: float, fn_cost: float) -> pl.Expr:

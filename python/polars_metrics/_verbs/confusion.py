@@ -62,11 +62,12 @@ def _confusion(call: Call) -> Result:
     options = call.options
     tally = call.count(label_spec(call.observations), "labels")
     cells = LabelTally(tally, call.options).cells(closed=True)
-    counts = cells.frame
     if options.labels is not None or cells.space.dtype == pl.Boolean:
         cells = cells.with_zeros(zero_cells(cells.space, cells.weighted))
+    counts = cells.frame
+    if len(counts) > len(tally.frame) or cells.misses:  # Then a pair of labels has several cells.
         sums = {name: pl.col(name).sum() for name in cells.amounts}
-        counts = call.groups.also("truth", "predicted").aggregate(cells.frame, sums)
+        counts = call.groups.also("truth", "predicted").aggregate(counts, sums)
     table = call.finish(
         counts.filter(is_judged(TRUTH, PREDICTED, cells.misses)),
         matrix_fields(pl.col, call.groups.window, cells.weighted, options.normalize),

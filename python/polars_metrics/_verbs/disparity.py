@@ -4,38 +4,39 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
+from polars_metrics._core.arrays import Array, np
 from polars_metrics._core.checks import GroupCheck
-from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.columns import IntoColumn, is_text
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Average, Bins, Label, Options, Threshold, Unanswered
-from polars_metrics._core.scope import Fields, defined
 from polars_metrics._core.wording import as_given, option, setting
 from polars_metrics._engine.call import Call, Source
-from polars_metrics._engine.contrasts import (
-    Contrast,
-    concluded,
-    metric_order,
-    missing_share,
-    rows_used,
-)
+from polars_metrics._engine.contrasts import Contrast, Samples, by_metric, samples
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, as_list, open_call
-from polars_metrics._engine.planning import family_of, metric_table
+from polars_metrics._engine.pairings import Sizes, sizes_of_samples
+from polars_metrics._engine.planning import count as count_rows
+from polars_metrics._engine.planning import family_of
 from polars_metrics._engine.result import Result
 from polars_metrics._engine.selection import Wanted, has_interval, select
 from polars_metrics._engine.verb import Plan, verb
-from polars_metrics._families.family import Outcome
-from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
-from polars_metrics._inference.conclusions import of_samples
-from polars_metrics._inference.differences import SIDES, ratio_interval
-from polars_metrics._inference.distributions import normal_quantile
-from polars_metrics._inference.estimate import Estimate
-from polars_metrics._inference.intervals import Interval, with_intervals
-from polars_metrics._inference.tests import with_holm
+from polars_metrics._families.outcomes import as_column, floats
+from polars_metrics._inference.conclusions import interval as interval_of
+from polars_metrics._inference.intervals import mover_ratio
+from polars_metrics._inference.tests import holm
 
 _DEFAULTS = ("selection_rate", "recall", "fpr", "precision")
+_COLUMNS = (
+    *("metric", "n", "n_reference", "value", "reference_value"),
+    *("difference", "difference_low", "difference_high", "ratio", "ratio_low", "ratio_high"),
+    *("p_value", "p_adjusted", "reference", "missing_share"),
+)
+_FOR_GATES = (
+    *("value_low", "value_high", "reference_value_low", "reference_value_high"),
+    *("level", "reference_named"),
+)
 
 
 @verb
@@ -60,13 +61,16 @@ def disparity(
     count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
+    fp_cost: float | None = None,
+    fn_cost: float | None = None,
 ) -> Plan:
     """One row for each value of `group` and metric: how far does it lie from the reference?
 
     After the keys and the group's columns come `metric, n, n_reference, value, reference_value,
     difference, difference_low, difference_high, ratio, ratio_low, ratio_high, p_value, p_adjusted,
-    reference, missing_share`. The default metrics are `selection_rate`, `recall`, `fpr` and
-    `precision`. `p_adjusted` is Holm's, over all the rows of the result.
+    reference, missing_share`, each side's own interval, `level` and `reference_named`. The
+    default metrics are `selection_rate`, `recall`, `fpr` and `precision`. `p_adjusted` is
+    Holm's, over all the rows of the result.
 
     Examples
     --------
@@ -103,7 +107,10 @@ def disparity(
         pooled_inputs=True,
     )
     chosen = select(
-        call.observations, default_names(average) if metrics is None else metrics, average
+        call.observations,
+        default_names(average) if metrics is None else metrics,
+        average,
+        {"fp_cost": fp_cost, "fn_cost": fn_cost},
     )
     chosen = [metric for metric in chosen if has_interval(call.observations, metric)]
     for metric in chosen:
@@ -112,39 +119,56 @@ def disparity(
     return Plan(call, lambda call: _disparity(call, chosen, reference), groups_are_apart=False)
 
 
-def _disparity(call: Call, chosen: list[Metric], reference: object) -> Result:
-    options, cluster = call.options, call.observations.columns.get("cluster")
-    measured = metric_table(call, chosen)
-    measured = measured._replace(table=(measured.table))
-    contrast = Contrast(call.groups, call.sides, _grid(call, measured.table, reference))
-    wide, z = contrast.of_estimates(measured, chosen), normal_quantile(options.interval)
-    scales = {}
-    for metric in chosen:
-        for side in SIDES:
-            own = Estimate.read(metric.name, f" {side}")
-            wide = wide.with_columns(**own.stored(f"{metric.name} {side}'s"))
-            scales[f"{metric.name} {side}'s"] = metric.scale
-    wide = with_intervals(wide, scales, z)
-
-    named = [pl.col(f"{key} baseline").alias(call.names[key]) for key in call.sides]
-    wide = wide.with_columns(reference=named[0] if len(named) == 1 else pl.struct(named))
-    further = ["n_clusters"] * (cluster is not None)
-    rows = {metric: _row(metric) for metric in chosen}
-    result = with_holm(concluded(wide, [*call.groups.keys, "reference", *further], rows, z))
-    if any(family_of(metric, call.observations).is_approximate for metric in chosen):
-        further.append("max_error")
-    columns = {name: pl.col(name) for name in ("metric", "n", "n_reference")} | {
-        "value": pl.col("candidate_value"),
-        "reference_value": pl.col("baseline_value"),
-        "difference": pl.col("difference"),
-        "difference_low": pl.col("ci_low"),
-        "difference_high": pl.col("ci_high"),
+def _disparity(call: Call, metrics: Sequence[Metric], reference: object) -> Result:
+    level = call.options.interval
+    assert level is not None
+    counted = count_rows(call, metrics, presence=True)
+    every = counted.presence[metrics[0].name]
+    candidates, references = _grid(call, every.groups, every.total("rows"), reference)
+    contrast = Contrast.of(call.groups, every.groups, candidates, references)
+    sides = samples(counted, every.groups, contrast)
+    columns = {
+        m: _columns(sides[m.name], sizes_of_samples(counted.presence[m.name], contrast), level)
+        for m in metrics
     }
-    names = ("ratio", "ratio_low", "ratio_high", "p_value", "p_adjusted", "reference")
-    columns |= {name: pl.col(name) for name in (*names, "missing_share", *further)}
-    return call.result(
-        "disparity", call.finish(result, columns, [metric_order(chosen)]), "metric", metrics=chosen
+    named = [pl.col(key).alias(call.names[key]) for key in call.sides]
+    shown = references.select(reference=named[0] if len(named) == 1 else pl.struct(named))
+    table = by_metric(candidates.hstack(shown), columns)
+    table = table.with_columns(
+        p_adjusted=as_column(holm(floats(table["p_value"]))),
+        level=level,
+        reference_named=reference is not None,
     )
+    names = [*_COLUMNS, *(["n_clusters"] if call.observations.is_clustered else [])]
+    if any(family_of(metric, call.observations).is_approximate for metric in metrics):
+        names.append("max_error")
+    finished = call.finish(
+        table, {n: pl.col(n) for n in (*names, *_FOR_GATES)}, [pl.col("metric's place")]
+    )
+    return call.result("disparity", finished, "metric", metrics=metrics)
+
+
+def _columns(sides: Samples, sizes: Sizes, level: float) -> dict[str, Array]:
+    (old, new), (gap, clusters) = sides.values, sides.concluded(level)
+    (old_low, old_high), (new_low, new_high) = (interval_of(e, level) for e in sides.estimates)
+    ratio_low, ratio_high = mover_ratio(new, new_low, new_high, old, old_low, old_high)
+    found = {
+        "n": sizes.n_candidate,
+        "n_reference": sizes.n_baseline,
+        "value": new,
+        "reference_value": old,
+        "difference": new - old,
+        "difference_low": gap.low,
+        "difference_high": gap.high,
+        "ratio": np.where(old == 0, np.nan, new / old),
+        "ratio_low": ratio_low,
+        "ratio_high": ratio_high,
+        "p_value": gap.p_value,
+        "missing_share": sizes.missing_share,
+        "max_error": gap.max_error,
+    }
+    found |= dict(zip(_FOR_GATES, (new_low, new_high, old_low, old_high), strict=False))
+    return found if clusters is None else found | {"n_clusters": clusters}
 
 
 def default_names(average: str | None) -> Sequence[str]:
@@ -153,11 +177,7 @@ def default_names(average: str | None) -> Sequence[str]:
 
 
 def _refuse_invented_decisions(metric: Metric, options: Options) -> None:
-    if (
-        options.counts_unanswered
-        and isinstance(metric, LabelMetric)
-        and metric.reads == "predicted"
-    ):
+    if options.counts_unanswered and metric.reads == "predicted":
         raise OptionError(
             f"{setting('unanswered', 'wrong')} cannot apply to the disparity of {metric.name}: "
             "people without a decision could count as selected. Fill in the decision that they "
@@ -165,44 +185,39 @@ def _refuse_invented_decisions(metric: Metric, options: Options) -> None:
         )
 
 
-def _grid(call: Call, table: pl.DataFrame, reference: object) -> pl.DataFrame:
-    """Each group other than the reference, beside the reference of its own keys."""
-    outer = Groups(tuple(key for key in call.groups.keys if key not in call.sides))
-    names = " and ".join(repr(call.names[key]) for key in call.sides)
-    checks = [
-        GroupCheck(
-            pl.struct(call.sides).n_unique() < 2,
-            f"{names} must have two or more values, or there is nothing to compare.",
-        )
-    ]
+def _grid(
+    call: Call, groups: pl.DataFrame, rows: Array, reference: object
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The keys of each group other than the reference, and those of its reference."""
+    outer, sides = call.groups.without(*call.sides), list(call.sides)
+    names = " and ".join(repr(call.names[key]) for key in sides)
+    values = groups.select(sides).unique()
+    message = f"{names} must have two or more values, or there is nothing to compare."
+    checks = [GroupCheck(pl.len() < 2, message)]
+    suffixed = pl.col(sides).name.suffix(" reference")
     if reference is None:
-        # Of two groups of one size, the one that sorts first.
-        order = [-(pl.col("n") + pl.col("n_missing")), *map(pl.col, call.sides)]
-        largest = {f"{key} baseline": pl.col(key).first() for key in call.sides}
-        grid = outer.join(table, outer.aggregate(table.sort(order), largest))
+        # Of two groups of one size, the one whose name sorts first, whatever its dtype.
+        by_name = [pl.col(k).cast(pl.String) if is_text(groups.schema[k]) else k for k in sides]
+        in_order = groups.sort(pl.lit(pl.Series(-rows)), *by_name)
+        chosen = outer.aggregate(in_order, {key: pl.col(key).first() for key in sides})
+        grid = outer.join(groups, chosen.select(*outer.keys, suffixed))
     else:
-        values = dict(zip(call.sides, _values(call, reference), strict=True))
-        is_reference = pl.all_horizontal(
-            call.is_value(k, "reference", v) for k, v in values.items()
-        )
-        found = pl.col(call.sides[0]).cast(pl.String).unique().sort().head(10).str.join(", ")
+        given = zip(sides, _values(call, reference), strict=True)
+        is_reference = pl.all_horizontal(call.is_value(k, "reference", v) for k, v in given)
+        found = pl.col(sides[0]).cast(pl.String).unique().sort().head(10).str.join(", ")
         message = f"{as_given('reference', reference)} is not a value of {names}."
         checks.insert(0, GroupCheck(~is_reference.any(), message, found))
-        named = {f"{k} baseline": pl.col(k).filter(is_reference).first() for k in call.sides}
-        grid = table.join(table.select(**named), how="cross")
-    is_itself = pl.all_horizontal(pl.col(k).eq_missing(pl.col(f"{k} baseline")) for k in call.sides)
-    kept = Groups(()).aggregate(
-        table, {"passed too": pl.lit(True)}, () if call.is_rehearsal else checks
-    )
-    baselines = [f"{key} baseline" for key in call.sides]
-    grid = grid.join(kept, how="cross").select(*call.groups.keys, *baselines)
+        grid = groups.join(values.filter(is_reference).select(suffixed), how="cross")
+    if not call.is_rehearsal:
+        Groups(()).check(values, checks)
+    is_itself = pl.all_horizontal(pl.col(k).eq_missing(pl.col(f"{k} reference")) for k in sides)
     if outer.keys:
         # Keys that have only their reference would vanish. They get null results for the others.
-        alone = grid.filter(pl.len().over(outer.keys) == 1, is_itself).drop(call.sides)
-        grid = pl.concat(
-            [grid, alone.join(table.select(call.sides).unique(), how="cross")], how="diagonal"
-        )
-    return grid.filter(~is_itself)
+        alone = grid.filter(pl.len().over(outer.keys) == 1, is_itself).drop(sides)
+        grid = pl.concat([grid, alone.join(values, how="cross")], how="diagonal")
+    grid = grid.filter(~is_itself)
+    references = grid.select(*outer.keys, **{key: f"{key} reference" for key in sides})
+    return grid.select(call.groups.keys), references
 
 
 def _values(call: Call, reference: object) -> list[object]:
@@ -216,23 +231,3 @@ def _values(call: Call, reference: object) -> list[object]:
             f"{', '.join(map(repr, names))}."
         )
     return values
-
-
-def _row(metric: Metric) -> Fields:
-    name = metric.name
-    base, other = (Estimate.read(name, f" {side}") for side in SIDES)
-    old, new = (Outcome.read(name, f" {side}").shown for side in SIDES)
-    low, high = ratio_interval(
-        new, Interval.read(f"{name} candidate's"), old, Interval.read(f"{name} baseline's")
-    )
-    n_reference, n = rows_used(metric)
-    return of_samples(metric.scale, base, other) | {
-        "baseline_value": old,
-        "candidate_value": new,
-        "n": n,
-        "n_reference": n_reference,
-        "ratio": defined(new / old),
-        "ratio_low": low,
-        "ratio_high": high,
-        "missing_share": missing_share(metric),
-    }

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from polars_metrics._core.arrays import np
 from polars_metrics._core.columns import IntoColumn
 from polars_metrics._core.options import (
     Average,
@@ -13,30 +14,24 @@ from polars_metrics._core.options import (
     Threshold,
     Unanswered,
 )
-from polars_metrics._core.scope import Fields
 from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call
-from polars_metrics._engine.planning import (
-    family_of,
-    is_clustered,
-    metric_table,
-)
+from polars_metrics._engine.planning import count as count_rows
+from polars_metrics._engine.presence import ANSWERED, Presence
 from polars_metrics._engine.result import Result
 from polars_metrics._engine.selection import (
     Wanted,
-    has_interval,
     select,
+    without_missing_share,
 )
 from polars_metrics._engine.totals import Totals
-from polars_metrics._engine.units import UNIT, over_units
+from polars_metrics._engine.units import Units
 from polars_metrics._engine.verb import Plan, verb
-from polars_metrics._families.family import Outcome
-from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
-from polars_metrics._families.units import UnitMean, left_out
-from polars_metrics._inference.distributions import normal_quantile
-from polars_metrics._inference.intervals import Interval, with_intervals
+from polars_metrics._families.outcomes import Measured, Outcome, as_column
+from polars_metrics._inference.conclusions import interval as interval_of
+from polars_metrics._inputs.observations import UNIT
 
 
 @verb
@@ -77,8 +72,10 @@ def evaluate(
     and `<metric>_high`.
 
     `n` counts the rows that have both a truth and a prediction, or one side alone if no metric
-    reads the other, as with `selection_rate` or `prevalence`. With `per=` it counts the units,
-    and `missing_share` is the share of the rows that were left out.
+    reads the other, as with `selection_rate` or `prevalence`. With `per=` it counts the units.
+
+    `"missing_share"` in `metrics=` adds the largest of the shares of the rows, of the weight and of
+    the units that were left out, and of the mean of the true classes' shares. `per=` adds it too.
 
     Examples
     --------
@@ -101,51 +98,62 @@ def evaluate(
     call = open_call(
         frame, truth, predicted, by, options, score, totals=totals, cluster=cluster, per=per
     )
+    metrics, wants_share = without_missing_share(metrics)
     demands_intervals = per is None  # Any mean over units has one.
     chosen = select(
         call.observations, metrics, average, keywords, demands_intervals=demands_intervals
     )
-    return Plan(call, lambda call: _evaluate(call, chosen))
+    return Plan(call, lambda call: _evaluate(call, chosen, wants_share=wants_share))
 
 
-def _evaluate(call: Call, chosen: list[Metric]) -> Result:
+def _evaluate(call: Call, metrics: Sequence[Metric], *, wants_share: bool) -> Result:
     if UNIT in call.observations.columns:
-        call, chosen = over_units(call, chosen)
-    table = metric_table(call, chosen).table
-    if (level := call.options.interval) is not None:
-        scales = {m.name: m.scale for m in chosen if has_interval(call.observations, m)}
-        table = with_intervals(table, scales, normal_quantile(level))
-    return call.result("evaluate", call.finish(table, _columns(call, chosen)), metrics=chosen)
+        units = Units.of(call, metrics)
+        measured, shares = units.measured(), [units.missing_share(metric) for metric in metrics]
+        columns = {name: measured.groups[name] for name in ("n", "n_missing")}
+    else:
+        counted = count_rows(call, metrics, presence=wants_share)
+        measured, presence = counted.measured(), counted.presence
+        columns = _sizes(measured, metrics, presence.get(ANSWERED))
+        shares = [each.missing_share() for each in set(presence.values())] if wants_share else []
+    columns |= _values(call, measured, metrics)
+    if shares:
+        columns["missing_share"] = as_column(np.fmax.reduce(shares))
+    return call.result("evaluate", call.table(measured.groups, columns), metrics=metrics)
 
 
-def _columns(call: Call, metrics: Sequence[Metric]) -> Fields:
-    observations, n, missing = call.observations, pl.col("n"), pl.col("n_missing")
-    sides = {metric.reads if isinstance(metric, LabelMetric) else "both" for metric in metrics}
-    if len(sides) == 1 and sides != {"both"}:
-        used = Outcome.read(metrics[0].name).used
-        n, missing = used, n + missing - used
+def _sizes(
+    measured: Measured[Outcome], metrics: Sequence[Metric], answered: Presence | None
+) -> dict[str, pl.Series]:
+    n, rows = measured.groups["n"], measured.groups["n"] + measured.groups["n_missing"]
+    if answered is not None:
+        n = pl.Series(answered.total("used"))
+    elif len({metric.reads for metric in metrics}) == 1 and metrics[0].reads != "both":
+        n = measured.outcomes[metrics[0].name].used
+    return {"n": n, "n_missing": rows - n}
+
+
+def _values(
+    call: Call, measured: Measured[Outcome], metrics: Sequence[Metric]
+) -> dict[str, pl.Series]:
+    observations, level = call.observations, call.options.interval
     # Whether score metrics can use other rows than `n` counts.
-    scores_apart = (
+    scores_apart = UNIT not in observations.columns and (
         isinstance(call.options.threshold, pl.Expr)
         or observations.score_role != observations.main_role
         or ("score" in observations.columns and not observations.is_stored)
     )
-    columns = {"n": n, "n_missing": missing}
-    if is_clustered(observations) and any(has_interval(observations, m) for m in metrics):
-        columns["n_clusters"] = pl.col("n_clusters")
+    columns = {}
+    if influences := [o.influence for o in measured.outcomes.values() if o.influence is not None]:
+        columns["n_clusters"] = pl.Series(np.max([each.clusters for each in influences], axis=0))
     for metric in metrics:
-        name, outcome, family = (
-            metric.name,
-            Outcome.read(metric.name),
-            family_of(metric, observations),
-        )
-        if family.reads_scores and scores_apart:
+        name, outcome = metric.name, measured.outcomes[metric.name]
+        if metric.family.reads_scores and scores_apart:
             columns.setdefault("n_scored", outcome.used)
-        columns[name] = outcome.shown
-        if observations.wants_estimates and family.has_interval(metric):
-            columns[f"{name}_low"], columns[f"{name}_high"] = Interval.read(name)
-        if family.is_approximate:
-            columns[f"{name}_max_error"] = outcome.binning_error
-    if isinstance(metrics[0], UnitMean):
-        columns["missing_share"] = pl.max_horizontal(map(left_out, metrics))
+        columns[name] = outcome.value
+        if level is not None and outcome.estimate is not None:
+            low, high = interval_of(outcome.widened, level)
+            columns |= {f"{name}_low": as_column(low), f"{name}_high": as_column(high)}
+        if outcome.max_error is not None:
+            columns[f"{name}_max_error"] = outcome.max_error
     return columns

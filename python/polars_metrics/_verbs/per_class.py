@@ -5,38 +5,30 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._core.columns import Column, IntoColumn
+from polars_metrics._core.columns import IntoColumn
 from polars_metrics._core.options import Label, Options, Threshold, Unanswered
-from polars_metrics._core.scope import Fields, defined
 from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call
-from polars_metrics._engine.planning import counting
+from polars_metrics._engine.planning import count as count_rows
 from polars_metrics._engine.result import Result
 from polars_metrics._engine.totals import Totals
 from polars_metrics._engine.verb import Plan, verb
-from polars_metrics._families.labels.cells import Cells, LabelTally, label_spec
+from polars_metrics._families.labels import each_class
+from polars_metrics._families.labels.cells import LabelTally
 from polars_metrics._families.labels.counts import ClassRows, Counts
-from polars_metrics._families.labels.estimates import defined_name, with_estimates
-from polars_metrics._families.labels.lists import zero_cells
 from polars_metrics._families.multilabel.family import MULTILABEL
-from polars_metrics._inference.clusters import (
-    CLUSTER,
-    ClusterSums,
-    with_clustering,
-    with_influences,
-)
-from polars_metrics._inference.distributions import normal_quantile
-from polars_metrics._inference.intervals import Interval, with_intervals
+from polars_metrics._families.outcomes import as_column
+from polars_metrics._inference.conclusions import interval as interval_of
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.labels import LabelSpace
+from polars_metrics._inputs.observations import CLUSTER, Observations
 from polars_metrics._metrics.catalogue import label_metric
 from polars_metrics._metrics.reports import (
     CLASS_REPORT,
     class_report_fields,
 )
 from polars_metrics._tally.tally import Tally
-from polars_metrics._verbs.row_counts import MISSING, USED, with_sizes_beside
 
 
 @verb
@@ -57,7 +49,10 @@ def per_class(
     interval: float | None = None,
     cluster: IntoColumn | None = None,
 ) -> Plan:
-    """One row for each group and class: the keys, then the fields of `class_report`.
+    """One row for each group and class.
+
+    The columns are the keys, the fields of `class_report`, and then its
+    group's `n`, `n_missing` and `missing_share`. A group without any class has a null `label`.
 
     Examples
     --------
@@ -81,130 +76,69 @@ def per_class(
 
 
 def _per_class(call: Call) -> Result:
-    options, cluster = call.options, call.observations.columns.get("cluster")
-    has_lists = is_multilabel(call.observations.reading("predicted"))
-    of_rows = replace(call.observations, groups=counting(call).row_groups)
-    spec = MULTILABEL.spec([], of_rows) if has_lists else label_spec(of_rows)
-    tally, by_cluster = counting(call).count(spec, "labels"), None
-    if cluster is not None:
-        tally = tally
-        by_cluster = (
-            MULTILABEL.classes(tally, of_rows)[0] if has_lists else _of_clusters(call, tally)
-        )
-        tally = tally.regroup(call.groups, tally.dimensions)
-    classes, space = (_of_lists if has_lists else _of_labels)(call, tally)
-    counts = {USED: pl.col("n").sum(), MISSING: pl.col("n_missing").sum()}
-    sizes = call.finish(call.groups.aggregate(classes, counts), {n: pl.col(n) for n in counts})
+    observations, groups, level = call.observations, call.groups, call.options.interval
+    # Any metric of every class counts what a table of classes needs.
+    counted = count_rows(call, [label_metric("recall").using("macro")], presence=True)
+    (tally,), (presence,) = counted.sources.values(), counted.presence.values()
+    assert isinstance(tally, Tally)
+    of_tally = _of_lists if is_multilabel(observations.reading("predicted")) else _of_labels
+    classes, space = of_tally(
+        tally.keeping(*(n for n in tally.dimensions if n != CLUSTER)), observations
+    )
     classes = classes.filter(ClassRows.of(pl.col, space).covered)
-    columns = class_report_fields(pl.col, options.zero_division)
-    if options.interval is not None:
-        classes = _with_intervals(call, classes, by_cluster, normal_quantile(options.interval))
-        for name in CLASS_REPORT:
-            columns[name] = columns.pop(name)
-            columns[f"{name}_low"], columns[f"{name}_high"] = Interval.read(name)
-    if cluster is not None:
-        columns["n_clusters"] = pl.col("n_clusters")
-    table = call.finish(classes, columns, space.sort_keys(pl.col("label")))
-    return call.result("per_class", with_sizes_beside(table, sizes), "label")
+    columns = class_report_fields(pl.col, call.options.zero_division)
+    if level is not None:
+        by_cluster = _by_cluster(tally, observations) if observations.is_clustered else None
+        metrics = [label_metric(name) for name in CLASS_REPORT]
+        for name, (estimate, influence) in each_class.estimates(
+            classes, by_cluster, groups, metrics
+        ).items():
+            low, high = interval_of(influence.widen(estimate) if influence else estimate, level)
+            bounds = {f"{name}_low": as_column(low), f"{name}_high": as_column(high)}
+            classes = classes.with_columns(**bounds)
+            columns |= {name: columns.pop(name)} | {bound: pl.col(bound) for bound in bounds}
+        if influence is not None:
+            classes = classes.with_columns(n_clusters=pl.Series(influence.clusters))
+            columns["n_clusters"] = pl.col("n_clusters")
+    used, rows = presence.total("used"), presence.total("rows")
+    sizes = {"n": pl.Series(used), "n_missing": pl.Series(rows - used)}
+    sizes["missing_share"] = as_column(presence.missing_share())
+    every = presence.groups.with_columns(**sizes).filter(rows > 0)
+    classes = classes.drop("n", "n_missing")
+    # A group whose rows are all missing keeps a row, so that a gate sees it.
+    table = (
+        groups.join(every, classes) if len(classes) else pl.concat([classes, every], how="diagonal")
+    )
+    columns |= {name: pl.col(name) for name in sizes}
+    return call.result(
+        "per_class", call.finish(table, columns, space.sort_keys(pl.col("label"))), "label"
+    )
 
 
-def _of_labels(call: Call, tally: Tally) -> tuple[pl.DataFrame, LabelSpace]:
+def _of_labels(tally: Tally, observations: Observations) -> tuple[pl.DataFrame, LabelSpace]:
     """Each class's counts. For weighted intervals also `tp_sq` and so on, of squared weights."""
-    cells = LabelTally(tally, call.options).cells()
-    wants_squares = call.observations.wants_estimates and cells.weighted
-    if wants_squares or call.options.labels is not None:
-        cells = cells
-    if call.options.labels is not None:
-        cells = cells.with_zeros(zero_cells(cells.space, cells.weighted, diagonal=True))
+    cells = LabelTally(tally, observations.options).cells()
+    if cells.space.listed is not None:
+        cells = cells.with_listed()
     classes = cells.classes()
-    if wants_squares:
-        squared = replace(cells, frame=cells.frame.with_columns(weight=cells.squares.fill_null(0)))
-        by_class = call.groups.also("label")
-        squares = squared.classes().select(
-            *by_class.keys, pl.col(Counts._fields).name.suffix("_sq")
-        )
-        classes = by_class.join(classes, squares)
+    if "weight_sq" in cells.amounts:
+        squared = cells.with_frame(cells.frame.with_columns(weight="weight_sq")).classes()
+        classes = classes.hstack(squared.select(pl.col(Counts._fields).name.suffix("_sq")))
     return classes, cells.space
 
 
-def _of_lists(call: Call, tally: Tally) -> tuple[pl.DataFrame, LabelSpace]:
-    _, space = MULTILABEL.classes(tally, call.observations)
+def _of_lists(tally: Tally, observations: Observations) -> tuple[pl.DataFrame, LabelSpace]:
+    _, space = MULTILABEL.classes(tally, observations)
     if space.listed is not None:
-        tally = tally
-        zeros = call.groups.each(tally.frame, space.listed.to_frame("label"))
+        zeros = tally.groups.each(tally.frame, space.listed.to_frame("label"))
         tally = replace(tally, frame=pl.concat([tally.frame, zeros], how="diagonal"))
         tally = tally.regroup(tally.groups, tally.dimensions)
-    return MULTILABEL.classes(tally, call.observations)
+    return MULTILABEL.classes(tally, observations)
 
 
-def _with_intervals(
-    call: Call, classes: pl.DataFrame, by_cluster: pl.DataFrame | None, z: float
-) -> pl.DataFrame:
-    """Each class is a two-class problem of its own."""
-    # The label moves aside, because the estimates make class tables of their own.
-    classes = classes.rename({"label": "class"})
-    by_class, suffixes = call.groups.also("class"), {"count": ""}
-    if call.observations.weighted:
-        suffixes |= {"weight": "", "weight_sq": "_sq"}
-    roles = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": (False, False)}
-    four = pl.list(
-        pl.struct(
-            pl.lit(truth).alias("truth"),
-            pl.lit(predicted).alias("predicted"),
-            *(pl.col(cell + suffix).alias(name) for name, suffix in suffixes.items()),
-        )
-        for cell, (truth, predicted) in roles.items()
-    )
-    frame = classes.select(*by_class.keys, cell=four).explode("cell").unnest("cell")
-    frame = frame.with_columns(pl.col("count").cast(pl.Int64, strict=False))
-    cells = Cells(frame, by_class, LabelSpace(pl.Boolean()), tuple(suffixes))
-    metrics = [label_metric(name) for name in CLASS_REPORT]
-    values = {defined_name(m): defined(m.apply(Counts.read(pl.col))) for m in metrics}
-    estimated = with_estimates(classes.with_columns(**values), cells, metrics)
-    scales = {metric.name: metric.scale for metric in metrics}
-    if by_cluster is not None:
-        by_cluster = by_cluster
-        influences = with_influences(_cluster_sums(call, by_cluster), by_class, scales)
-        estimated = with_clustering(estimated, influences, by_class, scales).drop("n_clusters")
-        used = {"n_clusters": pl.col(CLUSTER).filter(pl.col("n") > 0).n_unique().cast(pl.Int64)}
-        estimated = call.groups.join(estimated, call.groups.aggregate(by_cluster, used))
-    return with_intervals(estimated, scales, z).rename({"class": "label"})
-
-
-def _of_clusters(call: Call, tally: Tally) -> pl.DataFrame:
+def _by_cluster(tally: Tally, observations: Observations) -> pl.DataFrame:
     """The counts of each class within each cluster that has it."""
-    dimensions = {CLUSTER: Column(pl.col(CLUSTER), pl.Null(), CLUSTER), **tally.dimensions}
-    labels = LabelTally(replace(tally, groups=call.groups, dimensions=dimensions), call.options)
-    return replace(labels.unchecked_cells(flagged=False), groups=tally.groups).classes()
-
-
-def _cluster_sums(call: Call, by_cluster: pl.DataFrame) -> pl.DataFrame:
-    """For each class: a row for each cluster that has it, and one that stands for all the others.
-
-    Those have only true negatives, so they matter to specificity alone.
-    """
-    groups, c = call.groups, Counts.read(pl.col)
-    by_class = groups.also("class")
-    seen = by_cluster.filter(pl.col("label").is_not_null()).rename({"label": "class"})
-    ratios = {
-        "precision": (c.tp, c.tp + c.fp),
-        "recall": (c.tp, c.support),
-        "specificity": (c.tn, c.tn + c.fp),
-        "f1": (2 * c.tp, 2 * c.tp + c.fp + c.fn),
-    }
-    own: Fields = {
-        k: v for name, sums in ratios.items() for k, v in ClusterSums(*sums).stored(name).items()
-    }
-    sizes = groups.also(CLUSTER).aggregate(by_cluster, {"mass": c.total.max()})
-    every = groups.aggregate(
-        sizes, {"all": pl.col("mass").sum(), "all squares": (pl.col("mass") ** 2).sum()}
-    )
-    touched = by_class.aggregate(seen, {"own": c.total.sum(), "own squares": (c.total**2).sum()})
-    mass, squares = pl.col("all") - pl.col("own"), pl.col("all squares") - pl.col("own squares")
-    others = groups.join(touched, every).filter(mass > 1e-9 * pl.col("all"), squares > 0)
-    typical = ClusterSums(squares / mass, squares / mass, mass**2 / squares)
-    parts = (
-        seen.select(*by_class.keys, "n", **own),
-        others.select(*by_class.keys, **typical.stored("specificity")),
-    )
-    return pl.concat(parts, how="diagonal")
+    groups = tally.groups.also(CLUSTER)
+    if is_multilabel(observations.reading("predicted")):
+        return MULTILABEL.classes(replace(tally, groups=groups), observations)[0]
+    return replace(LabelTally(tally, observations.options).cells(), groups=groups).classes()

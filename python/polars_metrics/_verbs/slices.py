@@ -14,23 +14,18 @@ from polars_metrics._core.wording import advice, as_given, option
 from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, as_list, open_call
-from polars_metrics._engine.planning import derive, family_of
+from polars_metrics._engine.planning import family_of
 from polars_metrics._engine.result import Result
 from polars_metrics._engine.selection import has_interval, select
 from polars_metrics._engine.verb import Plan, verb
-from polars_metrics._families.family import CountedFamily, Outcome
+from polars_metrics._families.family import CountedFamily
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
-from polars_metrics._inference.clusters import CLUSTER
-from polars_metrics._inference.estimate import Estimate
-from polars_metrics._inference.intervals import Interval
-from polars_metrics._inference.tests import with_holm
 from polars_metrics._inputs.aligning import in_group
+from polars_metrics._inputs.observations import CLUSTER
 from polars_metrics._metrics.names import metric_named, resolve
 from polars_metrics._metrics.signatures import IntoMetric
 from polars_metrics._tally.tally import Spec, Tally
-from polars_metrics._verbs.slice_cells import rest_of_group, slice_keys, sliced
-from polars_metrics._verbs.slice_tests import explained, tested
 
 
 @verb
@@ -99,39 +94,7 @@ def worst_slices(
 
 
 def _search(call: Call, chosen: Metric, depth: int, min_rows: int, top: int) -> Result:
-    options, cluster = call.options, call.observations.columns.get("cluster")
-    family = family_of(chosen, call.observations)
-    assert isinstance(family, CountedFamily)
-    tally = _count(call, family.spec([chosen], call.observations), chosen)
-    cells = sliced(tally, call.extras, depth)
-    by_slice = replace(call.observations, groups=cells.groups)
-    inside = derive(family, _cluster_as_key(cells), [chosen], by_slice).table
-    inside = inside.filter(pl.col("n") >= min_rows)
-    cells = cells.keeping(*(name for name in cells.dimensions if name != CLUSTER))
-    outside = family.results(rest_of_group(cells, inside, depth), [chosen], by_slice)
-    if cluster is not None:
-        # The rest of a group is taken to be as clustered as the whole of it.
-        unsliced = _cluster_as_key(tally.keeping(CLUSTER, *cells.dimensions))
-        of_group = derive(family, unsliced, [chosen], call.observations).table
-        e = Estimate.read(chosen.name)
-        outside = call.groups.join(
-            outside, of_group.select(*call.groups.keys, effect=e.design_effect)
-        )
-        outside = outside.with_columns(**e.scaled(pl.col("effect")).stored(chosen.name))
-    slices = tested(chosen, inside, outside, cells.groups, options.interval)
-    slices = with_holm(slices).filter("worse")
-    kept = slices.join(explained(chosen, slices, call.groups, depth), on="row", how="anti")
-
-    order = [-pl.col("z"), -pl.col("gap"), *map(pl.col, slice_keys(depth))]
-    ranked = kept.sort(order).filter(call.groups.window(pl.int_range(pl.len())) < top)
-    columns = _described(call, depth) | {"n": pl.col("n"), "value": Outcome.read(chosen.name).shown}
-    columns["ci_low"], columns["ci_high"] = Interval.read(chosen.name)
-    columns |= {name: pl.col(name) for name in ("rest_value", "p_value", "p_adjusted")}
-    if cluster is not None:
-        columns["n_clusters"] = pl.col("n_clusters")
-    return call.result(
-        "worst_slices", call.finish(ranked, columns, order), "slice", metrics=[chosen]
-    )
+    raise NotImplementedError
 
 
 def _cluster_as_key(tally: Tally) -> Tally:

@@ -17,13 +17,14 @@ from polars_metrics._core.options import (
 )
 from polars_metrics._core.wording import option, setting
 from polars_metrics._engine.call import Call, Source
+from polars_metrics._engine.holdings import as_held
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call
 from polars_metrics._engine.planning import by_family, specs_of
 from polars_metrics._engine.result import Result
 from polars_metrics._engine.selection import Wanted, listed, refuse_unused
 from polars_metrics._engine.verb import Plan, verb
-from polars_metrics._families.family import RowFamily
+from polars_metrics._families.family import CountedFamily, RowFamily
 from polars_metrics._families.labels.cells import LabelTally, label_spec
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
@@ -155,14 +156,21 @@ def _needs_bins() -> OptionError:
 
 def _sums(call: Call, metrics: Sequence[Metric]) -> Spec:
     """What these metrics need beyond labels and bins."""
-    summed = [metric for metric in metrics if not isinstance(metric, LabelMetric | RankingMetric)]
+    summed = [
+        as_held(m, call.observations)
+        for m in metrics
+        if not isinstance(m, LabelMetric | RankingMetric)
+    ]
     families = by_family(summed, call.observations)
     for family, chosen in families.items():
         if isinstance(family, RowFamily):
             raise OptionError(
                 f"{chosen[0].name} needs each row's own value, so no tally can store it."
             )
-    spec = reduce(or_, specs_of(call, families).values(), Spec())
+    spec = reduce(or_, specs_of(call.observations, families).values(), Spec())
+    for family, chosen in families.items():
+        assert isinstance(family, CountedFamily)
+        spec |= Spec({}, family.marks(chosen))
     require_storable(spec)
     return spec
 

@@ -5,18 +5,23 @@ Labels are compared and checked on the cells, which are few, and not on the rows
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
+from polars_metrics._core.arrays import Array, distinct, np
 from polars_metrics._core.checks import GroupCheck, for_group
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.groups import Groups
+from polars_metrics._core.groups import GROUP, Groups, ranked
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import total
 from polars_metrics._core.wording import advice
 from polars_metrics._families.labels.binary import binary_sums, one_side_sums
 from polars_metrics._families.labels.class_table import OneAgainstRest
+from polars_metrics._families.labels.counts import ClassRows
+from polars_metrics._families.labels.lists import zero_cells
+from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._inputs.labels import LabelSpace, read_label_space
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._inputs.rows import read_label_rows
@@ -63,20 +68,6 @@ class LabelTally:
     def is_two_class(self) -> bool:
         return is_two_class(self.columns, self.options.positive)
 
-    def binary_sums(self, sides: Collection[str] = ()) -> pl.DataFrame:
-        """One row for each group, with the fields of `binary_sums`.
-
-        For each of `sides`, "truth" or "predicted", it also has those of `one_side_sums`.
-        """
-        flags = read_flags(self.columns, self.options.positive)
-        answered = with_opposites(flags.columns, LabelSpace(pl.Boolean()), self.options)
-        truth, predicted = (column.expr for column in answered)
-        amounts = {name: pl.col(name) for name in AMOUNTS if name in self.tally.measures}
-        sums = binary_sums(truth, predicted, amounts)
-        for side in sides:
-            sums |= one_side_sums(side, truth if side == "truth" else predicted, amounts)
-        return self.groups.aggregate(self.tally.frame, sums, flags.checks(show=True))
-
     def compared(
         self, *, flagged: bool = False, closed: bool = False, scale: bool = False
     ) -> tuple[list[pl.Expr], LabelSpace, list[GroupCheck]]:
@@ -99,34 +90,44 @@ class LabelTally:
         columns = with_opposites(columns, space, self.options, self.groups.window)
         return [space.cast(column) for column in columns], space, checks
 
-    def cells(self, *, closed: bool = False, scale: bool = False, scored: bool = False) -> "Cells":
+    def cells(
+        self,
+        *,
+        flagged: bool = False,
+        closed: bool = False,
+        scale: bool = False,
+        scored: bool = False,
+    ) -> "Cells":
         """`scored` demands two classes, and leaves labels of 0 and 1 as they are."""
-        labels, space, checks = self.compared(closed=closed, scale=scale)
+        labels, space, checks = self.compared(flagged=flagged, closed=closed, scale=scale)
         if scored and not self.is_two_class:
             checks = read_flags(self.columns, None, many_classes_advice()).checks(show=True)
         self.groups.check(self.tally.frame, checks)
-        return self._as_cells(self.tally.frame, labels, space)
+        frame = self.tally.frame.with_columns(
+            **dict(zip(("truth", "predicted"), labels, strict=False))
+        )
+        amounts = tuple(name for name in AMOUNTS if name in self.tally.measures)
+        return Cells(frame, self.groups, space, amounts, self.options.counts_unanswered)
 
-    def unchecked_cells(self, *, flagged: bool) -> "Cells":
-        """For a caller that runs the checks elsewhere in the same query."""
-        labels, space, _ = self.compared(flagged=flagged)
-        return self._as_cells(self.tally.frame, labels, space)
 
-    def _as_cells(self, frame: pl.DataFrame, labels: list[pl.Expr], space: LabelSpace) -> "Cells":
-        named = dict(zip(("truth", "predicted"), labels, strict=False))
-        tally = replace(self.tally, frame=frame.with_columns(**named))
-        if misses := self.options.counts_unanswered:
-            # A cell that was filled in joins the cell of the same wrong answer.
-            tally = tally.regroup(tally.groups, tally.dimensions)
-        amounts = tuple(name for name in AMOUNTS if name in tally.measures)
-        return Cells(tally.frame, tally.groups, space, amounts, misses)
+class Slots(NamedTuple):
+    """The classes of each group, and where among them each cell's labels are."""
+
+    groups: pl.DataFrame
+    group: Array
+    """For each cell, the place of its group."""
+    classes: pl.DataFrame
+    """The keys, `GROUP` and `label`. Missing rows, and the `fp` of misses, have a null label."""
+    labels: Array
+    """A row for the truth and for each model's answers, with a place in `classes` for each cell."""
+    is_judged: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
     """Checked cells: the keys, `truth` and `predicted` in one dtype, and the amounts.
 
-    Cells with a null on either side are among them.
+    Cells with a null on either side are among them, and the same two labels may have several cells.
     """
 
     frame: pl.DataFrame
@@ -135,40 +136,102 @@ class Cells:
     amounts: tuple[str, ...]
     misses: bool = False
     """Whether a cell with a truth and a null prediction is a miss. Otherwise it is missing."""
+    answers: tuple[str, ...] = ("predicted",)
+    """The columns of predictions. Cells of pairs have two."""
 
     @property
     def weighted(self) -> bool:
         return "weight" in self.amounts
 
-    @property
-    def mass(self) -> pl.Expr:
-        """Each cell's rows, or their weight."""
-        return pl.col("weight" if self.weighted else "count").cast(pl.Float64)
+    @cached_property
+    def numbered(self) -> tuple[pl.DataFrame, Array]:
+        return self.groups.numbered(self.frame)
 
-    @property
-    def squares(self) -> pl.Expr:
-        """Each cell's sum of squared weights."""
-        return pl.col("weight_sq" if self.weighted else "count").cast(pl.Float64)
+    def with_frame(self, frame: pl.DataFrame, answers: tuple[str, ...] | None = None) -> "Cells":
+        """The same cells with other labels or amounts, so their groups need no numbering again."""
+        changed = replace(self, frame=frame, answers=answers or self.answers)
+        vars(changed)["numbered"] = self.numbered
+        return changed
 
     def with_zeros(self, zeros: pl.DataFrame) -> "Cells":
-        """Add empty cells to every group. It reads the frame twice."""
+        """Add these empty cells to every group."""
         frame = pl.concat([self.frame, self.groups.each(self.frame, zeros)], how="diagonal")
         return replace(self, frame=frame)
 
-    def classes(self, powers: tuple[int, ...] = (), *, squares: bool = False) -> pl.DataFrame:
-        """One row for each group and class. Missing rows and misses' `fp` have a null label."""
-        table = OneAgainstRest(self.space, self.weighted, powers, self.misses)
-        as_truth, complete = pl.col("as_truth"), is_judged(TRUTH, PREDICTED, self.misses)
-        entry = table.entry(pl.col, as_truth)
-        label = pl.when(complete).then(entry.pop("label"))
-        entries = self.frame.join(pl.DataFrame({"as_truth": [True, False]}), how="cross")
-        sums = {name: amount.sum() for name, amount in entry.items()}
-        sums["n"] = total(as_truth & complete, pl.col("count"))
-        sums["n_missing"] = total(as_truth & ~complete, pl.col("count"))
-        if squares:
-            squared = table.entry(lambda n: self.squares if n == "weight" else pl.col(n), as_truth)
-            sums |= {f"{cell}_sq": squared[cell].sum() for cell in ("tp", "fp", "fn")}
-        classes = self.groups.also("label").aggregate(entries.with_columns(label=label), sums)
-        for fields in table.completion(pl.col, self.groups.window):
+    def with_listed(self) -> "Cells":
+        """With an empty cell for each class of `labels=`."""
+        zeros = zero_cells(self.space, self.weighted, diagonal=True)
+        return self.with_zeros(zeros.with_columns(**dict.fromkeys(self.answers, "predicted")))
+
+    def binary_sums(self, sides: Collection[str] = ()) -> pl.DataFrame:
+        """For cells of Booleans: the sorted groups, with the fields of `binary_sums`.
+
+        For each of `sides`, "truth" or "predicted", it also has those of `one_side_sums`.
+        """
+        amounts = {name: pl.col(name) for name in self.amounts if name != "weight_sq"}
+        sums = binary_sums(TRUTH, PREDICTED, amounts)
+        for side in sides:
+            sums |= one_side_sums(side, pl.col(side), amounts)
+        return self.groups.sort(self.groups.aggregate(self.frame, sums))
+
+    @cached_property
+    def slots(self) -> Slots:
+        (groups, group), names = self.numbered, ("truth", *self.answers)
+        counts = pl.all_horizontal(is_judged(TRUTH, pl.col(n), self.misses) for n in self.answers)
+        judged = self.frame.select(counts).to_series()
+        columns = self.frame[list(names)]
+        if not judged.all():
+            columns = columns.select(pl.when(judged).then(pl.col(name)) for name in names)
+        labels = pl.concat(columns.get_columns())
+        code, codes = ranked(labels)
+        found, places = distinct((group * codes + code.reshape(len(names), -1)).ravel())
+        a_row_of_each = np.zeros(codes, np.int64)
+        a_row_of_each[code] = np.arange(len(code))
+        owner, code = np.divmod(found, max(codes, 1))
+        named = pl.Series(GROUP, owner), labels.gather(a_row_of_each).gather(code).alias("label")
+        classes = pl.DataFrame([*(key.gather(owner) for key in groups), *named])
+        return Slots(groups, group, classes, places.reshape(len(names), -1), judged.to_numpy())
+
+    def classes(self, powers: tuple[int, ...] = ()) -> pl.DataFrame:
+        """The `classes` of `slots`, with their counts against the rest, `n` and `n_missing`."""
+        table, slots = OneAgainstRest(self.space, self.weighted, powers, self.misses), self.slots
+        judged, count = pl.lit(pl.Series(slots.is_judged)), pl.col("count")
+        own = {"n": count * judged, "n_missing": count * ~judged}
+        sums: dict[str, Array] = {}
+        for as_truth, places in zip((True, False), slots.labels, strict=True):
+            entry = table.entry(pl.col, pl.lit(as_truth)) | (own if as_truth else {})
+            # A role adds to some of the fields only.
+            for name in ("label", *(("fp",) if as_truth else ("tp", "fn"))):
+                del entry[name]
+            for column in self.frame.lazy().select(**entry).collect(engine="in-memory"):
+                amounts = column.fill_null(0).to_numpy()
+                wide = float if column.dtype.is_float() else np.int64
+                np.add.at(
+                    sums.setdefault(column.name, np.zeros(len(slots.classes), wide)),
+                    places,
+                    amounts.astype(wide, copy=False),
+                )
+        classes = slots.classes.hstack([pl.Series(name, x) for name, x in sums.items()])
+        for fields in table.completion(pl.col, Groups((GROUP,)).window):
             classes = classes.with_columns(**fields)
         return classes
+
+
+def with_shared(
+    classes: pl.DataFrame, support: pl.Expr, groups: Groups, within: Groups
+) -> pl.DataFrame:
+    """Add `shared` to a table of classes: whether every side that has true rows has the class."""
+    classes = classes.with_columns(shared=(support > 0) & pl.col("label").is_not_null())
+    if within == groups:
+        return classes
+    sides = within.window(pl.struct(groups.keys).filter("shared").n_unique())
+    return classes.with_columns(
+        pl.col("shared") & (within.also("label").window(pl.sum("shared")) == sides)
+    )
+
+
+def covering(classes: ClassRows, metric: LabelMetric, *, is_compared: bool) -> ClassRows:
+    """In a comparison, a mean over classes covers those that are `shared`."""
+    if is_compared and metric.is_mean_over_classes:
+        return replace(classes, covered=pl.col("shared"))
+    return classes

@@ -20,7 +20,8 @@ from polars_metrics._families.labels.cell_lists import cell_list, four_cells, me
 from polars_metrics._families.labels.class_table import OneAgainstRest
 from polars_metrics._families.labels.counts import ClassRows
 from polars_metrics._families.labels.lists import class_list, completed
-from polars_metrics._families.labels.metric import LabelMetric, Side
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.metric import Side
 from polars_metrics._inputs.labels import LabelSpace, read_label_space
 from polars_metrics._inputs.rows import read_label_rows
 from polars_metrics._inputs.two_class import is_two_class, read_flags

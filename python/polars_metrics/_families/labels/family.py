@@ -9,16 +9,19 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
 from polars_metrics._families.family import CountedFamily, Family
-from polars_metrics._families.labels import clusters, expressions, paired, values
+from polars_metrics._families.labels import expressions, paired, values
 from polars_metrics._families.labels.cells import LabelTally, label_spec
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.multilabel.family import MULTILABEL
+from polars_metrics._families.outcomes import Measured, Outcome, PairedOutcome
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._tally.tally import Spec, Tally
 
 
 class Labels(CountedFamily[LabelMetric]):
+    reads_labels = True
+
     def expression(
         self, metric: LabelMetric, columns: Mapping[str, Column], options: Options
     ) -> pl.Expr:
@@ -42,28 +45,31 @@ class Labels(CountedFamily[LabelMetric]):
             _require_single_labels(metric, observations.column("truth"))
         return label_spec(observations)
 
+    def needed(self, metric: LabelMetric, observations: Observations) -> list[pl.Expr]:
+        columns = self.inputs(observations)
+        answer = [columns[role].expr for role in ("predicted", "threshold") if role in columns]
+        if metric.reads == "predicted" and observations.options.counts_unanswered:
+            return [
+                pl.coalesce(
+                    pl.when(x.is_not_null()).then(True) for x in (columns["truth"].expr, answer[0])
+                )
+            ]
+        if metric.reads == "truth" or observations.options.counts_unanswered:
+            return [columns["truth"].expr]
+        return answer if metric.reads == "predicted" else [columns["truth"].expr, *answer]
+
     def results(
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.DataFrame:
-        return values.of_cells(LabelTally(tally, observations.options), metrics)
-
-    def cluster_sums(
-        self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.DataFrame:
-        return clusters.of_clusters(tally, metrics, observations.groups, observations.options)
-
-    def paired_cluster_sums(
-        self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.DataFrame:
-        return paired.of_clusters(tally, metrics, observations.groups, observations.options)
+    ) -> Measured[Outcome]:
+        return values.results(LabelTally(tally, observations.options), metrics, observations)
 
     def paired_spec(self, metrics: Sequence[LabelMetric], observations: Observations) -> Spec:
         return paired.spec(observations)
 
     def paired_results(
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.DataFrame:
-        return paired.results(tally, metrics, observations.options)
+    ) -> Measured[PairedOutcome]:
+        return paired.results(tally, metrics, observations)
 
 
 def _require_single_labels(metric: LabelMetric, truth: Column) -> None:

@@ -1,7 +1,7 @@
 """The facts of a metric of labels."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import polars as pl
 
@@ -9,9 +9,6 @@ from polars_metrics._core.options import AVERAGES
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric, row_by_row
 from polars_metrics._inference.estimate import Method
-
-if TYPE_CHECKING:
-    from polars_metrics._families.family import Family
 
 Subject: TypeAlias = Literal["class", "two classes", "agreement", "matrix", "row", "cell"]
 """What a formula is given.
@@ -23,7 +20,6 @@ Subject: TypeAlias = Literal["class", "two classes", "agreement", "matrix", "row
 - row: the `Counts` of one row's lists of labels.
 - cell: nothing. The metric is one of the four counts of two classes.
 """
-Side: TypeAlias = Literal["both", "truth", "predicted"]
 WEIGHTINGS = {"linear": 1, "quadratic": 2}
 
 
@@ -31,20 +27,12 @@ WEIGHTINGS = {"linear": 1, "quadratic": 2}
 class LabelMetric(Metric):
     of: Subject = "class"
     interval: Method | None = "jackknife"
-    reads: Side = "both"
-    """The side that a row must have to count. Only a metric of two classes can read just one."""
     mcnemar: bool = False
     """Whether it is a proportion of rows that the truth alone selects."""
     takes_labels: bool = False
     """Whether `labels=` applies without an average."""
     averages_classes: bool = False
-    """Whether the formula is itself a mean over the classes, which is biased if they are thin."""
-
-    @property
-    def family(self) -> "Family[Any]":
-        from polars_metrics._families.labels.family import LABELS
-
-        return LABELS
+    """Whether the formula is itself a mean over the classes."""
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -73,9 +61,13 @@ class LabelMetric(Metric):
 
     @property
     def method(self) -> Method | None:
-        if self.distance_powers or self.average in ("worst", "best", "samples"):
+        if self.average in ("worst", "best", "samples"):
             return None
         return self.interval if self.average == "binary" else "jackknife"
+
+    @property
+    def is_mean_over_classes(self) -> bool:
+        return self.averages_classes or super().is_mean_over_classes
 
     @property
     def by_mcnemar(self) -> bool:

@@ -1,25 +1,44 @@
 """The values of label metrics in each group of a tally."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import polars as pl
 
-from polars_metrics._core.groups import Groups
-from polars_metrics._core.options import Options
-from polars_metrics._core.scope import Fields
-from polars_metrics._families.family import Outcome
+from polars_metrics._core.groups import GROUP, Groups
 from polars_metrics._families.labels.averages import label_value
 from polars_metrics._families.labels.binary import mass_name, of_side, rows_used, two_classes
-from polars_metrics._families.labels.cells import LabelTally
-from polars_metrics._families.labels.counts import Classes, ClassRows
-from polars_metrics._families.labels.estimates import defined_name, with_estimates
+from polars_metrics._families.labels.cells import Cells, LabelTally, covering, with_shared
+from polars_metrics._families.labels.counts import ClassRows, Counts
+from polars_metrics._families.labels.estimates import estimates
 from polars_metrics._families.labels.metric import LabelMetric
-from polars_metrics._inputs.labels import LabelSpace
+from polars_metrics._families.outcomes import (
+    Measured,
+    Outcome,
+    measured,
+    value_column,
+    with_estimates,
+)
+from polars_metrics._inputs.observations import Observations
+
+
+def results(
+    labels: LabelTally, metrics: Sequence[LabelMetric], observations: Observations
+) -> Measured[Outcome]:
+    parts = []
+    for two_class, chosen in by_route(labels, metrics, observations):
+        cells = cells_for(labels, chosen, two_class=two_class)
+        values = of_cells(cells, chosen, observations, two_class=two_class)
+        if observations.wants_estimates:
+            estimated = [metric for metric in chosen if metric.method is not None]
+            values = with_estimates(values, estimates(cells, estimated, observations))
+        parts.append(values)
+    return reduce(or_, parts)
 
 
 def by_route(
-    labels: LabelTally, metrics: Sequence[LabelMetric]
+    labels: LabelTally, metrics: Sequence[LabelMetric], observations: Observations
 ) -> Iterator[tuple[bool, list[LabelMetric]]]:
     """Split metrics by whether they follow from two-class sums (true) or from a class table."""
     binary = [metric for metric in metrics if metric.needs_two_classes]
@@ -31,73 +50,63 @@ def by_route(
         yield False, others
 
 
-def of_cells(labels: LabelTally, metrics: Sequence[LabelMetric]) -> pl.DataFrame:
-    routes, wants_estimates = list(by_route(labels, metrics)), labels.options.interval is not None
-    if wants_estimates or len(routes) > 1:
-        labels = replace(labels, tally=labels.tally)
-    results = []
-    for two_class, chosen in routes:
-        values = (_of_two_classes if two_class else _of_classes)(labels, chosen)
-        if wants_estimates:
-            values = with_estimates(values, labels.unchecked_cells(flagged=two_class), chosen)
-        results.append(values)
-    if len(results) == 1:
-        return results[0]
-    return labels.groups.join(results[0], results[1].drop("n", "n_missing"))
+def cells_for(labels: LabelTally, metrics: Sequence[LabelMetric], *, two_class: bool) -> Cells:
+    """The cells of one route, checked."""
+    if two_class:
+        return labels.cells(flagged=True)
+    closed = any(metric.takes_labels for metric in metrics)
+    return labels.cells(closed=closed, scale=any(metric.distance_powers for metric in metrics))
 
 
-def _values(metric: LabelMetric, classes: Classes, used: pl.Expr, options: Options) -> Fields:
-    shown = label_value(metric, classes, options.zero_division)
-    fields = Outcome(shown, used).stored(metric.name)
-    if options.zero_division is not None:
-        fields[defined_name(metric)] = label_value(metric, classes, None)
-    return fields
+def of_cells(
+    cells: Cells, metrics: Sequence[LabelMetric], observations: Observations, *, two_class: bool
+) -> Measured[Outcome]:
+    by_class = list(metrics)
+    if two_class:
+        is_compared = observations.compared_within is not None
+        by_class = [metric for metric in metrics if is_compared and metric.is_mean_over_classes]
+    parts = []
+    if binary := [metric for metric in metrics if metric not in by_class]:
+        parts.append(_of_two_classes(cells, binary, observations.options.zero_division))
+    if by_class:
+        parts.append(_of_classes(cells, by_class, observations))
+    return reduce(or_, parts)
 
 
-def _with_defined(
-    values: pl.DataFrame, metrics: Sequence[LabelMetric], options: Options
-) -> pl.DataFrame:
-    """Without `zero_division=`, the value that is shown is the defined one."""
-    if options.zero_division is not None:
-        return values
-    return values.with_columns(Outcome.read(m.name).shown.alias(defined_name(m)) for m in metrics)
-
-
-def _of_two_classes(labels: LabelTally, metrics: list[LabelMetric]) -> pl.DataFrame:
-    fields, weighted = dict[str, pl.Expr](), labels.tally.weighted
-    for metric in metrics:
-        sums = of_side(pl.col, metric.reads)
-        if metric.of == "cell":
-            count = sums(f"{mass_name(weighted)}_{metric.stem}")
-            fields |= Outcome(count, rows_used(sums)).stored(metric.name)
-        else:
-            fields |= _values(metric, two_classes(sums, weighted), rows_used(sums), labels.options)
+def _of_two_classes(
+    cells: Cells, metrics: Sequence[LabelMetric], zero_division: float | None
+) -> Measured[Outcome]:
     sides = sorted({metric.reads for metric in metrics} - {"both"})
-    values = labels.binary_sums(sides).select(
-        *labels.groups.keys, "n_missing", n=rows_used(pl.col), **fields
-    )
-    return _with_defined(values, metrics, labels.options)
+    fields = {"n": rows_used(pl.col)} | {side: rows_used(of_side(pl.col, side)) for side in sides}
+    classes = {s: two_classes(of_side(pl.col, s), cells.weighted) for s in ("both", *sides)}
+    for metric in metrics:
+        if metric.of == "cell":
+            value = pl.col(f"{mass_name(cells.weighted)}_{metric.stem}")
+        else:
+            value = label_value(metric, classes[metric.reads], zero_division)
+        fields[value_column(metric)] = value
+    table = cells.binary_sums(sides).with_columns(**fields)
+    outcomes = {
+        m.name: Outcome(table[value_column(m)], table["n" if m.reads == "both" else m.reads])
+        for m in metrics
+    }
+    return Measured(table[[*cells.groups.keys, "n", "n_missing"]], outcomes)
 
 
-def _of_classes(labels: LabelTally, metrics: list[LabelMetric]) -> pl.DataFrame:
+def _of_classes(
+    cells: Cells, metrics: Sequence[LabelMetric], observations: Observations
+) -> Measured[Outcome]:
     powers = tuple({power for metric in metrics for power in metric.distance_powers})
-    cells = labels.cells(closed=any(metric.takes_labels for metric in metrics), scale=bool(powers))
-    return _of_class_table(
-        cells.classes(powers), cells.groups, cells.space, metrics, labels.options
-    )
-
-
-def _of_class_table(
-    table: pl.DataFrame,
-    groups: Groups,
-    space: LabelSpace,
-    metrics: Sequence[LabelMetric],
-    options: Options,
-) -> pl.DataFrame:
+    classes, within = cells.classes(powers), observations.compared_within
+    if is_compared := within is not None and cells.space.listed is None:
+        classes = with_shared(classes, Counts.read(pl.col).support, cells.groups, within)
     fields = {name: pl.col(name).sum() for name in ("n", "n_missing")}
     for metric in metrics:
         # `labels=` narrows averages. Any other metric reads every class.
-        averaged = metric.average != "binary"
-        classes = ClassRows.of(pl.col, space) if averaged else ClassRows.every(pl.col)
-        fields |= _values(metric, classes, fields["n"], options)
-    return _with_defined(groups.aggregate(table, fields), metrics, options)
+        is_averaged = metric.average != "binary"
+        rows = ClassRows.of(pl.col, cells.space) if is_averaged else ClassRows.every(pl.col)
+        rows = covering(rows, metric, is_compared=is_compared)
+        fields[value_column(metric)] = label_value(metric, rows, observations.options.zero_division)
+    by_place = Groups((GROUP,) if cells.groups.keys else ())
+    table = by_place.sort(by_place.aggregate(classes, fields))
+    return measured(cells.groups, table.hstack(cells.numbered[0].get_columns()), metrics)

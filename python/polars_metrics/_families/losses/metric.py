@@ -4,22 +4,24 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import polars as pl
 
 from polars_metrics._core.columns import Column
 from polars_metrics._core.options import Options
 from polars_metrics._core.scope import defined
-from polars_metrics._families.losses.samples import Sample, read_amounts, read_forecasts
+from polars_metrics._families.losses.samples import (
+    Sample,
+    read_amounts,
+    read_forecasts,
+    stored_sample,
+)
 from polars_metrics._families.losses.statistics import Mean, Statistic
 from polars_metrics._families.metric import Better, Metric, row_by_row
 from polars_metrics._inference.estimate import Method
 from polars_metrics._inputs.numbers import Floor
 from polars_metrics._inputs.scores import require_fitting_scores
-
-if TYPE_CHECKING:
-    from polars_metrics._families.family import Family
 
 Floors: TypeAlias = tuple[Floor | None, Floor | None]
 
@@ -42,12 +44,10 @@ class StatisticMetric(Metric):
         return value if self.is_built_in else self.within_range(value)
 
     @property
-    def family(self) -> "Family[Any]":
-        from polars_metrics._families.losses.family import AMOUNTS, FORECASTS, MEDIANS
-
-        if not all(statistic.merges for statistic in self.statistics()):
-            return MEDIANS
-        return AMOUNTS if self.of == "amounts" else FORECASTS
+    def term_names(self) -> list[str]:
+        """Those of its statistics' `terms`."""
+        nothing = stored_sample(of_scores=False, weighted=False)
+        return [name for statistic in self.statistics() for name in statistic.terms(nothing)]
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -67,10 +67,10 @@ class StatisticMetric(Metric):
 class Summary(StatisticMetric):
     """Its formula is given the values of its statistics."""
 
-    reads: Sequence[Statistic]
+    made_of: Sequence[Statistic]
 
     def statistics(self) -> Sequence[Statistic]:
-        return self.reads
+        return self.made_of
 
     def combine(self, *statistics: pl.Expr) -> pl.Expr:
         return self.apply(*statistics)
@@ -84,18 +84,11 @@ class Loss(StatisticMetric):
     interval: Method | None = "mean"
     root_of: str | None = None
     """For a metric that is the square root of the mean: the name of that mean."""
-    most_for_two_classes: float = math.inf
 
     @property
     def sum_name(self) -> str:
         """Users' losses are kept apart from ours, whatever their names."""
         return self.root_of or (self.name if self.is_built_in else f"own_{self.name}")
-
-    @property
-    def method(self) -> Method | None:
-        if self.interval != "mean":
-            return self.interval
-        return "root mean" if self.root_of else "mean" if self.of == "amounts" else "forecast"
 
     def apply(self, *inputs: object) -> pl.Expr:
         if self.is_built_in:
@@ -121,4 +114,7 @@ class Loss(StatisticMetric):
         both_ways = (pl.select(truth=a, p=b) for pair in pairs for a, b in (pair, pair[::-1]))
         loss = self.apply(pl.col("truth"), pl.col("p"))
         marks = defined(loss).arcsinh() * (pl.row_index() + 1)
-        return float(pl.concat(both_ways).select(marks.sum()).item())
+        try:
+            return float(pl.concat(both_ways).select(marks.sum()).item())
+        except pl.exceptions.PolarsError:  # The formula refuses such values, as by a strict cast.
+            return 0.0

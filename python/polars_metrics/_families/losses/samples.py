@@ -1,7 +1,7 @@
 """What a loss is computed from: a group's amounts or probabilities, row by row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import polars as pl
@@ -30,13 +30,6 @@ class Forecasts(NamedTuple):
     squared_error: pl.Expr
     ahead: pl.Expr
     """How many classes are ranked ahead of the true one."""
-    classes: int = 2
-
-    def had_it_been_wrong(self) -> "Forecasts":
-        """The same scores, had the truth been a class with the other classes' mean score."""
-        other = (1 - self.of_truth) / (self.classes - 1)
-        change = (self.of_truth - other) * (1 if self.classes == 2 else 2)
-        return self._replace(of_truth=other, squared_error=self.squared_error + change)
 
     @classmethod
     def of_two(cls, rows: Scored) -> "Forecasts":
@@ -50,7 +43,7 @@ class Forecasts(NamedTuple):
         squares = rows.by_class.total(lambda score: score.cast(pl.Float64) ** 2)
         # Two classes count their one error once, as they do when given a single score.
         squared_error = (squares - 2 * of_truth + 1).clip(lower_bound=0) / (1 + (rows.size == 2))
-        return cls(of_truth, squared_error, rows.ahead, rows.size)
+        return cls(of_truth, squared_error, rows.ahead)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +58,6 @@ class Sample:
         """Null in the rows that are incomplete or have no weight."""
         counts = self.complete if self.weight is None else self.complete & (self.weight > 0)
         return pl.when(counts).then(value)
-
-    @property
-    def forecasts(self) -> Forecasts | None:
-        return self.inputs[0] if len(self.inputs) == 1 else None
-
-    def had_it_been_wrong(self) -> "Sample":
-        assert self.forecasts is not None
-        return replace(self, inputs=(self.forecasts.had_it_been_wrong(),))
 
 
 def read_amounts(

@@ -1,15 +1,17 @@
 """The statistics of a group's rows that losses and regression metrics are made of."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 import polars as pl
 
-from polars_metrics._core.scope import field, total
+from polars_metrics._core.arrays import Array
+from polars_metrics._core.scope import Fields, field, total
 from polars_metrics._families.losses.samples import Sample
-from polars_metrics._inference.means import Moments
+from polars_metrics._families.outcomes import floats
+from polars_metrics._inference.variances import Moments
 from polars_metrics._tally.measures import Count, Extreme, Measure, Sum
 from polars_metrics._tally.spread import Spread
 
@@ -36,29 +38,40 @@ class Sums:
         return measures
 
     def of_value(
-        self, name: str, sample: Sample, value: pl.Expr, *, moments: bool = False
+        self, name: str, sample: Sample, value: pl.Expr, *, moments: int = 1
     ) -> dict[str, Measure]:
-        """The weighted sum of a value, and with `moments` the further sums of an interval."""
+        """The weighted sum of a value, and for an interval those of its powers up to `moments`."""
         x, w = sample.kept(value), sample.weight
-        powers = {"sum": x, "sum2": x**2, "sum3": x**3} if moments else {"sum": x}
+        powers = dict([("sum", x), ("sum2", x * x), ("sum3", x * x * x)][:moments])
         terms = {part: power if w is None else w * power for part, power in powers.items()}
-        if w is not None and moments:
+        if w is not None and moments > 1:
             terms |= {"wsum": w**2 * x, "wsum2": w**2 * x**2}
         return {self.name(name, part): Sum(term) for part, term in terms.items()}
 
+    def of_side(self, side: str) -> "Sums":
+        """In a tally of pairs: the sums of one model's own statistics."""
+        return Sums(self.name(side), self.weighted)
+
     @property
-    def mass(self) -> pl.Expr:
-        return self.col("weight" if self.weighted else "count").cast(pl.Float64)
+    def mass_name(self) -> str:
+        return self.name("weight" if self.weighted else "count")
+
+    @property
+    def squares_name(self) -> str:
+        return self.name("weight_sq" if self.weighted else "count")
 
     def mean(self, name: str) -> pl.Expr:
-        return self.col(name, "sum") / self.mass
+        return self.col(name, "sum") / pl.col(self.mass_name)
 
-    def moments(self, name: str) -> Moments:
-        wx, wx2, wx3 = (self.col(name, part) for part in ("sum", "sum2", "sum3"))
-        if not self.weighted:
-            return Moments(self.mass, self.mass, wx, wx2, wx3, wx, wx2)
-        w2x, w2x2 = self.col(name, "wsum"), self.col(name, "wsum2")
-        return Moments(self.mass, self.col("weight_sq"), wx, wx2, wx3, w2x, w2x2)
+    def moments(self, groups: pl.DataFrame, name: str, *, is_skewed: bool = True) -> Moments:
+        def read(part: str) -> Array:
+            return floats(groups[self.name(name, part)])
+
+        mass, squares = floats(groups[self.mass_name]), floats(groups[self.squares_name])
+        third, prefix = read("sum3") if is_skewed else 0.0, "wsum" if self.weighted else "sum"
+        return Moments(
+            mass, squares, read("sum"), read("sum2"), third, read(prefix), read(f"{prefix}2")
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +95,14 @@ class Statistic(ABC):
     def of_tally(self, sums: Sums) -> pl.Expr:
         raise NotImplementedError("A statistic that does not merge has no tally.")
 
+    def terms(self, sample: Sample) -> Fields:
+        """For the delta method: the values of each row whose means it is a function of."""
+        return {}
+
+    def slopes(self, means: Mapping[str, Array]) -> Mapping[str, Array | float]:
+        """Its slope in the mean of each of its `terms`."""
+        return {}
+
 
 class RowCount(Statistic):
     def of_rows(self, sample: Sample) -> pl.Expr:
@@ -102,6 +123,12 @@ class Mean(Statistic):
 
     def of_tally(self, sums: Sums) -> pl.Expr:
         return sums.mean(self.name)
+
+    def terms(self, sample: Sample) -> Fields:
+        return {self.name: self.of(*sample.inputs)}
+
+    def slopes(self, means: Mapping[str, Array]) -> Mapping[str, Array | float]:
+        return {self.name: 1.0}
 
 
 class Largest(Statistic):
@@ -138,6 +165,13 @@ class Variance(Statistic):
     def of_tally(self, sums: Sums) -> pl.Expr:
         least, most, m2, mass = (sums.col(self.name, p) for p in ("min", "max", "m2", "weight"))
         return pl.when(most > least).then(m2 / mass).otherwise(0.0)
+
+    def terms(self, sample: Sample) -> Fields:
+        x = self.of(*sample.inputs)
+        return {self.name: x, f"{self.name}_sq": x * x}
+
+    def slopes(self, means: Mapping[str, Array]) -> Mapping[str, Array | float]:
+        return {self.name: -2 * means[self.name], f"{self.name}_sq": 1.0}
 
 
 class Median(Statistic):

@@ -9,10 +9,11 @@ from polars_metrics._core.checks import guarded
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import Fields, defined, field
+from polars_metrics._core.scope import defined, field
 from polars_metrics._core.wording import advice, option
-from polars_metrics._families.family import CountedFamily, Outcome
+from polars_metrics._families.family import CountedFamily
 from polars_metrics._families.labels.averages import class_fill, label_value
+from polars_metrics._families.labels.cells import covering, with_shared
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.multilabel.entries import (
@@ -26,12 +27,19 @@ from polars_metrics._families.multilabel.entries import (
     of_each_row,
     true_negatives,
 )
-from polars_metrics._inference.clusters import ClusterSums
-from polars_metrics._inference.estimate import Estimate
-from polars_metrics._inference.intervals import proportion_size
+from polars_metrics._families.outcomes import (
+    Clusters,
+    Measured,
+    Outcome,
+    floats,
+    measured,
+    value_column,
+    with_estimates,
+)
+from polars_metrics._inference.variances import of_proportion
 from polars_metrics._inputs.label_sets import LabelSets, read_label_sets
 from polars_metrics._inputs.labels import LabelSpace
-from polars_metrics._inputs.observations import Observations
+from polars_metrics._inputs.observations import CLUSTER, Observations
 from polars_metrics._inputs.two_class import ask_for_average
 from polars_metrics._tally.measures import Count, Extreme, Measure, Sum
 from polars_metrics._tally.tally import Spec, Tally
@@ -40,6 +48,8 @@ _PART = pl.col("part")
 
 
 class Multilabel(CountedFamily[LabelMetric]):
+    reads_labels = True
+
     def expression(
         self, metric: LabelMetric, columns: Mapping[str, Column], options: Options
     ) -> pl.Expr:
@@ -55,6 +65,9 @@ class Multilabel(CountedFamily[LabelMetric]):
 
     def has_interval(self, metric: LabelMetric) -> bool:
         return metric.of == "agreement"
+
+    def true_class(self, observations: Observations) -> None:
+        return None
 
     def options_read(self, metric: LabelMetric, observations: Observations) -> set[str]:
         return metric.family.options_read(metric, observations)
@@ -96,33 +109,39 @@ class Multilabel(CountedFamily[LabelMetric]):
 
     def results(
         self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.DataFrame:
-        classes, space = self.classes(tally, observations)
+    ) -> Measured[Outcome]:
+        groups, within = tally.groups, observations.compared_within
+        classes, space = self.classes(tally.keeping("label"), observations)
+        if is_compared := within is not None and space.listed is None:
+            classes = with_shared(classes, Counts.read(pl.col).support, groups, within)
         fields = {"n": pl.col("n").sum(), "n_missing": pl.col("n_missing").sum()}
-        estimates: Fields = {}
         for metric in metrics:
-            name, fill = metric.name, observations.options.zero_division
-            hits, mass, hit_squares, squares = (
-                pl.col(f"{name} {part}").sum() for part in ("sum", "mass", "sq_sum", "sq")
-            )
             if _is_mean_of_rows(metric):
-                value = defined(hits / mass)
+                sums = [f"{metric.name} {part}" for part in ("sum", "mass", "sq_sum", "sq")]
+                fields |= {name: pl.sum(name) for name in sums}
+                value = defined(pl.sum(sums[0]) / pl.sum(sums[1]))
             else:
-                value = label_value(metric, class_rows(pl.col, space), fill)
-            fields |= Outcome(value, fields["n"]).stored(name)
-            if metric in self.estimated(metrics, observations):
-                size = proportion_size(hits, mass - hits, hit_squares, squares - hit_squares)
-                fields[f"{name} size"] = size
-                estimates |= Estimate(Outcome.read(name).shown, pl.col(f"{name} size")).stored(name)
-        return tally.groups.aggregate(classes, fields).with_columns(**estimates)
-
-    def cluster_sums(
-        self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
-    ) -> pl.DataFrame:
-        fields = {"n": pl.col("n").sum()}
-        for name in (metric.name for metric in metrics):
-            fields |= ClusterSums(pl.sum(f"{name} sum"), pl.sum(f"{name} mass")).stored(name)
-        return tally.groups.aggregate(_with_n(tally), fields)
+                rows = covering(class_rows(pl.col, space), metric, is_compared=is_compared)
+                value = label_value(metric, rows, observations.options.zero_division)
+            fields[value_column(metric)] = value
+        table, found = groups.sort(groups.aggregate(classes, fields)), {}
+        for name in (metric.name for metric in self.estimated(metrics, observations)):
+            hits, mass, hit_squares, squares = (
+                floats(table[f"{name} {part}"]) for part in ("sum", "mass", "sq_sum", "sq")
+            )
+            share, influence = (
+                of_proportion(hits, mass - hits, hit_squares, squares - hit_squares),
+                None,
+            )
+            if observations.is_clustered:
+                cells = _with_n(tally).filter(pl.col("n") > 0)
+                clusters = Clusters.of(groups.places(cells, table), cells[CLUSTER])
+                own = floats(cells[f"{name} sum"]), floats(cells[f"{name} mass"])
+                influence = clusters.influence(
+                    clusters.change_of_mean(*own, len(table)), share.value
+                )
+            found[name] = share, influence
+        return with_estimates(measured(groups, table, metrics), found)
 
     def classes(self, tally: Tally, observations: Observations) -> tuple[pl.DataFrame, LabelSpace]:
         """The four counts of each label, and where the tally has them those of squared weights."""

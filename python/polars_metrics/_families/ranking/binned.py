@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 import polars as pl
 
@@ -10,9 +9,9 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
 from polars_metrics._core.scope import Fields, total
-from polars_metrics._families.family import CountedFamily, Outcome
+from polars_metrics._families.family import CountedFamily
 from polars_metrics._families.labels.binary import mass_name
-from polars_metrics._families.ranking import estimates
+from polars_metrics._families.outcomes import Measured, Outcome
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.steps import Steps, counts_at
 from polars_metrics._inputs.bins import holds_one_score, recorded_bins, score_bin, stored_bin
@@ -82,7 +81,7 @@ class BinnedRanking(CountedFamily[RankingMetric]):
 
     def results(
         self, tally: Tally, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.DataFrame:
+    ) -> Measured[Outcome]:
         frame = self.steps(tally, observations.options)
         steps = replace(
             Steps.read(pl.col, is_retrieved=_BIN.is_not_null()),
@@ -94,26 +93,13 @@ class BinnedRanking(CountedFamily[RankingMetric]):
         for metric in metrics:
             value = metric.apply(steps).fill_nan(None)
             error = pl.when(value.is_not_null()).then(metric.error_bound(steps))
-            fields |= Outcome(value, fields["n"], error).stored(metric.name)
-        estimated, masses = self.estimated(metrics, observations), estimates.MASSES
-        squares = (pl.col("tp_weight_sq"), pl.col("fp_weight_sq")) if tally.weighted else masses
-        in_order = partial(tally.groups.window, order_by=pl.col("rank"))
-        for metric in estimated:
-            frame = frame.with_columns(**estimates.influence_columns(metric, steps, in_order))
-            fields |= estimates.moments(metric, estimates.cell_influence(metric), masses, squares)
-        result = tally.groups.aggregate(frame, fields)
-        for metric in estimated:
-            shown, _, bound = Outcome.read(metric.name)
-            result = estimates.with_estimate(result, metric, shown, bound)
-        return result
-
-    def cluster_sums(
-        self, tally: Tally, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.DataFrame:
-        cells = _by_bin(tally, observations.options)
-        cells = cells.select(*tally.groups.keys, "bin", n=_USABLE, **_masses(tally))
-        cells = estimates.with_influence(cells, observations.groups, _BIN, metrics)
-        return estimates.of_clusters(cells, observations.groups, metrics)
+            fields |= {f"value {metric.name}": value, f"error {metric.name}": error}
+        table = tally.groups.sort(tally.groups.aggregate(frame, fields))
+        outcomes = {
+            m.name: Outcome(table[f"value {m.name}"], table["n"], table[f"error {m.name}"])
+            for m in metrics
+        }
+        return Measured(table[[*tally.groups.keys, "n", "n_missing"]], outcomes)
 
     def steps(self, tally: Tally, options: Options) -> pl.DataFrame:
         """One row for each group and bin.
@@ -125,7 +111,7 @@ class BinnedRanking(CountedFamily[RankingMetric]):
         groups = tally.groups
         rank, here = (
             (-_BIN).fill_null(_LAST_RANK),
-            dict(zip(("tp", "fp"), estimates.MASSES, strict=True)),
+            dict(zip(("tp", "fp"), (pl.col("tp_here"), pl.col("fp_here")), strict=True)),
         )
         steps = _by_bin(tally, options).with_columns(rank=rank, **_masses(tally))
         running = {s: groups.window(m.cum_sum(), order_by=pl.col("rank")) for s, m in here.items()}

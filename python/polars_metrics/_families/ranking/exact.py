@@ -9,11 +9,11 @@ import polars as pl
 from polars_metrics._core.checks import guarded
 from polars_metrics._core.columns import Column
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import Fields, field, record, row_counts, total
+from polars_metrics._core.scope import field, record, row_counts
 from polars_metrics._core.wording import advice, setting
 from polars_metrics._core.workarounds import let
-from polars_metrics._families.family import Family, Outcome, PairedOutcome, RowFamily
-from polars_metrics._families.ranking import estimates
+from polars_metrics._families.family import Family, RowFamily
+from polars_metrics._families.outcomes import Measured, Outcome, measured, value_column
 from polars_metrics._families.ranking.binned import BINNED_RANKING
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.steps import (
@@ -24,11 +24,8 @@ from polars_metrics._families.ranking.steps import (
     one_against_rest,
     over_steps,
     pooled,
-    step_list,
 )
-from polars_metrics._inference.clusters import CLUSTER
-from polars_metrics._inference.differences import SIDES
-from polars_metrics._inputs.observations import BASELINE, Observations
+from polars_metrics._inputs.observations import Observations
 from polars_metrics._inputs.scores import (
     Checks,
     ClassScored,
@@ -69,109 +66,13 @@ class ExactRanking(RowFamily[RankingMetric]):
 
     def results(
         self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.DataFrame:
+    ) -> Measured[Outcome]:
         scored = _read(metrics, self.inputs(observations), observations.options)
-        estimated, moments = self.estimated(metrics, observations), dict[str, pl.Expr]()
-        if estimated and isinstance(scored, Scored):
-            steps, squares, weight = Steps.listed(), None, scored.weight
-            if weight is not None:
-                squares = (
-                    field("tp_sq") - field("tp_sq_above"),
-                    field("fp_sq") - field("fp_sq_above"),
-                )
-            values = {metric.name: metric.apply(steps).fill_nan(None) for metric in metrics}
-            for metric in estimated:
-                moments |= estimates.step_moments(metric, steps, squares)
-            listed = step_list(scored, None if weight is None else {"sq": weight**2})
-            ranked = listed.list.agg(record(values | moments))
-        else:
-            ranked = ranking_values(metrics, scored)
-        fields = row_counts(scored.complete) | {"ranked": ranked}
-        result = observations.groups.aggregate(rows, fields, scored.checks.for_group())
-        found = {name: pl.col("ranked").struct.field(name) for name in moments}
-        for metric in metrics:
-            value = pl.col("ranked").struct.field(metric.name)
-            found |= Outcome(value, pl.col("n")).stored(metric.name)
-        result = result.with_columns(**found)
-        for metric in estimated:
-            value = Outcome.read(metric.name).shown
-            result = estimates.with_estimate(result, metric, value, pl.lit(0.0))
-        return result
-
-    def cluster_sums(
-        self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.DataFrame:
-        scored, groups = (
-            _read_one(self.inputs(observations), observations.options),
-            observations.groups,
-        )
-        cells = rows.select(
-            *groups.keys, CLUSTER, score=scored.score.expr, **_masses(scored, scored.complete)
-        ).collect()
-        cells = estimates.with_influence(cells, groups, pl.col("score"), metrics)
-        return estimates.of_clusters(cells, groups, metrics)
-
-    def paired_results(
-        self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.DataFrame:
-        groups, (base, other) = observations.groups, self._sides(observations)
-        both, own_rows = base.complete & other.complete, [total(s.complete) for s in (base, other)]
-        counts: Fields = {"joined": pl.len().cast(pl.Int64), "pairs": total(both)}
-        counts |= dict(zip(SIDES, own_rows, strict=True))
-        checks = [*base.checks.for_group(), *other.checks.for_group()]
-        fields: Fields = {}
-        masses = estimates.MASSES
-        for metric in metrics:
-            gap = estimates.cell_influence(metric, less=BASELINE)
-            fields |= estimates.moments(metric, gap, masses, (masses[0] ** 2, masses[1] ** 2))
-            fields[f"{metric.name} old"] = estimates.group_value(metric, BASELINE)
-            fields[f"{metric.name} new"] = estimates.group_value(metric)
-        result = groups.join(
-            groups.aggregate(rows, counts, checks),
-            groups.aggregate(self._pairs(rows, metrics, observations), fields),
-        )
-        for metric in metrics:
-            old, new = pl.col(f"{metric.name} old"), pl.col(f"{metric.name} new")
-            outcome = PairedOutcome(old, new, *map(pl.col, ("pairs", "pairs", *SIDES)))
-            result = result.with_columns(**outcome.stored(metric.name))
-            result = estimates.with_paired_estimate(result, metric, new - old)
-        return result
-
-    def paired_cluster_sums(
-        self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
-    ) -> pl.DataFrame:
-        pairs = self._pairs(rows, metrics, observations, CLUSTER)
-        return estimates.of_clusters(pairs, observations.groups, metrics, less=BASELINE)
-
-    def _sides(self, observations: Observations) -> list[Scored]:
-        sides = observations.suffixed(BASELINE), observations
-        return [_read_one(self.inputs(side), side.options) for side in sides]
-
-    def _pairs(
-        self,
-        rows: pl.LazyFrame,
-        metrics: Sequence[RankingMetric],
-        observations: Observations,
-        *kept: str,
-    ) -> pl.DataFrame:
-        """Each pair's influence on both models' metrics."""
-        groups, (base, other) = observations.groups, self._sides(observations)
-        masses = _masses(other, base.complete & other.complete)
-        cells = rows.select(
-            *groups.keys, *kept, old=base.score.expr, new=other.score.expr, **masses
-        ).collect()
-        cells = estimates.with_influence(cells, groups, pl.col("old"), metrics, BASELINE)
-        return estimates.with_influence(cells, groups, pl.col("new"), metrics)
-
-
-def _masses(rows: Scored, is_usable: pl.Expr) -> Fields:
-    """Each row as a cell for `estimates`."""
-    weight = 1.0 if rows.weight is None else rows.weight
-    return {
-        "n": is_usable,
-        "tp_here": pl.when(is_usable & rows.positive).then(weight).otherwise(0.0),
-        "fp_here": pl.when(is_usable & ~rows.positive).then(weight).otherwise(0.0),
-    }
+        fields = row_counts(scored.complete) | {"ranked": ranking_values(metrics, scored)}
+        groups = observations.groups
+        table = groups.sort(groups.aggregate(rows, fields, scored.checks.for_group()))
+        values = {value_column(m): pl.col("ranked").struct.field(m.name) for m in metrics}
+        return measured(groups, table.with_columns(**values), metrics)
 
 
 def _read(

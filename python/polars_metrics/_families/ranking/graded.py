@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -11,7 +11,8 @@ from polars_metrics._core.columns import Column, is_text
 from polars_metrics._core.options import Options
 from polars_metrics._core.scope import field, record, row_counts
 from polars_metrics._core.workarounds import let
-from polars_metrics._families.family import Family, Outcome, RowFamily
+from polars_metrics._families.family import RowFamily
+from polars_metrics._families.outcomes import Measured, Outcome, measured, value_column
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.steps import sort_key
 from polars_metrics._inputs.numbers import Floor, read_amount, read_score
@@ -37,10 +38,6 @@ class Gains(NamedTuple):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GradedMetric(RankingMetric):
     """Its formula is given `Gains`."""
-
-    @property
-    def family(self) -> Family[Any]:
-        return GRADED_RANKING
 
 
 class _Rows(NamedTuple):
@@ -114,16 +111,21 @@ class GradedRanking(RowFamily[GradedMetric]):
             metric.require_binnable()
         return {"positive"}
 
+    def true_class(self, observations: Observations) -> tuple[str, Column] | None:
+        truth = observations.column("truth")
+        if observations.options.positive is not None or is_text(truth.dtype):
+            return super().true_class(observations)
+        return "is relevant", Column(truth.expr.cast(pl.Float64) > 0, pl.Boolean(), truth.name)
+
     def results(
         self, rows: pl.LazyFrame, metrics: Sequence[GradedMetric], observations: Observations
-    ) -> pl.DataFrame:
+    ) -> Measured[Outcome]:
         graded = _read(metrics, self.inputs(observations), observations.options)
         fields = row_counts(graded.complete) | {"ranked": _values(metrics, graded)}
         result = observations.groups.aggregate(rows, fields, graded.checks.for_group())
-        for metric in metrics:
-            value = pl.col("ranked").struct.field(metric.name)
-            result = result.with_columns(**Outcome(value, pl.col("n")).stored(metric.name))
-        return result
+        values = {value_column(m): pl.col("ranked").struct.field(m.name) for m in metrics}
+        groups = observations.groups
+        return measured(groups, groups.sort(result).with_columns(**values), metrics)
 
 
 GRADED_RANKING = GradedRanking()

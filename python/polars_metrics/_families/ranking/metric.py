@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
 import polars as pl
 
@@ -15,9 +15,6 @@ from polars_metrics._families.ranking.bounds import Formula
 from polars_metrics._families.ranking.influence import Influence
 from polars_metrics._families.ranking.steps import Steps
 from polars_metrics._inputs.scores import require_fitting_scores
-
-if TYPE_CHECKING:
-    from polars_metrics._families.family import Family
 
 OF_EACH_CLASS = tuple(average for average in AVERAGES if average != "samples")
 
@@ -33,12 +30,6 @@ class RankingMetric(Metric):
     """Whether it depends on the number of negative rows, wherever they are ranked."""
     reads_places: Literal["never", "always", "up to k"] = "never"
     """Whether it counts places in the ranking. A `k` under 1 is a share, and counts none."""
-
-    @property
-    def family(self) -> "Family[Any]":
-        from polars_metrics._families.ranking.exact import EXACT_RANKING
-
-        return EXACT_RANKING
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -77,6 +68,10 @@ class RankingMetric(Metric):
         if self.reads_negatives or self._is_of_a_share:
             return "a negative row that is never retrieved would count in the model's favour"
         return None
+
+    @property
+    def is_of_search(self) -> bool:
+        return self.why_no_wrong_answer() is None
 
     def error_bound(self, steps: Steps) -> pl.Expr:
         assert self.binning_error is not None
