@@ -106,24 +106,6 @@ def with_metrics(
     command: Command, options: dict[str, Any], data: Input
 ) -> tuple[dict[str, Any], Sequence[Rule]]:
     """Put in what is defined or gated, and name each rule's column as it will be."""
-    if command.verb != "evaluate":
-        return _with_metrics(command, options, data)
-    named = options.get("metrics", [])
-    others = [name for name in named if name != _SHARE]
-    options = {name: value for name, value in options.items() if name != "metrics"}
-    options, rules = _with_metrics(
-        command, options | {"metrics": others} if others else options, data
-    )
-    is_ruled = any(rule.column == _SHARE for rule in rules)
-    if _SHARE in named or is_ruled or (command.allow_missing and command.name != "report"):
-        chosen = options.get("metrics", [])
-        options = options | {"metrics": type(chosen)([*chosen, _SHARE])}
-    return options, rules
-
-
-def _with_metrics(
-    command: Command, options: dict[str, Any], data: Input
-) -> tuple[dict[str, Any], Sequence[Rule]]:
     defined = command.defined
     if command.verb == "worst_slices" and defined.metrics:
         named = command.options.get("metric")
@@ -144,29 +126,26 @@ def _with_metrics(
         for metric in found([name]) if name not in _ROW_COUNTS else ():
             needed[metric.name] = metric
             rules[place] = rule._replace(column=metric.name + end)
-    if "metrics" in options:
-        chosen = found(options["metrics"])
+    chosen = found(name for name in command.given("metrics") if name != _SHARE)
+    if chosen:
         chosen += [m for name, m in needed.items() if name not in [c.name for c in chosen]]
-        return options | {"metrics": chosen}, rules
-    if not needed and not defined.metrics:
-        return options, rules
-
-    defaults = _default_metrics(command.verb, options, data)
-    average = asked or ("macro" if "recall_macro" in defaults else None)
-    added = {metric.name: metric for metric in found(defined.metrics, average)}
-    if all(name in defaults or defined.own(name) for name in needed) and defaults:
-        if not added:
-            return options, rules
-        kept = {metric.name: metric for metric in found(defaults)}
-    else:
-        kept, options = {}, options | {"average": asked}
-    # A defined metric that a rule names with an average is not added again without it.
-    ruled = {metric.stem for metric in needed.values()}
-    added = {name: metric for name, metric in added.items() if metric.stem not in ruled}
-    chosen = list((kept | added | needed).values())
-    # Beside defined metrics, the defaults that have no interval are still given without.
-    is_lenient = bool(kept) and command.verb == "evaluate"
-    return options | {"metrics": IntervalsOptional(chosen) if is_lenient else chosen}, rules
+    elif needed or defined.metrics:
+        defaults = _default_metrics(command.verb, options, data)
+        average = asked or ("macro" if "recall_macro" in defaults else None)
+        # A defined metric that a rule names with an average is not added again without it.
+        ruled = {metric.stem for metric in needed.values()}
+        added = [m for m in found(defined.metrics, average) if m.stem not in ruled]
+        if not defaults or any(name not in defaults and not defined.own(name) for name in needed):
+            chosen, options = [*added, *needed.values()], options | {"average": asked}
+        elif defined.metrics:
+            chosen = [*found(defaults), *added, *(needed[n] for n in needed if n not in defaults)]
+    wanted: Sequence[Any] = chosen
+    is_named = _SHARE in (*command.given("metrics"), *(rule.column for rule in rules))
+    if command.name == "evaluate" and (is_named or command.allow_missing):
+        wanted = [*wanted, _SHARE]
+    if command.verb == "evaluate" and defined.metrics and "metrics" not in options:
+        wanted = IntervalsOptional(wanted)  # Beside defined metrics, a default needs no interval.
+    return options | {"metrics": wanted} if wanted else options, rules
 
 
 def _default_metrics(verb: str, options: dict[str, Any], data: Input) -> list[str]:

@@ -52,16 +52,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except (Exception, pl.exceptions.PanicException) as error:
         # Python's own exit code for these is 1, which would read as a failed gate.
-        cause = str(error).partition("\n")[0] or _unexplained(error)
+        unsaid = "memory ran out." if isinstance(error, MemoryError) else "no cause was stated."
+        cause = str(error).partition("\n")[0] or unsaid
         terminal.say("error", f"{', '.join(command.inputs[:3])}: {cause}")
         return BAD_INPUT
     for failure in failures:
         terminal.say("gate failed", failure)
     return GATE_FAILED if failures else DONE
-
-
-def _unexplained(error: BaseException) -> str:
-    return "memory ran out." if isinstance(error, MemoryError) else "it failed for no stated cause."
 
 
 def _run(command: Command, scratch: Scratch, terminal: Terminal) -> tuple[bytes | None, list[str]]:
@@ -70,9 +67,8 @@ def _run(command: Command, scratch: Scratch, terminal: Terminal) -> tuple[bytes 
     _refuse_idle_flags(command)
     check_definitions(command)
     files = find_files(command.inputs, command.input_format, scratch, terminal.note)
-    truths = (
-        find_files([command.truth_from], None, scratch, terminal.note) if command.truth_from else []
-    )
+    truth_from = [command.truth_from] if command.truth_from else []
+    truths = find_files(truth_from, None, scratch, terminal.note)
     output.check_target(command, [*files, *truths])
     data = read_input(command, files, truths, scratch, terminal)
     if command.is_gated and (data is None or not data.size):
@@ -103,9 +99,8 @@ def _run(command: Command, scratch: Scratch, terminal: Terminal) -> tuple[bytes 
     failures = _told(verdict, terminal)
     terminal.stage = "writing"
     if kind not in ("table", "markdown"):
-        return output.encoded(
-            _with_passed(verdict) if gates else verdict.result.table, kind
-        ), failures
+        table = _with_passed(verdict) if gates else verdict.result.table
+        return output.encoded(table, kind), failures
     shown, together = for_people(verdict.result, [rule.column for rule in rules])
     if kind == "markdown":
         required = [*gates.requirements, *command.input_gates]
@@ -143,9 +138,8 @@ def _with_passed(verdict: Verdict) -> pl.DataFrame:
 
 def _refuse_idle_flags(command: Command) -> None:
     joins, pairs = command.truth_from is not None, command.verb == "compare"
-    given = dict(
-        command.options, fail_if_worse=command.fail_if_worse or None, margin=command.margin
-    )
+    given = {**command.options, "fail_if_worse": command.fail_if_worse or None}
+    given["margin"] = command.margin
     if command.name == "report":
         refuse_idle(given | {"on": None, "model": None} if joins else given)
     if joins and ("truth" not in given or ("on" in given) == command.join_by_row):
@@ -169,11 +163,9 @@ def _without_rows(command: Command, kind: str) -> bytes | None:
     if command.output is None:
         return None
     failed = pl.DataFrame({"n": 0, "passed": False})
-    return (
-        table_text(failed, [], math.inf).encode()
-        if kind == "table"
-        else output.encoded(failed, kind)
-    )
+    if kind == "table":
+        return table_text(failed, [], math.inf).encode()
+    return output.encoded(failed, kind)
 
 
 def _in_natural_order(command: Command, result: Result) -> Result:

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterable
 from fnmatch import fnmatch
+from itertools import takewhile
 from pathlib import Path
 
 import polars as pl
@@ -42,20 +43,13 @@ def encoded(result: pl.DataFrame, kind: str) -> bytes:
     if kind == "json":
         records = map(_json, result.iter_rows(named=True))
         return ("[" + ",".join(f"\n{record}" for record in records) + "\n]\n").encode()
-    names = (
-        pl.DataFrame({"name": result.columns}).select(with_apostrophe(pl.col("name"))).to_series()
-    )
+    names = pl.select(with_apostrophe(pl.lit(pl.Series(result.columns)))).to_series()
     columns = []
     for name, series in zip(names, result, strict=True):
         if series.dtype.is_nested():
             series = pl.Series([_json(value) for value in series.to_list()], dtype=pl.String)
         if is_text(series.dtype):
-            series = (
-                series.cast(pl.String)
-                .to_frame("x")
-                .select(with_apostrophe(pl.col("x")))
-                .to_series()
-            )
+            series = pl.select(with_apostrophe(pl.lit(series.cast(pl.String)))).to_series()
         columns.append(series.alias(name))
     return pl.DataFrame(columns).write_csv().encode()
 
@@ -64,8 +58,8 @@ def format_of(command: Command) -> str:
     output = command.output
     ending = Path(output or "").suffix.lower().removeprefix(".")
     if command.name == "report":
-        if ending not in ("", "html", "htm"):
-            raise OptionError(f"{output}: the report is HTML. Name a file that ends in .html.")
+        if output is None or ending not in ("", "html", "htm"):
+            raise OptionError("the report is HTML. Name an --output that ends in .html.")
         return "html"
     kind = command.format or _ENDINGS.get(ending)
     if kind is None and ending not in ("", "txt"):
@@ -102,12 +96,8 @@ def _would_find(given: str, target: Path) -> bool:
     )
     if target.parent in folders and fnmatch(target.name, pattern.name):
         matches.add(target.parent)
-    for path in (target, *target.parents):
-        if is_hidden(path.name):
-            return False
-        if path.parent in matches:
-            return True
-    return False
+    visible = takewhile(lambda path: not is_hidden(path.name), (target, *target.parents))
+    return any(path.parent in matches for path in visible)
 
 
 def write(content: bytes, output: str | None) -> None:
