@@ -119,7 +119,7 @@ def test_groups_that_are_not_gated_do_not_hide_a_loss():
     rows = rows.with_columns(new=pl.row_index() >= 9)
     result = pm.compare(rows, "y", ["old", "new"], baseline="old", by="g", metrics=["recall"])
     assert result["p_adjusted"].min() > 0.05
-    assert failures(result, fail_if_worse=True, min_rows=100)["g"].to_list() == [0]
+    assert failures(result, fail_if_worse=True, min_rows=100)["g"].to_list() == [0, None]
 
 
 def test_min_rows_counts_units_whether_or_not_rows_are_missing():

@@ -142,6 +142,15 @@ def test_in_python_the_verdict_is_that_of_check():
     assert_same(page.groups.rows(), groups.rows())
 
 
+def test_costs_are_compared_too():
+    options = {"baseline": "v2", "metrics": "cost", "fp_cost": 1, "fn_cost": 10, **MODELS}
+    page = pm.report(LOG, "malignant", "flagged", margin=0.01, **options)
+    assert "Worse cost rose from" in first_screen(page.html)
+    with pytest.raises(pm.GateError) as failed:
+        pm.check(page.comparison, margin=0.01)
+    assert page.verdict.messages[0] in str(failed.value)
+
+
 def test_without_a_gate_nothing_passes():
     page = pm.report(LOG, "malignant", "flagged", baseline="v1", metrics=["recall"], **MODELS)
     assert page.verdict is None
@@ -346,7 +355,7 @@ def test_the_detectors_fail_writers_who_are_not_native(data):
         ({"fail_if_worse": True}, "fail_if_worse= is for comparing models"),
         ({"margin": 0}, "margin= is for comparing models"),
         ({"min_rows": 5}, "min_rows= loosens require="),
-        ({"baseline": "v1", "fp_cost": 1, **MODELS}, "fp_cost= cannot apply to a comparison"),
+        ({"baseline": "v1", "fp_cost": 1, **MODELS}, "fp_cost= cannot apply to any metric"),
         ({"baseline": "v1", "require": "recall>0.9", **MODELS}, "each row of the comparison"),
     ],
 )

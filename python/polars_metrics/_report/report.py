@@ -156,5 +156,3 @@ def refuse_idle(options: Mapping[str, object]) -> None:
                 f"{option(name)} is for comparing models. Name the {option('baseline')} too, or "
                 "drop it."
             )
-        if "baseline" in given and name in ("fp_cost", "fn_cost", "n_features"):
-            raise OptionError(f"{option(name)} cannot apply to a comparison of models. Drop it.")
