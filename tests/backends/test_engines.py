@@ -57,6 +57,14 @@ def test_same_result(load, call, fetched):
     assert len(fetched) == 1
 
 
+@pytest.mark.parametrize("call", ["two classes", "bins", "sums", "every family", "slices"])
+def test_counts_are_not_written_out(load, call, fetched):
+    rows = ROWS.with_columns(times=pl.row_index() % 4)
+    found = COUNTING_CALLS[call](load(rows), count="times")
+    assert_frame_equal(found, COUNTING_CALLS[call](rows, count="times"))
+    assert len(fetched) == 1
+
+
 def test_pairs_are_joined_in_the_engine(load, fetched):
     old = ROWS.with_columns(m=pl.lit("old"), id=pl.row_index().cast(pl.Int64))
     new = old.with_columns(m=pl.lit("new"), p=pl.col("s") > 0.4, s=pl.col("s") / 2).tail(-20)
@@ -215,8 +223,7 @@ def test_spark_keys_keep_the_sessions_time_zone(spark):
     try:
         assert_in_zone(rows("Asia/Kolkata"), "Asia/Kolkata")
         assert_in_zone(rows("GMT+8"), "Etc/GMT-8")
-        with pytest.raises(pm.DtypeError, match=r"'k' is in the session's time zone '\+05:30'"):
-            pm.tally(rows("+05:30"), "y", "y", by="k")
+        assert_in_zone(rows("+05:30"), None)
     finally:
         spark.conf.unset("spark.sql.session.timeZone")
 
@@ -237,7 +244,33 @@ def test_unusual_duckdb_keys():
         return pm.tally(rows, "y", "y", by="k")["k"].to_list()
 
     assert keys("'1'::JSON") == ["1"]
-    assert keys(f"{2**100}::UHUGEINT") == [2**100]
+    assert keys(f"{2**128 - 1}::UHUGEINT") == [2**128 - 1]
+    assert keys(f"{2**127 - 1}::HUGEINT") == [2**127 - 1]
+    assert keys("md5_number('a')") == list(duckdb.sql("SELECT md5_number('a')").fetchall()[0])
     for value in ("{'a': 'x' COLLATE NOCASE}", "INTERVAL 1 DAY"):
         with pytest.raises(pm.DtypeError, match="Cast a key to text"):
             keys(value)
+
+
+def test_duckdb_with_lossless_arrow_types():
+    with duckdb.connect(config={"arrow_lossless_conversion": True}) as session:
+        rows = session.sql(
+            "SELECT md5_number('a') AS k, n % 2 = 0 AS y, n < 3 AS p, n // 2 AS id, n % 2 AS m, "
+            "2 AS times FROM range(4) AS numbers(n)"
+        )
+        result = pm.evaluate(rows, "y", "p", by=["k", "y"], metrics=["accuracy"], count="times")
+        assert result.select("y", "n", "accuracy").rows() == [(False, 4, 0.5), (True, 4, 1.0)]
+        assert pm.evaluate(rows.to_arrow_table(), "y", "p")["accuracy"].item() == 0.75
+        pairs = pm.compare(rows, "id", "p", by="k", model="m", baseline=0, on="id", metrics=["f1"])
+        assert pairs.select("k", "n").rows() == [(result["k"][0], 2)]
+
+
+def test_a_sample_without_a_seed_is_drawn_once():
+    with duckdb.connect() as session:
+        rows = session.sql(
+            "SELECT id, unnest(['old', 'new']) AS m, id % 2 AS y, id % 3 = 0 AS p "
+            "FROM (FROM range(2000) AS ids(id) USING SAMPLE 500)"
+        )
+        result = pm.compare(rows, "y", "p", model="m", baseline="old", on="id", metrics=["f1"])
+        assert result.select("n", "n_unpaired").rows() == [(500, 0)]
+        assert not session.sql("SHOW ALL TABLES").fetchall()

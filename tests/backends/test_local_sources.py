@@ -1,5 +1,7 @@
 """Arrow data and pandas frames give what the same Polars frame gives."""
 
+from datetime import datetime, timedelta, timezone
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -44,7 +46,18 @@ def dataset(rows, folder):
     return ds.dataset(folder, partitioning="hive")
 
 
+class Stream:
+    """As a table of Ibis, or of any other library, looks from outside."""
+
+    def __init__(self, table):
+        self.table = table
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return self.table.__arrow_c_stream__(requested_schema)
+
+
 SOURCES = {
+    "stream": lambda rows, folder: Stream(rows.to_arrow()),
     "table": lambda rows, folder: rows.to_arrow(),
     "reader": lambda rows, folder: reader(rows),
     "dataset": dataset,
@@ -148,3 +161,16 @@ def test_binned_and_periodic_pandas_keys_are_text():
     assert pm.tally(frame, "y", "y", by=["age", "month"]).select("age", "month").rows() == [
         (age, "2026-01") for age in (None, "(0, 5]", "(10, 20]")
     ]
+
+
+@pytest.mark.parametrize(("offset", "minutes"), [("+05:30", 330), ("-03:30", -210)])
+def test_times_at_an_offset_that_polars_lacks_are_local_times(offset, minutes):
+    midnight = datetime(2026, 3, 2, tzinfo=timezone(timedelta(minutes=minutes)))
+    table = pa.table({"k": pa.array([midnight, None], pa.timestamp("us", offset)), "y": [1, 1]})
+    for source in (table, table.to_reader(), table.to_pandas(), ds.dataset(table)):
+        assert pm.tally(source, "y", "y", by="k")["k"].to_list() == [None, datetime(2026, 3, 2)]
+
+
+def test_a_stream_of_single_values_is_no_frame():
+    with pytest.raises(pm.OptionError, match="Series, which gives no table"):
+        pm.evaluate(pl.Series([1]), "y", "p")

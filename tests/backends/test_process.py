@@ -1,4 +1,4 @@
-"""The library leaves the user's process as it was, apart from one setting for lazy results."""
+"""The library leaves the user's process as it was."""
 
 import os
 import re
@@ -20,6 +20,7 @@ from polars_metrics._backends import hot_table
 
 hot_table._SLOTS = {OURS}
 rows = pl.select(g=pl.int_range(500_000).hash() % 15_000, y=True)
+rows = rows.with_columns(g=pl.struct("g"))  # No array can take such a key.
 dataset = ds.dataset(rows.to_arrow())
 
 def step(name):
@@ -27,7 +28,7 @@ def step(name):
 
 def own_query(name):
     step(name)
-    rows.lazy().group_by("g").len().collect(engine="streaming")
+    rows.lazy().unnest("g").group_by("g").len().collect(engine="streaming")
     step("other")
 """
 
@@ -57,24 +58,18 @@ step("a dataset")
 pm.tally(dataset, "y", "y", by="g")
 own_query("after a dataset")
 try:
-    pm.evaluate(dataset, "y", "g", metrics=["recall"], average="binary")
+    pm.evaluate(dataset, "y", "y", weight=pl.col("y") - 2.0)
 except pm.DataError:
     own_query("after an error")
-lazy = pm.tally(rows.lazy(), "y", "y", by="g")
-pm.tally(ds.dataset(rows.head().to_arrow()), "y", "y")
+lazy = pm.tally(rows.lazy().filter("y"), "y", "y", by="g")
+own_query("before a collect")
 step("a lazy result")
-lazy.collect(engine="streaming")
-with pl.Config(tbl_rows=3):
-    own_query("inside Config")
-own_query("after Config")
-pm.tally(rows.lazy(), "y", "y")
-own_query("after the next lazy verb")
-pl.Config.reload_env_vars()
-own_query("after a reload")
+lazy.collect()
+own_query("after a collect")
 """)
-    for name in ("a dataset", "a lazy result", "inside Config", "after the next lazy verb"):
-        assert found[name] <= OURS, name
-    for name in ("after a dataset", "after an error", "after Config", "after a reload"):
+    for name in ("a dataset", "a lazy result"):
+        assert 0 < found[name] <= OURS, name
+    for name in ("after a dataset", "after an error", "before a collect", "after a collect"):
         assert found[name] > OURS, name
 
 
@@ -82,12 +77,11 @@ def test_the_users_own_limit_wins():
     code = """
 step("a dataset")
 pm.tally(dataset, "y", "y", by="g")
-pm.tally(rows.lazy(), "y", "y")
-own_query("after a lazy verb")
+own_query("afterwards")
 """
     code += f"assert os.environ[{VARIABLE!r}] == '65536'"
     found = slots(code, **{VARIABLE: "65536"})
-    assert [found[name] > OURS for name in ("a dataset", "after a lazy verb")] == [True, True]
+    assert [found[name] > OURS for name in ("a dataset", "afterwards")] == [True, True]
 
 
 def test_no_other_trace_is_left_and_a_child_inherits_nothing():
@@ -111,3 +105,35 @@ for frame in frames:
     pm.plot.confusion(pm.confusion(frame, "y", "y")).to_dict()
 assert state() == before
 """)
+
+
+@pytest.mark.parametrize("threads", ["1", "4"])
+@pytest.mark.parametrize(
+    "run", ["pm.tally.result(*call, by='g')", "pm.tally(*call, by='g').collect()"]
+)
+def test_ctrl_c_ends_a_count_into_arrays(run, threads):
+    python(
+        f"""
+import itertools, os, signal, time
+import polars as pl, polars_metrics as pm
+from polars.io.plugins import register_io_source
+
+batch, read = pl.select(g=pl.int_range(50_000) % 100, y=True), itertools.count()
+
+def endless(*_):
+    while True:
+        if next(read) == 20:
+            os.kill(os.getpid(), signal.SIGINT)
+        yield batch
+
+signal.alarm(120)
+call = register_io_source(endless, schema=batch.schema), "y", "y"
+try:
+    {run}
+except KeyboardInterrupt:
+    assert pm.tally(batch, "y", "y")["count"].item() == len(batch)
+    while (before := next(read), time.sleep(0.3), next(read) > before + 1)[-1]:
+        pass  # Until the source is read no more.
+""",
+        POLARS_MAX_THREADS=threads,
+    )

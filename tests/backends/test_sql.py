@@ -240,7 +240,7 @@ def test_a_weighted_spread_far_from_zero_takes_one_job(load, monkeypatch):
     backend, jobs, fetch = load(pl.DataFrame({"x": values, "y": weights})), [], sql_backend._fetch
     monkeypatch.setattr(sql_backend, "_fetch", lambda query: jobs.append(query) or fetch(query))
     tally = backend.count(Groups(()), Spec(measures={"x": Spread(x, y)}))
-    weight, mean, m2 = backend.result(tally.frame).row(0)
+    weight, mean, m2 = tally.frame.row(0)
     shift = np.average(values - 1e9, weights=weights)
     assert (weight, mean - 1e9) == pytest.approx((weights.sum(), shift), abs=1e-6)
     assert m2 == pytest.approx((weights * (values - 1e9 - shift) ** 2).sum(), rel=1e-6)
@@ -251,7 +251,7 @@ def test_a_check_speaks_before_the_engine_can_fail(load):
     backend, checks = load(EDGES), [RowCheck(~x.is_finite(), "x is not finite")]
     spec = Spec({}, {"count": Count(), "a": Spread(x), "b": Spread(x, y)}, checks)
     with pytest.raises(pm.DataError, match="x is not finite"):
-        backend.result(backend.count(Groups(()), spec).frame)
+        backend.count(Groups(()), spec)
 
 
 def test_duckdb_finds_nan_that_a_files_statistics_leave_out(tmp_path):

@@ -40,24 +40,50 @@ def make_rows(size=600):
 
 
 COUNTING_CALLS = {
-    "two classes": lambda f: pm.evaluate(f, "y", "p", by=["g", ODD]),
-    "no keys": lambda f: pm.evaluate(f, "y_float", "y_decimal"),
-    "a key is an input": lambda f: pm.evaluate(f, "y", "p", by=pl.col("y").alias("kind")),
-    "weights": lambda f: pm.evaluate(f, "topic", "guess", by="g", weight="w", interval=0.95),
-    "a Float32 threshold": lambda f: pm.evaluate(f, "y", "s32", threshold=0.7, by="g"),
-    "an integer threshold": lambda f: pm.tally(f, "y", "rank", threshold=0.5),
-    "a threshold column": lambda f: pm.evaluate(f, "y_text", "s", threshold="cut", positive="true"),
-    "bins": lambda f: pm.evaluate(f, "y", "p", score="s", bins=10, by="g", weight="w"),
-    "bins and a threshold": lambda f: pm.evaluate(f, "y", "s", threshold=0.35, bins=8, by="g"),
-    "a tally": lambda f: pm.tally(f, "y", "p", score="s32", bins=20, by=ODD, weight="w"),
-    "a curve": lambda f: pm.curve(f, "y", "s", bins=100, by="m"),
-    "a matrix": lambda f: pm.confusion(f, "topic", "guess", by="g", normalize="truth"),
-    "classes": lambda f: pm.per_class(f, "topic", "guess", labels=["dog's", "bird"], weight="w"),
-    "an A/B test": lambda f: pm.compare(f, "y", "p", model="m", baseline="old", metrics=["f1"]),
-    "sums": lambda f: pm.evaluate(
-        f, "cut", "s", by="g", weight="w", metrics=["r2", "mae", "max_error", "smape", "rmsle"]
+    "two classes": lambda f, **more: pm.evaluate(f, "y", "p", by=["g", ODD], **more),
+    "no keys": lambda f, **more: pm.evaluate(f, "y_float", "y_decimal", **more),
+    "a key is an input": lambda f, **more: pm.evaluate(
+        f, "y", "p", by=pl.col("y").alias("kind"), **more
     ),
-    "every family": lambda f: pm.evaluate(
+    "weights": lambda f, **more: pm.evaluate(
+        f, "topic", "guess", by="g", weight="w", interval=0.95, **more
+    ),
+    "a Float32 threshold": lambda f, **more: pm.evaluate(
+        f, "y", "s32", threshold=0.7, by="g", **more
+    ),
+    "an integer threshold": lambda f, **more: pm.tally(f, "y", "rank", threshold=0.5, **more),
+    "a threshold column": lambda f, **more: pm.evaluate(
+        f, "y_text", "s", threshold="cut", positive="true", **more
+    ),
+    "bins": lambda f, **more: pm.evaluate(
+        f, "y", "p", score="s", bins=10, by="g", weight="w", **more
+    ),
+    "bins and a threshold": lambda f, **more: pm.evaluate(
+        f, "y", "s", threshold=0.35, bins=8, by="g", **more
+    ),
+    "a tally": lambda f, **more: pm.tally(
+        f, "y", "p", score="s32", bins=20, by=ODD, weight="w", **more
+    ),
+    "a curve": lambda f, **more: pm.curve(f, "y", "s", bins=100, by="m", **more),
+    "a matrix": lambda f, **more: pm.confusion(
+        f, "topic", "guess", by="g", normalize="truth", **more
+    ),
+    "classes": lambda f, **more: pm.per_class(
+        f, "topic", "guess", labels=["dog's", "bird"], weight="w", **more
+    ),
+    "an A/B test": lambda f, **more: pm.compare(
+        f, "y", "p", model="m", baseline="old", metrics=["f1"], **more
+    ),
+    "sums": lambda f, **more: pm.evaluate(
+        f,
+        "cut",
+        "s",
+        by="g",
+        weight="w",
+        metrics=["r2", "mae", "max_error", "smape", "rmsle"],
+        **more,
+    ),
+    "every family": lambda f, **more: pm.evaluate(
         f,
         "y_text",
         "s32",
@@ -65,9 +91,16 @@ COUNTING_CALLS = {
         positive="true",
         bins="logit",
         metrics=["f1", "roc_auc", "log_loss", "brier", "calibration_error"],
+        **more,
     ),
-    "a tally of sums": lambda f: pm.tally(f, "y", "s", by="g", metrics=["r2", "log_loss", "mape"]),
-    "calibration": lambda f: pm.calibration(f, "y", "s", by="m", weight="w"),
-    "slices of a loss": lambda f: pm.worst_slices(f, "cut", "s", features=["g"], metric="mae"),
-    "slices": lambda f: pm.worst_slices(f, "y", "p", features=["g", ODD], min_rows=5),
+    "a tally of sums": lambda f, **more: pm.tally(
+        f, "y", "s", by="g", metrics=["r2", "log_loss", "mape"], **more
+    ),
+    "calibration": lambda f, **more: pm.calibration(f, "y", "s", by="m", weight="w", **more),
+    "slices of a loss": lambda f, **more: pm.worst_slices(
+        f, "cut", "s", features=["g"], metric="mae", **more
+    ),
+    "slices": lambda f, **more: pm.worst_slices(
+        f, "y", "p", features=["g", ODD], min_rows=5, **more
+    ),
 }

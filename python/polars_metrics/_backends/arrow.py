@@ -1,7 +1,9 @@
 """Reads Arrow data and pandas frames as Polars frames. Only the columns in use are converted."""
 
+import re
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -38,7 +40,30 @@ _READ_ALREADY = (
 
 
 def from_table(table: Any, wanted: Wanted) -> pl.DataFrame:
-    return pl.DataFrame(table.select(wanted.among(table.schema.names)))
+    return _as_frame(table.select(wanted.among(table.schema.names)))
+
+
+def _as_frame(table: Any) -> pl.DataFrame:
+    for place, name in enumerate(table.schema.names):
+        table = table.set_column(place, name, readable(table.column(place)))
+    return pl.DataFrame(table)
+
+
+def readable(array: Any) -> Any:
+    """The same values in a type that Polars knows."""
+    import pyarrow as pa
+
+    if isinstance(array.type, pa.Bool8Type):
+        return array.cast(pa.int8()).cast(pa.bool_())
+    # Polars has no zone for an offset such as +05:30. The local time is as exact, and unlike
+    # UTC it has the right date.
+    if offset := re.fullmatch(r"([-+])(\d\d):?(?!00)(\d\d)", getattr(array.type, "tz", "") or ""):
+        import pyarrow.compute as pc
+
+        shift = int(f"{offset[1]}1") * timedelta(hours=int(offset[2]), minutes=int(offset[3]))
+        unit = array.type.unit
+        return pc.add(array.cast(pa.timestamp(unit)), pa.scalar(shift, pa.duration(unit)))
+    return array
 
 
 def from_pandas(frame: Any, wanted: Wanted) -> pl.DataFrame:
@@ -64,7 +89,7 @@ def _series(name: str, values: Any) -> pl.Series:
         codes, distinct = values.factorize()
         texts = pa.array([str(value) for value in distinct], pa.string())
         array = texts.take(pa.array(codes, mask=codes < 0))
-    series = pl.Series(name, array)
+    series = pl.Series(name, readable(array))
     if is_text(series.dtype) and getattr(values.dtype, "ordered", False):
         return series.cast(pl.Enum([str(category) for category in values.dtype.categories]))
     return series.fill_nan(None) if series.dtype.is_float() else series
@@ -95,7 +120,22 @@ def _require_same_columns(dataset: Any) -> None:
                 )
 
 
-def scan_reader(reader: Any, wanted: Wanted) -> pl.LazyFrame:
+def as_reader(stream: Any) -> Any:
+    """A RecordBatchReader of anything that has `__arrow_c_stream__`."""
+    import pyarrow as pa
+
+    if isinstance(stream, pa.RecordBatchReader):
+        return stream
+    try:
+        return pa.RecordBatchReader.from_stream(stream)
+    except pa.ArrowInvalid as error:
+        raise OptionError(
+            f"frame is a {type(stream).__name__}, which gives no table of named columns: {error}"
+        ) from None
+
+
+def scan_reader(stream: Any, wanted: Wanted) -> pl.LazyFrame:
+    reader = as_reader(stream)
     if reader in _consumed:
         raise OptionError(_READ_ALREADY)
 
@@ -117,7 +157,7 @@ def _scan(
         names: Sequence[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
         for batch in batches(list(names or dtypes)):
-            frame = pl.DataFrame(batch)
+            frame = _as_frame(batch)
             if limit is not None:
                 frame, limit = frame.head(limit), max(0, limit - len(frame))
             yield frame if predicate is None else frame.filter(predicate)

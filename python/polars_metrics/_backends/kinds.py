@@ -16,9 +16,9 @@ _CLASSES: tuple[tuple[str, str, Kind], ...] = (
     ("pandas", "DataFrame", "pandas"),
     ("pyarrow", "Table", "table"),
     ("pyarrow", "RecordBatch", "table"),
-    ("pyarrow", "RecordBatchReader", "reader"),
     ("pyarrow.dataset", "Dataset", "dataset"),
     ("pyspark.sql", "DataFrame", "spark"),
+    ("pyspark.sql.connect.dataframe", "DataFrame", "spark"),  # A subclass only from Spark 4.
     ("duckdb", "DuckDBPyRelation", "duckdb"),
 )
 
@@ -29,7 +29,10 @@ def kind_of(frame: object) -> Kind:
     for module, name, kind in _CLASSES:
         if isinstance(frame, getattr(sys.modules.get(module), name, ())):
             return kind
+    if hasattr(type(frame), "__arrow_c_stream__"):
+        return "reader"
     raise OptionError(
         "frame must be a Polars DataFrame or LazyFrame, a pandas or PySpark DataFrame, a DuckDB "
-        f"relation, or a pyarrow Table, Dataset or RecordBatchReader, not {type(frame).__name__}."
+        "relation, a pyarrow Dataset, or any table with __arrow_c_stream__, "
+        f"not {type(frame).__name__}."
     )

@@ -16,7 +16,9 @@ def require_columns(present: Sequence[str], named: Iterable[str]) -> None:
             folded = {other.casefold(): other for other in present}
             nearest = difflib.get_close_matches(name.casefold(), folded, n=1)
             hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
-            listed = ", ".join(map(repr, present[:20])) + ", ..." * (len(present) > 20)
+            listed = ", ".join(map(repr, present[:20]))
+            if len(present) > 20:
+                listed += ", ..."
             raise pl.exceptions.ColumnNotFoundError(
                 f"there is no column {name!r}.{hint} The columns are {listed}."
             )

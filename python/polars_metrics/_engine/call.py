@@ -38,7 +38,11 @@ class _HasColumns(Protocol):
     def columns(self) -> object: ...
 
 
-Source: TypeAlias = Frame | _HasSchema | _HasColumns
+class _HasStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: None = None, /) -> object: ...
+
+
+Source: TypeAlias = Frame | _HasSchema | _HasColumns | _HasStream
 """Any frame of `_backends.kinds`, named without importing its library."""
 
 

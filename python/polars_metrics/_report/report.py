@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from polars_metrics._backends.arrow import as_reader
 from polars_metrics._backends.kinds import kind_of
 from polars_metrics._core.columns import IntoColumn
 from polars_metrics._core.errors import OptionError
@@ -143,7 +144,7 @@ def report(
     columns = as_list(features, f"each of {option('features')}")
     rows: Any = frame
     if kind_of(frame) == "reader":  # It gives its rows once, and several verbs need them.
-        rows = rows.read_all()
+        rows = as_reader(rows).read_all()
     return build(rows, options, gates, features=columns, title=title, has_defaults=metrics is None)
 
 

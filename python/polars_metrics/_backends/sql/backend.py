@@ -1,19 +1,21 @@
 """Rows that stay in Spark or DuckDB. Only cells come back."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
 
 import polars as pl
 import pyarrow as pa
 
+from polars_metrics._backends.arrow import readable
 from polars_metrics._backends.backend import Backend
 from polars_metrics._backends.kinds import Kind
 from polars_metrics._backends.names import require_columns
 from polars_metrics._backends.sql.dialects import DIALECTS, Dialect, as_arrow, numbered
 from polars_metrics._backends.sql.translate import Translator
-from polars_metrics._backends.sql.values import FAILED_CAST, case
+from polars_metrics._backends.sql.values import FAILED_CAST, case, is_wide
 from polars_metrics._core.errors import DataError, DtypeError, OptionError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields
@@ -25,10 +27,10 @@ _VARIANT = "\1variant"
 
 @dataclass(frozen=True, eq=False)
 class SqlBackend(Backend):
-    query: Any
-    """Its columns are c0, c1 and so on, in the order of `dtypes`."""
+    source: Callable[[], Any]
     dtypes: pl.Schema
     dialect: Dialect
+    is_held: bool = False
 
     @classmethod
     def open(cls, native: Any, kind: Kind, names: Mapping[str, str]) -> Self:
@@ -36,16 +38,35 @@ class SqlBackend(Backend):
         dialect, theirs = DIALECTS[kind], list(native.columns)
         require_columns(theirs, names.values())
         places = [theirs.index(name) for name in names.values()]
-        query = dialect.numbered(native, places)
-        # Spark hands over instants in UTC, whereas DuckDB names its session's zone itself.
-        zone = native.sparkSession.conf.get("spark.sql.session.timeZone") if kind == "spark" else ""
-        dtypes = pl.Schema()
-        for ours, place, field in zip(names, places, _fetch(query.limit(0)).schema, strict=True):
-            if kind == "duckdb" and native.dtypes[place].id == "enum":
-                dtypes[ours] = pl.Enum(dict(native.dtypes[place].children)["values"])
-            else:
-                dtypes[ours] = _dtype(field.type, names[ours], zone, dialect.engine)
-        return cls(query, dtypes, dialect)
+        query, known = dialect.numbered(native, places), dialect.known_dtypes(native)
+        dtypes, items = pl.Schema(), []
+        fields = _fetch(query.limit(0)).schema
+        for ours, place, field in zip(names, places, fields, strict=True):
+            item = field.name
+            if place in known:
+                dtypes[ours] = known[place]
+            elif not getattr(field.type, "tz", None):
+                dtypes[ours] = _dtype(field.type, names[ours], dialect.engine)
+            elif zoned := _zoned(dialect.time_zone(native) or field.type.tz):
+                dtypes[ours] = zoned
+            else:  # The session's local time, as for Arrow data at such an offset.
+                dtypes[ours], item = pl.Datetime("us"), f"CAST({item} AS {dialect.naive_time})"
+            items.append(item)
+        return cls(lambda: dialect.select(query, numbered(items)), dtypes, dialect)
+
+    @property
+    def query(self) -> Any:
+        """Its columns are c0, c1 and so on, in the order of `dtypes`."""
+        return self.source()
+
+    def rereadable(self) -> Self:
+        """The rows are held at their first use, so that a call which is refused reads none."""
+        if self.is_held:
+            return self
+        return replace(self, source=cache(lambda: self.dialect.held(self.query)), is_held=True)
+
+    def _derived(self, query: Any, dtypes: Mapping[str, pl.DataType]) -> Self:
+        return replace(self, source=lambda: query, dtypes=pl.Schema(dtypes))
 
     @property
     def schema(self) -> pl.Schema:
@@ -58,11 +79,18 @@ class SqlBackend(Backend):
         keys = [f"k{n}" for n in range(len(values))]
         totals = [_total(sql, aggregate) for aggregate in aggregates.values()]
         rows = self._select(sql, ["*", *numbered([value.sql for value in values], "k")])
-        table = _fetch(self.dialect.group(rows, keys, numbered(totals or ["count(*)"], "a")))
+        cells = self.dialect.group(rows, keys, numbered(totals or ["count(*)"], "a"))
         dtypes = [value.dtype for value in values]
         dtypes += [sql.dtype(in_polars(a)) if a.inputs else pl.Int64() for a in aggregates.values()]
-        columns = zip([*by, *aggregates], table.columns, dtypes, strict=False)
-        return pl.DataFrame({name: _series(cells, dtype) for name, cells, dtype in columns})
+        items = [*keys, *(f"a{n}" for n in range(len(totals)))]
+        for n, dtype in enumerate(dtypes):
+            if is_wide(dtype):  # Arrow has no integers of 128 bits.
+                items[n] = f"CAST({items[n]} AS {self.dialect.string})"
+            elif dtype.is_integer():  # A sum that overflows is null.
+                items[n] = f"TRY_CAST({items[n]} AS BIGINT)"
+        table = _fetch(self.dialect.select(cells, numbered(items)))
+        columns = zip([*by, *aggregates], table.columns, dtypes, strict=True)
+        return pl.DataFrame({name: _series(values, dtype) for name, values, dtype in columns})
 
     def rows(self, what: str) -> pl.LazyFrame:
         raise OptionError(
@@ -74,7 +102,7 @@ class SqlBackend(Backend):
     def where(self, condition: pl.Expr) -> Self:
         sql = Translator(self.dtypes, self.dialect)
         kept = self._select(sql, ["*", f"{sql.to(condition, pl.Boolean())} AS kept"]).filter("kept")
-        return replace(self, query=self.dialect.select(kept, self._columns()))
+        return self._derived(self.dialect.select(kept, self._columns()), self.dtypes)
 
     def stacked(self, variants: Sequence[Fields]) -> Self:
         each = self.dialect.each.format(", ".join(map(str, range(len(variants)))))
@@ -88,8 +116,9 @@ class SqlBackend(Backend):
                 for n, variant in enumerate(variants)
             )
         values = {name: sql.value(expr) for name, expr in columns.items()}
-        query = replace(self, query=query)._select(sql, numbered([v.sql for v in values.values()]))
-        return replace(self, query=query, dtypes=pl.Schema({n: v.dtype for n, v in values.items()}))
+        items = numbered([value.sql for value in values.values()])
+        query = self._derived(query, self.dtypes)._select(sql, items)
+        return self._derived(query, {name: value.dtype for name, value in values.items()})
 
     def paired(
         self, groups: Groups, ids: Sequence[str], is_baseline: pl.Expr, if_repeated: str
@@ -108,7 +137,7 @@ class SqlBackend(Backend):
         pairs = dialect.join(candidates, baseline, " AND ".join(matches))
         query = dialect.select(pairs, numbered([*self._columns(), *self._columns("b")]))
         beside = {name + BASELINE: dtype for name, dtype in self.dtypes.items()}
-        return replace(self, query=query, dtypes=pl.Schema({**self.dtypes, **beside}))
+        return self._derived(query, {**self.dtypes, **beside})
 
     def _columns(self, prefix: str = "c") -> list[str]:
         return [f"{prefix}{n}" for n in range(len(self.dtypes))]
@@ -140,11 +169,9 @@ def _total(sql: Translator, aggregate: Aggregate) -> str:
     return f"{function}({value.sql})"
 
 
-def _dtype(arrow: pa.DataType, name: str, zone: str, engine: str) -> pl.DataType:
-    if getattr(arrow, "tz", None):
-        return _zoned(zone or arrow.tz, name, engine)
+def _dtype(arrow: pa.DataType, name: str, engine: str) -> pl.DataType:
     interval = pa.types.is_interval(arrow)
-    found = pl.Duration() if interval else pl.Series(pa.array([], arrow)).dtype
+    found = pl.Duration() if interval else pl.Series(readable(pa.nulls(0, arrow))).dtype
     if not (interval or found.is_nested()):
         return found
     raise DtypeError(
@@ -153,19 +180,15 @@ def _dtype(arrow: pa.DataType, name: str, zone: str, engine: str) -> pl.DataType
     )
 
 
-def _zoned(zone: str, name: str, engine: str) -> pl.DataType:
-    """Instants in an engine's time zone. Polars writes an offset such as GMT+8 as +08:00."""
+def _zoned(zone: str) -> pl.DataType | None:
+    """Instants in an engine's time zone, if Polars has it. It writes GMT+8 as +08:00."""
     known = "UTC" if zone == "Z" else zone
     if offset := re.fullmatch(r"(?:GMT|UTC|UT)?([-+])(\d\d?)(?::?00)?", zone):
         known = f"{offset[1]}{offset[2]:0>2}:00"
     try:
         return pl.Series(dtype=pl.Datetime("us", "UTC")).dt.convert_time_zone(known).dtype
     except pl.exceptions.ComputeError:
-        raise DtypeError(
-            f"column {name!r} is in the session's time zone {zone!r}, which Polars does not know. "
-            f"In {engine}, set the zone by a name such as 'Asia/Kolkata', or cast the column to a "
-            "timestamp without a zone."
-        ) from None
+        return None
 
 
 def _series(cells: pa.ChunkedArray, dtype: pl.DataType) -> pl.Series:
@@ -173,7 +196,7 @@ def _series(cells: pa.ChunkedArray, dtype: pl.DataType) -> pl.Series:
         cells = cells.cast(pa.timestamp(cells.type.unit, "UTC"))
     if dtype == pl.Null:
         return pl.Series([None] * len(cells))
-    return pl.Series(cells).cast(dtype, strict=not dtype.is_integer())  # A sum may overflow.
+    return pl.Series(readable(cells)).cast(dtype)
 
 
 def _fetch(query: Any) -> pa.Table:

@@ -1,10 +1,14 @@
 """All that differs between Spark and DuckDB: words of SQL, and the steps of a query."""
 
+import tempfile
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import UTC
+from pathlib import Path
 from typing import Any
 
+import polars as pl
 import pyarrow as pa
 
 from polars_metrics._core.errors import OptionError
@@ -42,6 +46,18 @@ class Dialect(ABC):
         Text loses its collation, under which different labels could fall into one cell.
         """
 
+    def known_dtypes(self, native: Any) -> dict[int, pl.DataType]:
+        """By position, those that the way through Arrow would lose."""
+        return {}
+
+    def time_zone(self, native: Any) -> str | None:
+        """The session's, unless the engine names it in the Arrow data."""
+        return None
+
+    def held(self, query: Any) -> Any:
+        """A query that gives the same rows each time. Spark fixes a seed when it plans one."""
+        return query
+
     @abstractmethod
     def select(self, query: Any, items: Sequence[str]) -> Any: ...
 
@@ -60,11 +76,14 @@ class Spark(Dialect):
 
     def numbered(self, native: Any, places: Sequence[int]) -> Any:
         items = [
-            f"u{n}{' COLLATE UTF8_BINARY' * dtype.startswith('string collate')}"
+            f"u{n} COLLATE UTF8_BINARY" if dtype.startswith("string collate") else f"u{n}"
             for n, (_, dtype) in enumerate(native.dtypes)
         ]
         renamed = native.toDF(*(f"u{n}" for n in range(len(items))))
         return self.select(renamed, numbered([items[place] for place in places]))
+
+    def time_zone(self, native: Any) -> str | None:
+        return native.sparkSession.conf.get("spark.sql.session.timeZone")
 
     def select(self, query: Any, items: Sequence[str]) -> Any:
         return query.selectExpr(*items)
@@ -89,12 +108,34 @@ class DuckDB(Dialect):
 
     def numbered(self, native: Any, places: Sequence[int]) -> Any:
         forms = dict.fromkeys(("varchar", "enum", "uuid"), "#{0}::VARCHAR COLLATE C")
-        forms |= dict.fromkeys(("hugeint", "uhugeint"), "#{0}::DECIMAL(38)")
         # DuckDB settles comparisons from a Parquet file's least and greatest value, which leave
         # out NaN. This changes no value, but hides those statistics.
         forms |= dict.fromkeys(("float", "double"), "nextafter(#{0}, #{0})")
         items = [forms.get(t.id, "#{0}").format(n) for n, t in enumerate(native.dtypes, 1)]
         return self.select(native, numbered([items[place] for place in places]))
+
+    def known_dtypes(self, native: Any) -> dict[int, pl.DataType]:
+        found: dict[int, pl.DataType] = {}
+        for place, dtype in enumerate(native.dtypes):
+            if dtype.id == "enum":
+                found[place] = pl.Enum(dict(dtype.children)["values"])
+            elif dtype.id in ("hugeint", "uhugeint"):
+                found[place] = pl.Int128() if dtype.id == "hugeint" else pl.UInt128()
+        return found
+
+    def held(self, query: Any) -> Any:
+        """A sample would be drawn anew each time. The copy is in a database of our own, which
+        spills to disk and leaves nothing in the user's session."""
+        import duckdb
+
+        # Arrow has no integers of 128 bits, so they travel as text.
+        types = {name: str(dtype) for name, dtype in zip(query.columns, query.dtypes, strict=True)}
+        sent = [f"{n}::VARCHAR AS {n}" if t.endswith("HUGEINT") else n for n, t in types.items()]
+        spill = Path(tempfile.gettempdir(), f"polars-metrics-{uuid.uuid4()}")
+        session = duckdb.connect(config={"temp_directory": str(spill)})
+        received = session.from_arrow(pa.RecordBatchReader.from_stream(self.select(query, sent)))
+        self.select(received, [f"{n}::{t} AS {n}" for n, t in types.items()]).create("held")
+        return session.table("held")
 
     def select(self, query: Any, items: Sequence[str]) -> Any:
         return query.project(", ".join(items))

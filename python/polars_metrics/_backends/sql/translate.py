@@ -160,7 +160,8 @@ class Translator(Writer):
         if to != pl.Boolean:
             raise self.dialect.refusal(f"a bitwise operation on {to}")
         if name in ("IsNull", "IsNotNull"):
-            return f"({self.value(inputs[0]).sql} IS {'NOT ' * (name == 'IsNotNull')}NULL)"
+            test = "IS NULL" if name == "IsNull" else "IS NOT NULL"
+            return f"({self.value(inputs[0]).sql} {test})"
         if name in _FLOAT_TESTS:
             x = self.shared(self.to(inputs[0], pl.Float64()))
             return case(f"{x} IS NOT NULL", _FLOAT_TESTS[name].format(x))
@@ -177,10 +178,10 @@ class Translator(Writer):
         if name != "Clip":
             return f"coalesce({', '.join(self.to(expr, to) for expr in inputs)})"
         x, *bounds = (self.shared(self.to(expr, to, strict=True)) for expr in inputs)
-        signs = ["<"] * options["has_min"] + [">"] * options["has_max"]
+        signs = [sign for sign, end in (("<", "has_min"), (">", "has_max")) if options[end]]
         parts = []
         for sign, bound in zip(signs, bounds, strict=True):
-            numbers = f" AND NOT isnan({x}) AND NOT isnan({bound})" * to.is_float()
+            numbers = f" AND NOT isnan({x}) AND NOT isnan({bound})" if to.is_float() else ""
             parts += [f"{x} {sign} {bound}{numbers}", bound]
         return case(*parts, x) if parts else x
 

@@ -32,7 +32,9 @@ INF, NAN, ONE = double(math.inf), double(math.nan), double(1)
 def case(*parts: str) -> str:
     """Pairs of a condition and its value, and then, if any, the value for other rows."""
     branches = [f"WHEN {c} THEN {v}" for c, v in zip(parts[::2], parts[1::2], strict=False)]
-    return f"CASE {' '.join(branches)}{f' ELSE {parts[-1]}' * (len(parts) % 2)} END"
+    if len(parts) % 2:
+        branches.append(f"ELSE {parts[-1]}")
+    return f"CASE {' '.join(branches)} END"
 
 
 def limits(dtype: pl.DataType) -> tuple[int, int]:
@@ -68,6 +70,8 @@ class Writer:
 
     def typed(self, sql: str, dtype: pl.DataType) -> str:
         """In the engine's type for this dtype. Only numbers and NULL need the cast."""
+        if dtype == pl.UInt128 and self.dialect.engine == "DuckDB":
+            return f"CAST({sql} AS UHUGEINT)"
         if dtype.is_integer():
             return f"CAST({sql} AS {self.dialect.wide if is_wide(dtype) else 'BIGINT'})"
         if dtype in (pl.Float32, pl.Float64):
@@ -136,11 +140,7 @@ class Writer:
             min(limits(to)[1], self.dialect.widest),
         )
         if exact:
-            if dtype.is_decimal() and pl.Series([Decimal("0.9")]).cast(to).item():
-                # Polars 2.0 rounds, with a half to the even side. Later ones drop the fraction.
-                back = case(f"abs({x} % 2) = 0.5", f"CAST(sign({x}) AS INT)", "0")
-                x = f"({self.typed(x, pl.Int128())} - {back})"
-            elif dtype.is_decimal():
+            if dtype.is_decimal():
                 x = case(f"{x} < 0", f"ceil({x})", f"floor({x})")
             x = self.shared(self.typed(x, pl.Int128()))
             least, most = (self.literal(end, pl.Int128()) for end in (low, high))
