@@ -117,6 +117,7 @@ def test_ctrl_c_ends_a_count_into_arrays(run, threads):
 import itertools, os, signal, time
 import polars as pl, polars_metrics as pm
 from polars.io.plugins import register_io_source
+from polars_metrics._backends import hot_table
 
 batch, read = pl.select(g=pl.int_range(50_000) % 100, y=True), itertools.count()
 
@@ -126,14 +127,17 @@ def endless(*_):
             os.kill(os.getpid(), signal.SIGINT)
         yield batch
 
-signal.alarm(120)
+signal.alarm(60)
 call = register_io_source(endless, schema=batch.schema), "y", "y"
 try:
-    {run}
+    try:
+        {run}
+    finally:
+        time.sleep(0.01)  # After Polars' own KeyboardInterrupt, Python may raise a second one.
 except KeyboardInterrupt:
     assert pm.tally(batch, "y", "y")["count"].item() == len(batch)
-    while (before := next(read), time.sleep(0.3), next(read) > before + 1)[-1]:
-        pass  # Until the source is read no more.
+    while hot_table._running:  # Until the count has ended, and the setting is as it was.
+        time.sleep(0.1)
 """,
         POLARS_MAX_THREADS=threads,
     )

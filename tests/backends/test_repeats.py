@@ -76,7 +76,7 @@ def test_an_id_that_counts_twice_is_repeated(load):
         return pm.compare(rows, "y", "y", metrics=["accuracy"], **options)
 
     assert pairs(1, 1, 0, 3).select("n", "n_candidate").row(0) == (1, 4)
-    with pytest.raises(pm.DataError, match="repeat|more than one"):
+    with pytest.raises(pm.DataError, match=r"repeat|more than one"):
         pairs(2, 1, 0, 1)
 
 
