@@ -17,6 +17,7 @@ import pytest
 import polars_metrics as pm
 from polars_metrics import example
 from polars_metrics._cli import terminal
+from polars_metrics._cli.output import encoded
 from polars_metrics._cli.tables import matrices_text
 from support.running import assert_same
 
@@ -147,12 +148,9 @@ def test_formulas_stay_text_in_csv_and_other_formats_are_exact(run):
     assert set(pl.read_parquet("out.parquet")["=g"]) == set(keys)
 
 
-def test_json_is_valid_with_an_infinite_bound(run):
-    done = run(
-        "evaluate log.csv --truth score --predicted same --column same=score --metric mse "
-        "--interval 0.95 --format json"
-    )
-    assert json.loads(done.out, parse_constant=pytest.fail)[0]["mse_high"] == "Infinity"
+def test_json_is_valid_with_an_infinite_value():
+    text = encoded(pl.DataFrame({"x": [float("inf")]}), "json")
+    assert json.loads(text, parse_constant=pytest.fail) == [{"x": "Infinity"}]
 
 
 def test_standard_output_by_name(run):
@@ -254,7 +252,7 @@ def test_fail_if_worse_follows_the_direction(run, metric):
     done = run(f"{line} v2 --by segment")
     assert done.code == 1
     assert [line.split(": ")[2] for line in done.err.splitlines()] == [
-        f"segment=large, model=v1, metric={metric}"
+        f"{who}, model=v1, metric={metric}" for who in ("segment=large", "all groups together")
     ]
     assert "undefined" in run(f"{line} v1 --by malignant").err
 

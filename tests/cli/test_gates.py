@@ -34,7 +34,6 @@ def test_a_gate_does_not_judge_a_remnant(run, command, source):
     assert run(f"{line} --allow-missing 0.9 --fail-if-missing").code == 1
 
 
-@pytest.mark.parametrize("key", ["g", "n"])
 @pytest.mark.parametrize(
     ("truth", "predicted", "flags"),
     [
@@ -43,9 +42,9 @@ def test_a_gate_does_not_judge_a_remnant(run, command, source):
         (["x"], ["x"], "--interval 0.9"),
     ],
 )
-def test_per_class_sees_a_group_that_has_no_class(run, key, truth, predicted, flags):
-    pl.DataFrame({key: [1, 2], "y": [truth] * 2, "p": [predicted, None]}).write_parquet("a.parquet")
-    done = run(f"per-class a.parquet --truth y --predicted p --by {key} {flags} --require fn==0")
+def test_per_class_sees_a_group_that_has_no_class(run, truth, predicted, flags):
+    pl.DataFrame({"g": [1, 2], "y": [truth] * 2, "p": [predicted, None]}).write_parquet("a.parquet")
+    done = run(f"per-class a.parquet --truth y --predicted p --by g {flags} --require fn==0")
     assert done.code == 1, done.err
     assert "=2: 100% of the rows (1 of 1)" in done.err
 

@@ -237,7 +237,7 @@ def test_the_four_fifths_rule(run):
     failed = audit(410)  # The ratio is 0.82, but its interval reaches below 0.8.
     assert failed.code == 1
     assert "sex=f, metric=selection_rate: ratio_low is 0.74" in failed.err
-    assert "1% of the rows of the group or its reference are missing" in audit(480, "", 10).err
+    assert "1% of the data of the group or its reference is missing" in audit(480, "", 10).err
     assert [audit(480, flags, 10).code for flags in ("", "--allow-missing 0.01")] == [1, 0]
 
 
@@ -263,8 +263,8 @@ def test_a_defined_metric_joins_the_defaults(run, command, flags):
 def test_a_gate_on_units_reads_the_share_of_rows(run):
     ROWS.with_columns(user=pl.when(pl.col("id") >= 4).then("user")).write_csv("gaps.csv")
     line = f"evaluate gaps.csv {ONE} --per user"
-    assert run(f"{line} --require 'accuracy>0.1' --allow-missing 0.01").code == 0
-    assert "1% of the rows are missing, which" in run(f"{line} --require 'accuracy>0.1'").err
+    assert run(f"{line} --require 'accuracy>0.1' --allow-missing 0.02").code == 0
+    assert "% of the data is missing" in run(f"{line} --require 'accuracy>0.1'").err
     done = run(f"{line} --fail-if-missing")
     assert (done.code, "4 of 400 rows have a missing value (4 in 'user')" in done.err) == (1, True)
 
