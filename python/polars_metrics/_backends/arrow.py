@@ -4,6 +4,7 @@ import re
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import timedelta
+from itertools import chain
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -12,7 +13,7 @@ from polars.io.plugins import register_io_source
 from polars_metrics._backends.names import require_columns
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import DtypeError, OptionError
-from polars_metrics._tally.stored import columns_of_totals, may_be_stored
+from polars_metrics._tally.stored import keys_with_totals, may_be_stored
 
 
 class Wanted(NamedTuple):
@@ -26,7 +27,7 @@ class Wanted(NamedTuple):
     def among(self, present: Sequence[str]) -> list[str]:
         if self.is_optional is None:
             return list(present)
-        named = {*self.named, *(columns_of_totals(present) if self.is_tally else ())}
+        named = {*self.named, *(chain(*keys_with_totals(present).items()) if self.is_tally else ())}
         kept = [name for name in present if name in named or self.is_optional(name)]
         require_columns(present, [*self.named, *kept])
         return kept

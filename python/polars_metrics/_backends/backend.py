@@ -1,7 +1,7 @@
 """A call's rows, wherever they are. Counting is written once, over the few steps of a backend."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -40,6 +40,13 @@ class Backend(ABC):
     def rereadable(self) -> Self:
         """For work that reads the rows more than once."""
         return self
+
+    def piped(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> Self:
+        """For the rows of a LazyFrame: the same backend, after a step that keeps their columns."""
+        raise NotImplementedError
+
+    def require(self, spec: Spec, what: str) -> None:  # noqa: B027
+        """Refuse a spec that it cannot count. `what` is what the spec is for."""
 
     def repeated(self, times: Column) -> Self:
         """Each row as many times as this column says. A row that counts 0 times is not there."""

@@ -1,6 +1,6 @@
 """Counts a Polars frame, or Arrow data that Polars reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import xor
@@ -71,6 +71,10 @@ class PolarsBackend(Backend):
 
     def where(self, condition: pl.Expr) -> Self:
         return self._derived(self._layers.stacked().filter(condition))
+
+    def piped(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> Self:
+        frame = step(self.frame)
+        return replace(self, frame=frame, in_memory=is_in_memory(frame))
 
     def stacked(self, variants: Sequence[Fields]) -> Self:
         layers = Layers.of(self._layers.stacked(), variants)

@@ -1,6 +1,6 @@
 """One call of a verb: its rows under our own names, and the way out to a sorted result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Protocol, TypeAlias
@@ -8,21 +8,18 @@ from typing import Protocol, TypeAlias
 import polars as pl
 
 from polars_metrics._backends.backend import Backend
-from polars_metrics._backends.polars import PolarsBackend
-from polars_metrics._backends.stored import count_stored
 from polars_metrics._core.checks import RowCheck, assertion
 from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice, as_given
-from polars_metrics._engine.holdings import refuse_rows, require_held
+from polars_metrics._engine.counts_as_rows import refuse_counts
 from polars_metrics._engine.model_columns import MODEL, ModelColumns
 from polars_metrics._engine.result import Result
 from polars_metrics._engine.totals import at_every_level, flag_of
 from polars_metrics._families.metric import Metric
 from polars_metrics._inputs.observations import Observations
-from polars_metrics._tally.measures import Setting
 from polars_metrics._tally.tally import Spec, Tally
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
@@ -55,13 +52,13 @@ class Call:
     """The user's name for each key, in the order of the result's columns."""
     extras: dict[str, str] = field(default_factory=dict)
     """Further columns that a verb reads, such as ids or features: our name for each, and theirs."""
-    settings: Mapping[str, Setting] = field(default_factory=dict)
-    """For a stored tally: the options given that it has applied already, and so must match."""
     sides: tuple[str, ...] = ()
     """The keys whose values the verb sets against each other, such as the model."""
     totals: tuple[str, ...] = ()
     """The keys that totals leave out. Each has a flag among the keys, which the rows lack."""
     models: ModelColumns | None = None
+    unused_counts: str | None = None
+    """The user's name for a column that the call does not use, and that may hold counts."""
     is_rehearsal: bool = False
     """Whether it runs on no rows, to learn the result's schema. No value can be demanded then."""
 
@@ -80,13 +77,14 @@ class Call:
         return Groups(tuple(key for key in self.groups.keys if key not in flags))
 
     def rehearsal(self) -> "Call":
-        nothing = PolarsBackend(pl.LazyFrame(schema=self.backend.schema), "eager", in_memory=True)
-        models = self.models
-        if models is not None:
-            models = replace(
-                models, wide=replace(nothing, frame=pl.LazyFrame(schema=models.wide.schema))
-            )
-        return replace(self, backend=nothing, models=models, is_rehearsal=True)
+        def without_rows(rows: pl.LazyFrame) -> pl.LazyFrame:
+            return pl.LazyFrame(schema=rows.collect_schema())
+
+        return replace(self._piped(without_rows), is_rehearsal=True)
+
+    def _piped(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> "Call":
+        models = self.models and replace(self.models, wide=self.models.wide.piped(step))
+        return replace(self, backend=self.backend.piped(step), models=models)
 
     @property
     def filterable_keys(self) -> set[str]:
@@ -96,36 +94,28 @@ class Call:
 
     def where(self, condition: pl.Expr) -> "Call":
         """The call on the rows of a LazyFrame that meet a condition on its `filterable_keys`."""
-        assert isinstance(self.backend, PolarsBackend)
         named = set(condition.meta.root_names())
-        # Polars moves a filter through a renaming, and on into the scan.
-        theirs = {ours: f"\1{ours}" for ours in self.backend.schema}
-        theirs |= {key: name for key, name in self.names.items() if name in named}
-        rows = self.backend.frame.rename(theirs).filter(condition)
-        rows = rows.rename({name: ours for ours, name in theirs.items()})
-        return replace(self, backend=replace(self.backend, frame=rows, in_memory=False))
+
+        def filtered(rows: pl.LazyFrame) -> pl.LazyFrame:
+            # Polars moves a filter through a renaming, and on into the scan.
+            theirs = {ours: f"\1{ours}" for ours in rows.collect_schema()}
+            theirs |= {key: name for key, name in self.names.items() if name in named}
+            return rows.rename(theirs).filter(condition).rename({b: a for a, b in theirs.items()})
+
+        return self._piped(filtered)
 
     def count(self, spec: Spec, what: str) -> Tally:
         """The one pass over the rows. `what` is for the error of a stored tally that lacks it."""
-        observations = replace(self.observations, groups=self.row_groups)
-        if observations.is_stored:
-            require_held(observations, spec, what)
-            tally = count_stored(self.backend, observations, spec, self.settings)
-        else:
-            spec = spec | Spec(row_checks=self._model_checks) if self._model_checks else spec
-            tally = self.backend.count(observations.groups, spec)
+        self.backend.require(spec, what)
+        tally = self.backend.count(self.row_groups, spec | Spec(row_checks=self._model_checks))
+        if self.unused_counts is not None:
+            refuse_counts(tally, self.unused_counts)
         if self.row_groups == self.groups:
             return tally
         levels = at_every_level(tally.frame, self.totals)
         return replace(tally, frame=levels).regroup(self.groups, tally.dimensions)
 
-    def require_rows(self, what: str) -> None:
-        if self.observations.is_stored:
-            refuse_rows(self.observations, what)
-        self.backend.rows(what)
-
     def rows(self, what: str) -> pl.LazyFrame:
-        self.require_rows(what)
         has_totals = self.row_groups != self.groups
         rows = (self.backend.rereadable() if has_totals else self.backend).rows(what)
         rows = rows.filter(assertion(self._model_checks)) if self._model_checks else rows

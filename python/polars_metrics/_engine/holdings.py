@@ -1,18 +1,15 @@
 """Tells a user who asks a stored tally for what it lacks what it does hold."""
 
 from dataclasses import replace
-from typing import NoReturn
 
 from polars_metrics._backends.stored import lacking
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.wording import option
 from polars_metrics._families.family import CountedFamily
 from polars_metrics._families.metric import Metric
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._metrics.catalogue import METRICS
 from polars_metrics._metrics.names import metric_named, resolve
 from polars_metrics._tally.stored import input_of
-from polars_metrics._tally.tally import Spec
 
 
 def held_sums(observations: Observations) -> list[str]:
@@ -35,26 +32,11 @@ def held_sums(observations: Observations) -> list[str]:
 
 
 def holdings(observations: Observations) -> str:
-    held = ["pairs of labels"] * ("predicted" in observations.columns)
-    held += ["scores in bins"] * ("bins" in observations.columns)
+    kinds = {"predicted": "pairs of labels", "bins": "scores in bins"}
+    held = [kind for name, kind in kinds.items() if name in observations.columns]
     if sums := held_sums(observations):
         held.append(f"the sums for {', '.join(sums)}")
     return f"It holds {' and '.join(held) or 'only counts of rows'}."
-
-
-def require_held(observations: Observations, spec: Spec, what: str) -> None:
-    if not (absent := lacking(observations, spec)):
-        return
-    if input_of(absent[0]):
-        mend = f"Name the metric in {option('metrics')} when you make it"
-    elif "bins" in absent:
-        mend = f"Make it with {option('bins')}"
-    else:
-        mend = f"Make it from predicted labels, or from scores with {option('threshold')}"
-    raise OptionError(
-        f"this tally cannot give {what}: it lacks the column {absent[0]!r}. "
-        f"{holdings(observations)} {mend}, or pass the rows."
-    )
 
 
 def as_held(metric: Metric, observations: Observations) -> Metric:
@@ -67,10 +49,3 @@ def as_held(metric: Metric, observations: Observations) -> Metric:
             else metric
         )
     return metric
-
-
-def refuse_rows(observations: Observations, what: str) -> NoReturn:
-    raise OptionError(
-        f"{what} needs each row's own value, which a tally lacks. {holdings(observations)} "
-        "Pass the rows."
-    )

@@ -1,6 +1,6 @@
 """A verb's way in: any frame, as a `Call` with its keys and inputs under our own names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -10,6 +10,7 @@ from polars_metrics._backends import arrow
 from polars_metrics._backends.backend import Backend
 from polars_metrics._backends.kinds import ENGINES, Kind, kind_of
 from polars_metrics._backends.polars import PolarsBackend, is_in_memory
+from polars_metrics._backends.stored import StoredBackend
 from polars_metrics._core.checks import collect
 from polars_metrics._core.columns import Column, IntoColumn, describe, to_expr
 from polars_metrics._core.errors import OptionError
@@ -17,6 +18,8 @@ from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice, option
 from polars_metrics._engine.call import Call, Source, refuse_repeats
+from polars_metrics._engine.counts_as_rows import may_be_counts
+from polars_metrics._engine.holdings import holdings
 from polars_metrics._engine.model_columns import MODEL, ModelColumns, Predictions, model_lists
 from polars_metrics._engine.totals import Totals, flag_of, keys_named
 from polars_metrics._inputs.aligning import as_in_agg
@@ -82,7 +85,7 @@ def open_call(
     source: Any = frame
     if kind not in ENGINES:
         selects = any(expr.meta.has_multiple_outputs() for expr in exprs)
-        wanted = arrow.Wanted(used, None if selects else stored.may_be_stored, is_stored)
+        wanted = arrow.Wanted(used, None if selects else _is_looked_at, is_stored)
         source = _as_polars(frame, kind, wanted).lazy()
     present = list(source.columns if kind in ENGINES else source.collect_schema())
 
@@ -95,12 +98,17 @@ def open_call(
         inputs |= {f"{role} {n}": pl.col(name) for n, name in enumerate(lists.get(role, ()))}
     if is_stored:
         inputs |= {name: pl.col(name) for name in stored.tally_columns(present, used, options)}
+        flags = {
+            k: flag for k, flag in stored.keys_with_totals(present).items() if flag not in used
+        }
+        looked_at = [*flags, *flags.values()]
     else:
         stored.refuse_tally_as_rows(present, inputs, used)
+        looked_at = [name for name in present if may_be_counts(name) and name not in used]
+    inputs |= {_aside(name): to_expr(name, "column") for name in looked_at}
     if kind in ENGINES:
         opened = _in_engine(source, kind, [*keys, *sides], more, inputs)
     else:
-        source = stored.refusing_totals(source, used) if is_stored else source
         window = keys if pooled_inputs else [*keys, *sides]
         opened = _in_polars(source, kind, [*keys, *sides], more, inputs, window)
     backend, key_names, extra_names = opened
@@ -126,7 +134,21 @@ def open_call(
         sides=tuple(list(names)[len(names) - n_sides :]),
         totals=pooled,
     )
-    return _as_stored(call) if is_stored else _with_models(call, lists) if lists else call
+    if is_stored:
+        return _as_stored(call, flags)
+    integers = (name for name in looked_at if schema[_aside(name)].is_integer())
+    call = replace(call, unused_counts=next(integers, None))
+    return _with_models(call, lists) if lists else call
+
+
+def _is_looked_at(name: str) -> bool:
+    """Whether a column can tell what the frame is, even if the call does not name it."""
+    return stored.may_be_stored(name) or may_be_counts(name)
+
+
+def _aside(name: str) -> str:
+    """Our name for such a column. No role has a space in its name."""
+    return f"column {name}"
 
 
 def _names_read(exprs: Iterable[pl.Expr]) -> list[str]:
@@ -175,7 +197,7 @@ def _in_polars(
     if all(
         expr.meta.is_literal(allow_aliasing=True)
         for role, expr in inputs.items()
-        if role not in (CLUSTER, UNIT)
+        if role not in (CLUSTER, UNIT) and " " not in role
     ):
         raise OptionError("truth and predicted are both literals. Name a column.")
     names = [[n for e in exprs for n in frame.select(e).collect_schema()] for exprs in (by, extras)]
@@ -217,7 +239,7 @@ def _in_engine(
     return SqlBackend.open(frame, kind, theirs), names[0], names[1]
 
 
-def _as_stored(call: Call) -> Call:
+def _as_stored(call: Call, flags: Mapping[str, str]) -> Call:
     """What a stored tally has recorded is applied already, so such an option only has to match."""
     options, columns = call.options, stored.without_false_sums(call.observations.columns)
     given = {
@@ -228,4 +250,12 @@ def _as_stored(call: Call) -> Call:
     if "scores_count" in columns:
         columns = {"score": call.observations.column("score")} | columns
     observations = Observations(call.groups, columns, replace(options, **applied), is_stored=True)
-    return replace(call, observations=observations, settings=given)
+    totals = {
+        flag: (pl.col(_aside(flag)), pl.col(_aside(key)))
+        for key, flag in flags.items()
+        if call.backend.schema[_aside(flag)] in (pl.Boolean, pl.String)
+    }
+    backend = StoredBackend(
+        call.backend, observations, given, totals, lambda: holdings(observations)
+    )
+    return replace(call, backend=backend, observations=observations)

@@ -16,7 +16,6 @@ from polars_metrics._core.checks import RowCheck, assertion
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.wording import advice, option
 from polars_metrics._engine.call import Call
-from polars_metrics._engine.holdings import require_held
 from polars_metrics._engine.presence import (
     ANSWERED,
     Need,
@@ -57,16 +56,18 @@ def by_family(metrics: Sequence[Metric], observations: Observations) -> Families
     return families
 
 
-def specs_of(observations: Observations, families: Families) -> dict[Family[Any], Spec]:
+def specs_of(call: Call, families: Families) -> dict[Family[Any], Spec]:
     """What each counted family counts."""
+    observations = replace(call.observations, groups=call.row_groups)
     specs: dict[Family[Any], Spec] = {}
     for family, metrics in families.items():
         if isinstance(family, CountedFamily):
             for metric in metrics if observations.is_stored else ():
-                plain = observations.without_estimates()
-                require_held(observations, family.spec([metric], plain), metric.name)
-                what = f"an interval for {metric.name}"
-                require_held(observations, family.spec([metric], observations), what)
+                plain = family.spec([metric], observations.without_estimates())
+                call.backend.require(plain, metric.name)
+                call.backend.require(
+                    family.spec([metric], observations), f"an interval for {metric.name}"
+                )
             specs[family] = family.spec(metrics, observations)
     return specs
 
@@ -110,7 +111,7 @@ def count(
     """With `only_checks`, the families that need rows check them, and are then left out."""
     observations = call.observations
     families = by_family(metrics, observations)
-    specs = specs_of(replace(observations, groups=call.row_groups), families)
+    specs = specs_of(call, families)
     needs = {}
     if presence:
         needs = {m.name: need_of(f, m, observations) for f, own in families.items() for m in own}
@@ -161,16 +162,14 @@ def _run(
     if plain := [spec for spec in every if not spec.reshape]:
         passes.append(plain)
     of_rows = [family for family in families if isinstance(family, RowFamily)]
-    # These come first, so that a source without rows refuses before it counts.
-    for family in of_rows:
-        call.require_rows(family.describe(families[family][0]))
     if len(passes) + len(of_rows) > 1:
         call = replace(call, backend=call.backend.rereadable())
     sources: dict[Family[Any], Tally | pl.LazyFrame] = {}
+    # These come first, so that a source without rows refuses before it counts.
     for family in of_rows:
         rows = call.rows(family.describe(families[family][0]))
         sources[family] = rows.filter(assertion(checks)) if checks and not passes else rows
-    tallies = {}
+    tallies: dict[Spec, Tally] = {}
     for together in passes:
         joint = call.count(reduce(or_, together) | Spec(row_checks=checks), "these metrics")
         tallies |= {s: joint.only(s.measures).keeping(*s.dimensions) for s in together}

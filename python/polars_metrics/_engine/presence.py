@@ -132,7 +132,7 @@ class Presence:
             return sum_by(index, whole - part, length) / sum_by(index, whole, length)
 
         of_rows = share(group, rows, used, size)
-        if not of_rows.any():
+        if not (of_rows > 0).any():
             return of_rows
         known = cells["class"].is_not_null().to_numpy()
         label, labels = ranked(cells["class"].drop_nulls())

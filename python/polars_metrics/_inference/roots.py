@@ -30,4 +30,4 @@ def root(rising: Callable[[Array], Array], low: Array, high: Array) -> Array:
         )
         low, high = np.where(is_below | is_found, x, low), np.where(is_below & ~is_found, high, x)
         was_below = is_below
-    return x
+    return np.asarray(x)

@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from polars_metrics._core.checks import RowCheck, assertion
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import Options
@@ -104,28 +103,14 @@ def refuse_tally_as_rows(
                 "Leave out the truth and predicted arguments to",
                 "Leave out --truth and --predicted to",
             )
-            + " read it as a tally, or drop the count column."
+            + " read it as a tally, or name that column with "
+            + f"{option('count')}."
         )
 
 
-def columns_of_totals(names: Collection[str]) -> list[str]:
+def keys_with_totals(names: Collection[str]) -> dict[str, str]:
     """Each key that may have totals, and the column that would flag them."""
-    return [name for key in names if f"{key}_total" in names for name in (key, f"{key}_total")]
-
-
-def refusing_totals(frame: pl.LazyFrame, keys: Collection[str]) -> pl.LazyFrame:
-    """A matrix with totals has a tally's columns, but counts each row more than once."""
-    schema = frame.collect_schema()
-    checks = [
-        RowCheck(
-            pl.col(key).is_null() & (pl.col(flag).cast(pl.String) == "true"),
-            f"the tally has totals, as its column {flag!r} shows, so rows would count twice. "
-            "Leave out the rows where it is true, or group by it.",
-        )
-        for key in schema
-        if schema.get(flag := f"{key}_total") in (pl.Boolean, pl.String) and flag not in keys
-    ]
-    return frame.filter(assertion(checks)) if checks else frame
+    return {key: f"{key}_total" for key in names if f"{key}_total" in names}
 
 
 def refuse_reserved_keys(names: Collection[str], *, has_sums: bool) -> None:
@@ -149,6 +134,11 @@ def require_tally(schema: Collection[str]) -> None:
                 f"the tally has a column {name!r}. Rename it to {name.lower()!r} if it is the "
                 "format's, and otherwise drop it."
             )
+    if list(schema)[-2:] in (["count", "share"], ["weight", "share"]):
+        raise OptionError(
+            "this is a result of confusion, as its column 'share' shows. Unlike a tally, it does "
+            "not hold the missing rows. Make a tally, or drop that column if no row was missing."
+        )
     needed = ["truth", "score" if "bins" in schema else "predicted", "count"]
     if sum_columns(schema) and not {"bins", "predicted"} & set(schema):
         needed = ["count"]

@@ -167,7 +167,7 @@ def _sums(call: Call, metrics: Sequence[Metric]) -> Spec:
             raise OptionError(
                 f"{chosen[0].name} needs each row's own value, so no tally can store it."
             )
-    spec = reduce(or_, specs_of(call.observations, families).values(), Spec())
+    spec = reduce(or_, specs_of(call, families).values(), Spec())
     for family, chosen in families.items():
         assert isinstance(family, CountedFamily)
         spec |= Spec({}, family.marks(chosen))

@@ -88,7 +88,7 @@ class AmountMetrics(CountedFamily[StatisticMetric]):
         sums, summed = Sums(self.sums_prefix, observations.weighted), Summed.of(tally, observations)
         fields = {"n": sums.col("count"), "n_missing": pl.col("count") - sums.col("count")}
         for metric in metrics:
-            value = metric.value(lambda statistic: statistic.of_tally(sums))
+            value = metric.of_tally(sums)
             is_doubtful = observations.is_stored and isinstance(metric, Loss)
             fields[value_column(metric)] = metric.within_range(value) if is_doubtful else value
         table, found = summed.groups.with_columns(**fields), {}
@@ -128,9 +128,7 @@ class AmountMetrics(CountedFamily[StatisticMetric]):
         sums, summed = Sums(self.sums_prefix, observations.weighted), Summed.of(tally, observations)
         outcomes = {}
         for metric in metrics:
-            values = {
-                s: metric.value(lambda each, s=s: each.of_tally(sums.of_side(s))) for s in _SIDES
-            }  # type: ignore[misc]
+            values = {side: metric.of_tally(sums.of_side(side)) for side in _SIDES}
             old, new = summed.groups.select(**values)
             if isinstance(metric, Loss):
                 found = estimates.difference(

@@ -17,7 +17,7 @@ from polars_metrics._families.losses.samples import (
     read_forecasts,
     stored_sample,
 )
-from polars_metrics._families.losses.statistics import Mean, Statistic
+from polars_metrics._families.losses.statistics import Mean, Statistic, Sums
 from polars_metrics._families.metric import Better, Metric, row_by_row
 from polars_metrics._inference.estimate import Method
 from polars_metrics._inputs.numbers import Floor
@@ -42,6 +42,9 @@ class StatisticMetric(Metric):
     def value(self, of: Callable[[Statistic], pl.Expr]) -> pl.Expr:
         value = defined(self.combine(*map(of, self.statistics())))
         return value if self.is_built_in else self.within_range(value)
+
+    def of_tally(self, sums: Sums) -> pl.Expr:
+        return self.value(lambda statistic: statistic.of_tally(sums))
 
     @property
     def term_names(self) -> list[str]:
