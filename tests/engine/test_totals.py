@@ -46,7 +46,8 @@ def test_each_level_is_its_own_call(name):
     assert result.columns[:4] == ["g", ODD, "g_total", f"{ODD}_total"]
     for kept in (["g", ODD], ["g"], [ODD], []):
         flags = {f"{key}_total": key not in kept for key in ("g", ODD)}
-        expected = call(LOG, by=kept).drop("p_adjusted", strict=False)
+        of_all_rows = pl.selectors.matches("^(p_adjusted|verdict|overall_.*)$")
+        expected = call(LOG, by=kept).drop(of_all_rows)
         level = result.filter(**flags)
         assert all(level[key].is_null().all() for key in ("g", ODD) if key not in kept)
         assert_frame_equal(level[expected.columns], expected)

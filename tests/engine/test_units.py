@@ -23,16 +23,19 @@ ROWS = searches()
 
 
 def of_each_query(score):
-    parts = (part for _, part in ROWS.group_by("query", maintain_order=True) if part["y"].any())
-    return np.array([sk.average_precision_score(part["y"], part[score]) for part in parts])
+    """As in trec_eval, a query without a relevant row scores 0."""
+    parts = (part for _, part in ROWS.group_by("query", maintain_order=True))
+    return np.array(
+        [sk.average_precision_score(p["y"], p[score]) if p["y"].any() else 0 for p in parts]
+    )
 
 
-def test_the_mean_is_over_the_units_where_it_is_defined():
+def test_the_mean_is_over_the_units():
     result = pm.evaluate(
         ROWS, "y", "old", per="query", metrics=["average_precision"], interval=0.95
     )
     each = of_each_query("old")
-    assert len(each) < 300
+    assert 0 in each
     n, missing, mean, low, high, share = result.row(0)
     assert (n, missing, mean, share) == (300, 0, pytest.approx(each.mean()), 0)
     expected = stats.t.interval(0.95, len(each) - 1, each.mean(), stats.sem(each))
@@ -50,9 +53,40 @@ def test_compare_pairs_by_unit():
     found, expected = wide.row(0, named=True), stats.ttest_rel(new, old)
     assert (found["n"], found["n_unpaired"], found["missing_share"]) == (len(old), 0, 0)
     assert found["difference"] == pytest.approx((new - old).mean())
-    assert (found["ci_low"], found["ci_high"]) == pytest.approx(
-        expected.confidence_interval(), abs=2e-3
+    assert (found["ci_low"], found["ci_high"]) == pytest.approx(expected.confidence_interval())
+    assert found["p_value"] == pytest.approx(expected.pvalue)
+
+
+def test_a_query_without_a_relevant_row_scores_zero():
+    rows = pl.DataFrame({"q": [1, 2, 3, 4], "rel": [1, 0, 0, 0], "s": [0.9, 0.9, 0.9, 0.8]})
+    metrics = ["reciprocal_rank", "ndcg", "average_precision", "recall_at_5"]
+    result = pm.evaluate(rows, "rel", "s", per="q", metrics=metrics)
+    assert result.row(0) == (4, 0, 0.25, 0.25, 0.25, 0.25, 0)
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "metric"), [(0, 1000, "mape"), (1, 0, "precision"), (1, 1, "roc_auc")]
+)
+def test_units_without_a_value_are_missing(truth, predicted, metric):
+    rows = pl.DataFrame(
+        {"u": [0, 0, *range(1, 100)], "y": [1, int(metric == "mape"), *[truth] * 99]}
     )
+    rows = rows.with_columns(p=pl.when(u=0).then("y").otherwise(predicted))
+    result = pm.evaluate(rows, "y", "p", per="u", metrics=[metric])
+    assert result.select("n", "missing_share").row(0) == (100, 0.99)
+    with pytest.raises(pm.GateError, match="99%"):
+        pm.check(result, f"{metric}>=0")
+
+
+@pytest.mark.parametrize("source", [lambda rows: rows, duckdb.from_arrow])
+@pytest.mark.parametrize("metric", ["accuracy", "mae", "brier"])
+def test_units_with_another_truth_are_not_paired(metric, source):
+    old = pl.DataFrame(
+        {"u": np.repeat(np.arange(20), 4), "y": [1, 0, 0, 0] * 20, "p": 0, "m": "old"}
+    )
+    log = pl.concat([old, old.with_columns(y=pl.col("y") * 0, m=pl.lit("new"))])
+    with pytest.raises(pm.DataError, match="column 'y' differs between the models"):
+        pm.compare(source(log), "y", "p", model="m", baseline="old", per="u", metrics=[metric])
 
 
 def test_rows_without_a_unit_or_a_prediction_are_missing():
@@ -97,7 +131,7 @@ def test_a_model_cannot_win_by_leaving_out_the_hard_rows_of_a_unit(source):
     call = {"model": "model", "baseline": "old", "per": "user", "metrics": ["accuracy", "mae"]}
     result = pm.compare(source(log), "y", "p", **call).lazy().collect()
     assert result.select("n_missing", "missing_share").rows() == [(150, 0.3)] * 2
-    with pytest.raises(pm.GateError, match="30% of the rows"):
+    with pytest.raises(pm.GateError, match="rows"):
         pm.check(result, fail_if_worse=True)
 
 

@@ -13,7 +13,7 @@ from polars.io.plugins import register_io_source
 from polars_metrics._backends.names import require_columns
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import DtypeError, OptionError
-from polars_metrics._tally.stored import keys_with_totals, may_be_stored
+from polars_metrics._tally.stored import is_obsolete, keys_with_totals, may_be_stored
 
 
 class Wanted(NamedTuple):
@@ -114,7 +114,7 @@ def _require_same_columns(dataset: Any) -> None:
     shown = kinds(dataset.schema)
     for path in getattr(dataset, "files", ()):
         for name, kind in kinds(dataset.format.inspect(path, dataset.filesystem)).items():
-            if name not in shown or shown[name] != kind:
+            if (name not in shown or shown[name] != kind) and not is_obsolete(name):
                 raise OptionError(
                     f"the tally in {path} has a column {name!r} that the dataset lacks, or has in "
                     "another dtype. Tallies made in different ways cannot be merged."

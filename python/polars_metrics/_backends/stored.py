@@ -17,7 +17,7 @@ from polars_metrics._core.wording import advice, option
 from polars_metrics._inputs.numbers import read_weight
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._tally.measures import Aggregate, Count, Extreme, Setting
-from polars_metrics._tally.stored import AMOUNTS, INPUTS, SETTINGS, input_of
+from polars_metrics._tally.stored import AMOUNTS, INPUTS, SETTINGS, input_of, is_obsolete
 from polars_metrics._tally.tally import Spec, Tally
 
 
@@ -175,7 +175,7 @@ def _sum_checks(columns: Mapping[str, Column], spec: Spec) -> list[RowCheck]:
     """A null would drop a cell's losses from a sum, and leave its rows in the count."""
     gaps, checks = [], []
     for name, measure in spec.measures.items():
-        if not (prefix := input_of(name)):
+        if not (prefix := input_of(name)) or is_obsolete(name):
             continue
         count = pl.col(f"{prefix}_count")
         gaps.append(count.is_null())

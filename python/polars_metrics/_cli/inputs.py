@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import PurePath
 
 import polars as pl
@@ -172,7 +173,7 @@ def _sought(command: Command) -> Sought:
         return Sought(names)
     return Sought(
         names | {*stored.COLUMNS},
-        lambda found: [*command.sums(found), *stored.columns_of_totals(found)],
+        lambda found: [*command.sums(found), *chain(*stored.keys_with_totals(found).items())],
     )
 
 

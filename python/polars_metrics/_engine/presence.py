@@ -46,7 +46,7 @@ def _need(
     names = [f"has {flag.expr}" for flag in flags]
     dimensions = dict(zip(names, flags, strict=True)) | dict([true_class] if true_class else [])
     weight, checks = read_optional_weight(observations.columns)
-    is_used = pl.all_horizontal(names)
+    is_used = pl.all_horizontal(True, *names)
     fields = {
         "class": pl.col(true_class[0]) if true_class else pl.lit(None),
         "used": pl.col("count") * is_used,

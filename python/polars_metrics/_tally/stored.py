@@ -31,18 +31,17 @@ def input_of(name: str) -> str | None:
 
 
 def may_be_stored(name: str) -> bool:
-    return name.lower() in COLUMNS or (input_of(name) is not None and not _is_obsolete(name))
+    return name.lower() in COLUMNS or input_of(name) is not None
 
 
-def _is_obsolete(name: str) -> bool:
-    """Format 2 has sums that no method reads any more."""
+def is_obsolete(name: str) -> bool:
+    """Format 2 has sums that no method reads any more. Newer tallies merge without them."""
     return input_of(name) == "scores" and name.endswith(("_if_wrong_sum", "_classes_max"))
 
 
 def sum_columns(names: Collection[str]) -> list[str]:
     """Those of these columns that are sums."""
     found = [name for name in names if f"{input_of(name)}_count" in names and input_of(name)]
-    found = [name for name in found if not _is_obsolete(name)]
     return [name for name in found if sum(input_of(n) == input_of(name) for n in found) > 1]
 
 
