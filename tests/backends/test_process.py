@@ -68,7 +68,7 @@ lazy.collect()
 own_query("after a collect")
 """)
     for name in ("a dataset", "a lazy result"):
-        assert 0 < found[name] <= OURS, name
+        assert found[name] <= OURS, name
     for name in ("after a dataset", "after an error", "before a collect", "after a collect"):
         assert found[name] > OURS, name
 

@@ -1,43 +1,80 @@
-"""Pairs two models' rows by their ids, in Polars."""
+"""Pairs the rows of a baseline and its candidates by their ids, in Polars."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import xor
 
 import polars as pl
 
+from polars_metrics._core.arrays import Array, np
 from polars_metrics._core.checks import collect
+from polars_metrics._core.errors import DataError
 from polars_metrics._core.groups import Groups
 from polars_metrics._inputs.observations import BASELINE
 
 _SLOTS_PER_ROW = 4
 
 
-def paired_by_id(
-    rows: pl.DataFrame, groups: Groups, id_: str, is_baseline: pl.Expr
-) -> pl.LazyFrame | None:
-    """As `Backend.paired`. Where ids are close integers, a table by id takes the place of a join.
-
-    It gives None unless each id is there at most once for each model, whatever its group.
-    """
-    if rows.is_empty() or rows.schema[id_] not in (pl.Int32, pl.UInt32, pl.Int64):
-        return None
+def paired(
+    rows: pl.DataFrame, groups: Groups, ids: Sequence[str], is_baseline: pl.Expr, if_repeated: str
+) -> pl.DataFrame:
+    """As `Backend.paired`, of rows without a null id."""
     *keys, model = groups.keys
-    models = rows.select(pl.col(model).unique()).with_row_index("place")
-    baseline = models.filter(is_baseline)
-    low, high = rows.select(low=pl.col(id_).min(), high=pl.col(id_).max()).row(0)
-    offset, size = pl.col(id_).cast(pl.Int64) - low, high - low + 1
-    if len(baseline) != 1 or size * len(models) > _SLOTS_PER_ROW * len(rows):
+    on = [*keys, *ids]
+    baseline, candidates = (collect(rows.lazy().filter(c)) for c in (is_baseline, ~is_baseline))
+    _refuse_repeats(baseline, on, if_repeated)
+    if baseline.select(on).equals(candidates.select(on)):  # The same examples in the same order
+        return candidates.hstack(baseline.rename(lambda name: name + BASELINE))
+    _refuse_repeats(candidates, [*on, model], if_repeated)
+    if (partners := _looked_up(baseline[ids[0]], candidates[ids[0]])) is not None:
+        beside = [_gathered(column, partners).alias(column.name + BASELINE) for column in baseline]
+        pairs = candidates.hstack(beside).lazy()
+    else:
+        # A join on one integer is twice as fast as on several keys.
+        left, right = (side.lazy().with_columns(hash=_hash(on)) for side in (candidates, baseline))
+        pairs = left.join(right, on="hash", suffix=BASELINE).drop("hash")
+    # Both ways only suggest a partner. The ids and keys themselves decide.
+    return collect(pairs.filter(pl.col(name).eq_missing(pl.col(name + BASELINE)) for name in on))
+
+
+def _hash(names: Sequence[str]) -> pl.Expr:
+    return reduce(xor, (pl.col(name).hash(seed) for seed, name in enumerate(names)))
+
+
+def _refuse_repeats(rows: pl.DataFrame, names: Sequence[str], message: str) -> None:
+    """Sorting hashes is several times as fast as a hash table. Only equal ones need a look."""
+    hashes = collect(rows.lazy().select(_hash(names))).to_series()
+    ordered = np.sort(hashes.to_numpy())
+    shared = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    suspects = rows.filter(hashes.is_in(shared.implode())) if len(shared) else rows.clear()
+    if suspects.select(names).is_duplicated().any():
+        raise DataError(message)
+
+
+def _looked_up(baseline: pl.Series, candidates: pl.Series) -> pl.Series | None:
+    """Where the baseline's ids are distinct and close integers, a table takes the place of a join.
+
+    It gives the row of the baseline with each candidate's id, or else any row.
+    """
+    if not baseline.dtype.is_integer() or baseline.dtype in (pl.Int128, pl.UInt128):
         return None
-    place = pl.col(model).replace_strict(models[model], models["place"], return_dtype=pl.Int64)
-    slots = collect(rows.lazy().select(place * size + offset)).to_series()
-    table = pl.Series(dtype=pl.get_index_type()).extend_constant(None, size * len(models))
-    table.scatter(slots, rows.select(pl.row_index()).to_series())
-    if table.count() < len(rows):
+    low, high = baseline.min(), baseline.max()
+    if not (isinstance(low, int) and isinstance(high, int)):
         return None
-    candidates = rows.filter(~is_baseline)
-    partner = table.gather(candidates.select(offset + size * baseline["place"].item()).to_series())
-    # A gather from one chunk is several times as fast as from many.
-    others = rows.select(pl.exclude(model, id_).name.suffix(BASELINE))
-    partners = [column.rechunk().gather(partner) for column in others]
-    same_group = (pl.col(key).eq_missing(pl.col(key + BASELINE)) for key in keys)
-    pairs = candidates.hstack([*partners, partner.alias("partner")]).lazy()
-    pairs = pairs.filter(pl.col("partner").is_not_null(), *same_group).drop("partner")
-    known = {id_: pl.col(id_), model: pl.lit(baseline[model]).first()}
-    return pairs.with_columns(**{name + BASELINE: value for name, value in known.items()})
+    if high - low >= _SLOTS_PER_ROW * len(baseline):
+        return None
+
+    def slots(ids: pl.Series) -> Array:
+        return ids.cast(pl.UInt32, wrap_numerical=True).to_numpy() - np.uint32(low % 2**32)
+
+    table = np.zeros(high - low + 1, np.uint32)
+    table[slots(baseline)] = np.arange(1, len(baseline) + 1, dtype=np.uint32)
+    if np.count_nonzero(table) < len(baseline):  # An id is in several groups.
+        return None
+    return pl.Series(np.maximum(table.take(slots(candidates), mode="clip"), 1) - 1)
+
+
+def _gathered(column: pl.Series, places: pl.Series) -> pl.Series:
+    """A gather is several times as fast from one chunk of narrow values."""
+    narrow = column.shrink_dtype() if column.dtype.is_integer() else column
+    return narrow.rechunk().gather(places).cast(column.dtype)

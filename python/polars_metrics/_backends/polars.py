@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import xor
 from typing import Self
 
 import polars as pl
@@ -13,10 +11,9 @@ from polars_metrics._backends.backend import Backend
 from polars_metrics._backends.kinds import Kind
 from polars_metrics._backends.layers import Layers
 from polars_metrics._backends.repeats import written_out
-from polars_metrics._core.checks import GroupCheck, collect
+from polars_metrics._core.checks import collect
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.scope import Fields
-from polars_metrics._inputs.observations import BASELINE
 from polars_metrics._tally.measures import Aggregate
 from polars_metrics._tally.tally import Spec, Tally
 
@@ -83,19 +80,7 @@ class PolarsBackend(Backend):
     def paired(
         self, groups: Groups, ids: Sequence[str], is_baseline: pl.Expr, if_repeated: str
     ) -> Self:
-        on, rows = [*groups.keys[:-1], *ids], self._layers.stacked().drop_nulls(list(ids))
+        rows = self._layers.stacked().drop_nulls(list(ids))
         self._derived(rows)._refuse_repeated_ids(if_repeated)
-        if self.in_memory and len(ids) == 1:
-            found = pairing.paired_by_id(collect(rows), groups, ids[0], is_baseline)
-            if found is not None:
-                return self._derived(found)
-        # Distinct values are counted fastest in a list.
-        listed = (pl.struct(ids) if len(ids) > 1 else pl.col(ids[0])).implode(maintain_order=False)
-        repeated = listed.list.n_unique() < listed.list.len()
-        groups.aggregate(rows, {}, [GroupCheck(repeated, if_repeated)])
-        # A join on one integer is twice as fast as on several keys. The filter undoes collisions.
-        hashed = reduce(xor, (pl.col(name).hash(seed) for seed, name in enumerate(on)))
-        rows = rows.with_columns(hashed=hashed)
-        baseline = rows.filter(is_baseline)
-        pairs = rows.filter(~is_baseline).join(baseline, on="hashed", suffix=BASELINE)
-        return self._derived(pairs.filter(pl.col(n).eq_missing(pl.col(n + BASELINE)) for n in on))
+        pairs = pairing.paired(collect(rows), groups, ids, is_baseline, if_repeated)
+        return replace(self._derived(pairs.lazy()), in_memory=True)

@@ -1,5 +1,6 @@
 """Checks on values that run inside the query, and raise `DataError`."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -76,4 +77,9 @@ def guarded_rows(values: pl.Expr, checks: Sequence[RowCheck]) -> pl.Expr:
 
 def collect(frame: pl.LazyFrame) -> pl.DataFrame:
     """Run a query on the streaming engine, whichever engine the user has made the default."""
-    return frame.collect(engine="streaming")
+    try:
+        return frame.collect(engine="streaming")
+    except KeyboardInterrupt:
+        # Python raises a second one at its next call. Here it cannot cut a clean-up short.
+        time.sleep(0)
+        raise
