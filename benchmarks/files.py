@@ -35,6 +35,8 @@ class Case:
     rows: int
     ending: str
     files: int = 1
+    has_ids: bool = False
+    """Whether an unused column makes every line differ."""
 
 
 @dataclass
@@ -58,6 +60,8 @@ def write_files(case: Case, folder: Path) -> None:
         y=truth.cast(pl.Int64),
         p=(truth ^ (draw(3, 10) < 2)).cast(pl.Int64),
     )
+    if case.has_ids:
+        frame = frame.with_row_index("id")
     write = {
         "csv": pl.DataFrame.write_csv,
         "parquet": pl.DataFrame.write_parquet,
@@ -73,7 +77,9 @@ def write_files(case: Case, folder: Path) -> None:
 
 
 def files_for(case: Case, root: Path) -> str:
-    folder = root / f"{case.ending}-{case.rows}-rows-{case.files}-files"
+    folder = (
+        root / f"{case.ending}-{case.rows}-rows-{case.files}-files{'-ids' if case.has_ids else ''}"
+    )
     if not folder.exists():
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             pool.apply(write_files, (case, folder))
@@ -128,8 +134,11 @@ def main() -> None:
         Case(WHOLE, options.rows, "csv"),
         Case(TENTH, options.rows // 10, "csv"),
         Case(f"{small_files:,} small CSV files", options.rows, "csv", small_files),
+        Case("CSV with an id column", options.rows, "csv", has_ids=True),
         Case("Parquet", options.rows, "parquet"),
+        Case(f"{small_files:,} small Parquet files", options.rows, "parquet", small_files),
         Case("JSON Lines", options.rows, "jsonl"),
+        Case("JSON Lines with an id field", options.rows, "jsonl", has_ids=True),
     ]
     print("| work | rows | ours | DuckDB | ratio | our memory | its memory |")
     print("|---|--:|--:|--:|--:|--:|--:|")

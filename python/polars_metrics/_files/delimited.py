@@ -104,8 +104,8 @@ def _scan(
     if used and len(header.names) <= _WIDEST_PATTERN:
         with suppress(pl.exceptions.ComputeError):  # The slow reading says what is wrong.
             checked, expected = (text, headers) if distinct is None else (distinct.lazy(), 0)
-            untidy, blank = lines.count_untidy(checked, header, used)
-            untidy -= expected
+            if untidy := lines.count_untidy(checked, header, used) - expected:
+                untidy -= (blank := lines.count(checked, pl.col(LINE) == ""))
     rows = _parsed([*sources.values()], header, header.end)
     if not untidy:
         rows = rows.filter(_first_value(header).is_not_null()) if blank else rows
@@ -124,7 +124,7 @@ def _scan(
         untyped=used,
         counted=counted,
         separator=header.separator,
-        has_bare_na=lambda: '"' in header.text and text.select(bare_na.any()).collect().item(),
+        has_bare_na=lambda: '"' in header.text and lines.count(text, bare_na) > 0,
         line_of=line_of,
     )
 

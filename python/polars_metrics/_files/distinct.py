@@ -4,8 +4,10 @@ Logs of labels and a few keys repeat the same lines millions of times, and findi
 table costs a fraction of parsing it.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import BinaryIO
 
 import polars as pl
 
@@ -13,7 +15,7 @@ from polars_metrics._files.parts import FILE, LINE, REPEATS
 from polars_metrics._files.paths import File
 
 _MOST_LINES = 100_000
-_BLOCK_BYTES = 2**23
+_BLOCK_BYTES = 2**24
 
 
 def count_lines(files: Sequence[File], skipped: int = 0) -> pl.DataFrame | None:
@@ -44,21 +46,32 @@ def count_lines(files: Sequence[File], skipped: int = 0) -> pl.DataFrame | None:
 
 def _blocks(files: Sequence[File], skipped: int) -> Iterator[list[tuple[str, bytes]]]:
     """Whole lines, with their files. Polars would map a whole file into memory instead."""
-    pieces, size = [], 0
+    # The first block is small, because it is wasted where lines do not repeat.
+    pieces, room = [], _BLOCK_BYTES // 4
     for file in files:
         with open(file.location, "rb") as content:
             if content.read(3) != b"\xef\xbb\xbf":
                 content.seek(0)
             for _ in range(skipped):
                 content.readline()
-            while piece := content.read(_BLOCK_BYTES):
-                piece += content.readline()
-                pieces.append((file.location, piece if piece.endswith(b"\n") else piece + b"\n"))
-                if (size := size + len(piece)) >= _BLOCK_BYTES:
+            while piece := _whole_lines(content, room):
+                pieces.append((file.location, piece))
+                if (room := room - len(piece)) <= 0:
                     yield pieces
-                    pieces, size = [], 0
+                    pieces, room = [], _BLOCK_BYTES
     if pieces:
         yield pieces
+
+
+def _whole_lines(content: BinaryIO, size: int) -> bytes:
+    """About so many bytes. The end is found first, so that they are copied only once."""
+    start = content.tell()
+    content.seek(min(start + size, os.fstat(content.fileno()).st_size))
+    content.readline()
+    size = content.tell() - start
+    content.seek(start)
+    lines = content.read(size)
+    return lines + b"\n" if lines and not lines.endswith(b"\n") else lines
 
 
 def _count_block(pieces: Sequence[tuple[str, bytes]]) -> pl.LazyFrame:

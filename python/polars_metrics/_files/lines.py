@@ -25,21 +25,21 @@ def _mark(header: Header) -> str:
     return f"\\x{ord(header.separator):02x}"
 
 
-def count_untidy(lines: pl.LazyFrame, header: Header, used: list[str]) -> tuple[int, int]:
-    """How many lines are not one plain row with no spaces around its values, and how many blank.
-
-    Headers count among the first.
-    """
+def count_untidy(lines: pl.LazyFrame, header: Header, used: list[str]) -> int:
+    """How many lines are not one plain row with no spaces around its values. A header is not."""
     mark, inner = _mark(header), rf'[^"\r{_mark(header)}]'
     cell = rf'(?:{_QUOTED}|(?:[^"\s{mark}](?:{inner}*[^"\s{mark}])?)?)'
     names = "|".join(pl.escape_regex(name) for name in header.names)
     heading = (f'"? *(?:{names}) *"?' if name in used else cell for name in header.names)
-    not_data = rf'(?i)^(?:\u{{feff}}?{mark.join(heading)}$|["{mark}]*(?:$|{TOTAL}"?{mark}))'
+    as_written = pl.escape_regex(header.text.rstrip("\n"))
+    headers = rf"\u{{feff}}?(?:{mark.join(heading)}|{as_written})"
+    not_data = rf'(?i)^(?:{headers}$|["{mark}]*(?:$|{TOTAL}"?{mark}))'
     is_row = _LINE.str.contains(rf"\A{cell}(?:{mark}{cell}){{{len(header.names) - 1}}}\z")
-    is_untidy = ~is_row | _LINE.str.contains(not_data) | _LINE.eq(header.text.rstrip("\n"))
-    flags = lines.select(untidy=is_untidy, blank=_LINE == "")
-    untidy, blank = flags.select(pl.all().cast(pl.Int64).sum()).collect().row(0)
-    return untidy - blank, blank
+    return count(lines, ~is_row | _LINE.str.contains(not_data))
+
+
+def count(lines: pl.LazyFrame, condition: pl.Expr) -> int:
+    return int(lines.select(condition.cast(pl.Int64).sum()).collect().item())
 
 
 def survey(lines: pl.LazyFrame, header: Header, *, keeps_last: bool) -> pl.DataFrame:

@@ -65,7 +65,8 @@ class File(NamedTuple):
     @property
     def partitions(self) -> dict[str, str | None]:
         """The keys in folder names such as `day=2026-03-02`, as text."""
-        pairs = (part.split("=", 1) for part in Path(self.name).parent.parts if "=" in part)
+        folders = os.path.dirname(self.name).replace(os.sep, "/").split("/")
+        pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
         return {unquote(k): None if v == _NULL_PARTITION else unquote(v) for k, v in pairs}
 
 
@@ -101,7 +102,7 @@ def _format_to_read(
     name: str, given: str, forced: str | None, note: Callable[[str], None]
 ) -> str | None:
     """None for a folder's documents and pictures. Any other file may hold rows."""
-    if Path(name) != Path(given) and _DOCUMENTATION.fullmatch(Path(name).name):
+    if _DOCUMENTATION.fullmatch(os.path.basename(name)) and Path(name) != Path(given):
         note(f"{name} was not read: it is a document or a picture.")
         return None
     if kind := forced or format_by_ending(name):
@@ -236,7 +237,8 @@ def _objects_under(address: str) -> list[str]:
 
 def _tables_in_store(address: str, names: Sequence[str]) -> dict[str, str]:
     """The kind of each table that lies among these objects, or around the address."""
-    steps, tables = address.split("/"), {}
+    steps = address.split("/")
+    tables: dict[str, str] = {}
     for kind, mark in _TABLES.items():
         marks = fnmatch.filter(names, f"*/{mark}")
         for depth in range(3, len(steps)):
