@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import polars_metrics as pm
-from support.commands import LABELS, assert_accuracy, assert_refused, records, save
+from support.commands import LABELS, WRITERS, assert_accuracy, assert_refused, records, save
 from support.running import assert_same
 
 CELLS = pl.DataFrame(
@@ -49,6 +49,17 @@ def test_a_table_of_counts_is_not_read_as_rows(run, name):
     save("a.csv", f"y,p,{name} / a,a,90 / a,b,5 / b,a,5 / b,b,100")
     assert_refused(run(f"evaluate a.csv {LABELS}"), "--count")
     assert_accuracy(run(f"evaluate a.csv {LABELS} --count {name}"), 200, 0.95)
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "json", "parquet"])
+def test_counts_are_noticed_in_every_format(run, ending):
+    cells = CELLS.head(4).rename({"k": "n"})
+    line = f"evaluate a.{ending} {LABELS}"
+    WRITERS[ending](cells, f"a.{ending}")
+    assert_refused(run(line), "--count n")
+    for rows in (cells.with_columns(n="m"), pl.concat([cells, cells])):
+        WRITERS[ending](rows, f"a.{ending}")
+        assert_accuracy(run(line), len(rows), 0.5)
 
 
 def test_missing_rows_are_counted_as_often_as_they_occur(run):

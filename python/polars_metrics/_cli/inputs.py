@@ -16,6 +16,7 @@ from polars_metrics._cli.suspicions import (
     refuse_confidence,
     refuse_json_columns,
     refuse_other_labels,
+    with_unused_counts,
 )
 from polars_metrics._cli.terminal import Terminal
 from polars_metrics._core.checks import collect
@@ -142,7 +143,7 @@ def read_input(
         else:
             table = with_sql(table, command.column, command.where, reading)
         terminal.stage = "looking at the values"
-        data = _typed(command.with_options(**made), files, table, terminal)
+        data = _typed(command.with_options(**made), files, table, scratch, terminal)
     except (pl.exceptions.PolarsError, OSError) as error:
         for part in parts:
             with blamed_on(part.files[0], reading.encoding):
@@ -217,7 +218,9 @@ def _join(command: Command, table: FileTable, terminal: Terminal) -> Join:
     )
 
 
-def _typed(command: Command, files: Sequence[File], table: FileTable, terminal: Terminal) -> Input:
+def _typed(
+    command: Command, files: Sequence[File], table: FileTable, scratch: Scratch, terminal: Terminal
+) -> Input:
     reading, is_tally, keys = command.reading, command.reads_a_tally, command.keys
     classes, made = _class_scores(command, table), {}
     inputs = [*command.labels, *command.numbers, *classes.values()]
@@ -240,6 +243,7 @@ def _typed(command: Command, files: Sequence[File], table: FileTable, terminal: 
         table = table.condensed(read, has_ids=bool(command.given("cluster", "per")))
         if REPEATS in table.rows.collect_schema():
             made["count"] = REPEATS
+        table = with_unused_counts(table, [*keys, *labels], reading, scratch)
     table, found = typed(table, labels, numbers, reading, terminal.note)
     schema = table.rows.collect_schema()
     # An empty key is null in every format, as it must be in CSV.

@@ -1,6 +1,7 @@
 """Refuses inputs that are valid, but almost surely not what the user meant."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import product
 
 import polars as pl
@@ -8,13 +9,15 @@ import polars as pl
 from polars_metrics._cli.command import Command
 from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import FileError, OptionError
+from polars_metrics._engine.counts_as_rows import may_be_counts
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._files.census import rows_where
 from polars_metrics._files.header import folded
 from polars_metrics._files.labels import refuse_disjoint
-from polars_metrics._files.parts import column
+from polars_metrics._files.parts import REPEATS, Reading, Sought, column
 from polars_metrics._files.reading import Censuses
-from polars_metrics._files.table import FileTable
+from polars_metrics._files.scratch import Scratch
+from polars_metrics._files.table import FileTable, read_table
 
 _FEWEST_TO_LOOK_REVERSED = 10
 
@@ -142,6 +145,23 @@ def _refuse_confidence(
             f'If it is that already, say so with --column "probability={score_sql}" '
             "--score probability."
         )
+
+
+def with_unused_counts(
+    table: FileTable, used: Sequence[str], reading: Reading, scratch: Scratch
+) -> FileTable:
+    """Show the verb an integer column such as `n`, so that it can refuse a table of counts.
+
+    The verb needs only its name. It is read apart, and only where no row is known to repeat.
+    """
+    part, has_repeats = table.parts[0], REPEATS in table.rows.collect_schema()
+    names = [name for name in part.columns if may_be_counts(name) and name not in used]
+    if not names or (has_repeats and (table.rows.select(REPEATS).collect()[REPEATS] > 1).any()):
+        return table
+    apart = read_table(part.files[:1], Sought({*names, *table.names}), reading, scratch) or table
+    texts = apart.rows.select(pl.selectors.by_name(names) - pl.selectors.nested()).cast(pl.String)
+    whole = texts.select(pl.all().str.contains(r"^\s*\d+\s*$").all()).collect()
+    return replace(table, rows=table.rows.with_columns(**{c.name: 1 for c in whole if c.item()}))
 
 
 def refuse_json_columns(table: FileTable, truth: str, size: int) -> None:
