@@ -44,3 +44,10 @@ def test_the_file_key_replaces_no_column(read, tmp_path, name):
     frame.write_parquet(tmp_path / "day=1" / "a.parquet", mkdir=True)
     with pytest.raises(FileError, match=f"has a column '{name}' already"):
         read(file_key=name)
+
+
+def test_long_lines_are_not_held_in_memory(read, tmp_path, monkeypatch):
+    (tmp_path / "a.csv").write_text("p,text\n" + "".join(f"a,{n:050}\n" for n in range(9)))
+    assert read().counted is not None
+    monkeypatch.setattr("polars_metrics._files.distinct._MOST_BYTES", 100)
+    assert read().counted is None

@@ -23,9 +23,9 @@ from polars_metrics._core.errors import DtypeError, FileError, MetricsError, Opt
 from polars_metrics._core.wording import on_command_line
 from polars_metrics._engine.result import Result
 from polars_metrics._engine.verb import VERBS
+from polars_metrics._files.parts import column
 from polars_metrics._files.paths import find_files
 from polars_metrics._files.scratch import Scratch
-from polars_metrics._files.table import column
 from polars_metrics._gates.failure import INPUT
 from polars_metrics._gates.verdict import Gates, Verdict
 from polars_metrics._report.report import refuse_idle

@@ -14,12 +14,12 @@ import polars as pl
 from polars_metrics._files.parts import FILE, LINE, REPEATS
 from polars_metrics._files.paths import File
 
-_MOST_LINES = 100_000
+_MOST_LINES, _MOST_BYTES = 2**17, 2**24
 _BLOCK_BYTES = 2**24
 
 
 def count_lines(files: Sequence[File], skipped: int = 0) -> pl.DataFrame | None:
-    """Each `LINE`, its `REPEATS` and a `FILE` that has it. None if there are too many.
+    """Each `LINE`, its `REPEATS` and a `FILE` that has it. None if they are too many or long.
 
     The first `skipped` lines of each file are left out. Lines are counted apart where their files'
     paths give them different values in a column.
@@ -28,7 +28,7 @@ def count_lines(files: Sequence[File], skipped: int = 0) -> pl.DataFrame | None:
     for file in files:
         groups[file.constants].append(file)
     counted: list[pl.DataFrame] = []
-    room = _MOST_LINES
+    lines = size = 0
     for group in groups.values():
         found = pl.DataFrame(schema={LINE: pl.String, REPEATS: pl.Int64, FILE: pl.String})
         for pieces in _blocks(group, skipped):
@@ -37,11 +37,15 @@ def count_lines(files: Sequence[File], skipped: int = 0) -> pl.DataFrame | None:
                 found = both.group_by(LINE).agg(pl.sum(REPEATS), pl.first(FILE)).collect()
             except (pl.exceptions.ComputeError, OSError):
                 return None  # Reading the lines one by one will say what is wrong with them.
-            if len(found) > room:
+            if lines + len(found) > _MOST_LINES or size + _bytes(found) > _MOST_BYTES:
                 return None
         counted.append(found)
-        room -= len(found)
+        lines, size = lines + len(found), size + _bytes(found)
     return pl.concat(counted)
+
+
+def _bytes(found: pl.DataFrame) -> int:
+    return int(found[LINE].str.len_bytes().cast(pl.Int64).sum())
 
 
 def _blocks(files: Sequence[File], skipped: int) -> Iterator[list[tuple[str, bytes]]]:

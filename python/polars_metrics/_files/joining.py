@@ -14,9 +14,10 @@ import polars as pl
 
 from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import FileError
+from polars_metrics._files.dtypes import as_common_text, merges_safely
 from polars_metrics._files.parts import FILE, PART, ROW, Reading, column
 from polars_metrics._files.sql import names_in, with_sql
-from polars_metrics._files.table import FileTable, as_common_text, merges_safely
+from polars_metrics._files.table import FileTable
 
 POSITION = "--join-by-row"
 """The id of rows that are paired by position. It is named after the flag, for messages."""

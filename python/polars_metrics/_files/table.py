@@ -1,15 +1,16 @@
 """Reads many files as one table, whose text is not yet typed."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from polars_metrics._backends import hot_table
 from polars_metrics._backends.names import require_columns
-from polars_metrics._core.columns import is_text
 from polars_metrics._core.errors import FileError
+from polars_metrics._files.constants import constants_of, with_constants
 from polars_metrics._files.delimited import scan_delimited
+from polars_metrics._files.dtypes import as_common_text, merges_safely
 from polars_metrics._files.json_files import scan_json
 from polars_metrics._files.parts import FILE, PART, REPEATS, ROW, Part, Reading, Sought, column
 from polars_metrics._files.paths import File
@@ -18,7 +19,6 @@ from polars_metrics._files.structured import scan_structured
 from polars_metrics._files.workbooks import as_csv
 
 _SAMPLE = 100_000
-_FLAGS = {"True": "1", "TRUE": "1", "true": "1", "False": "0", "FALSE": "0", "false": "0"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ def read_table(
     files: Sequence[File], sought: Sought, reading: Reading, scratch: Scratch
 ) -> FileTable | None:
     """None if no file has anything in it."""
-    files = [file._replace(constants=_constants(file, sought, reading)) for file in files]
+    files = [file._replace(constants=constants_of(file, sought, reading)) for file in files]
 
     def having(*formats: str) -> list[File]:
         return [file for file in files if file.format in formats]
@@ -126,7 +126,7 @@ def read_table(
         return None
     order = {file.name: place for place, file in enumerate(files)}
     parts.sort(key=lambda part: order[part.files[0].name])
-    parts = [_with_constants(part, reading.file_key) for part in parts]
+    parts = [with_constants(part, reading.file_key) for part in parts]
     schemas = [part.rows.collect_schema() for part in parts]
     untyped = {name for part in parts for name in part.untyped}
     names = [name for name in dict.fromkeys(n for s in schemas for n in s) if name != FILE]
@@ -162,86 +162,3 @@ def read_table(
         counted = rows, merged(few, REPEATS)
     read = sorted((file for part in parts for file in part.files), key=lambda f: order[f.name])
     return FileTable(parts, read, rows, frozenset(untyped), counted)
-
-
-def _constants(file: File, sought: Sought, reading: Reading) -> tuple[tuple[str, str | None], ...]:
-    found = {name: value for name, value in file.partitions.items() if name in sought.names}
-    if reading.file_key is not None:
-        found[reading.file_key] = file.stem
-    return tuple(found.items())
-
-
-def _with_constants(part: Part, file_key: str | None) -> Part:
-    """Add the columns that only the files' paths give."""
-    for file in part.files if file_key is not None else ():
-        if file_key in part.columns or file_key in file.partitions:
-            raise FileError(
-                f"{file.name}: it has a column {file_key!r} already. Give --file-key another name."
-            )
-    constants, columns = {file.location: dict(file.constants) for file in part.files}, {}
-    for name in dict.fromkeys(name for found in constants.values() for name in found):
-        values = {location: found[name] for location, found in constants.items() if name in found}
-        if name in part.columns:
-            _refuse_disagreement(part, name, values)
-        elif lacking := [file for file in part.files if file.location not in values]:
-            raise FileError(f"{lacking[0].name}: there is no column {name!r}, nor a folder for it.")
-        elif len(distinct := set(values.values())) == 1:
-            columns[name] = pl.lit(distinct.pop(), pl.String)
-        else:
-            columns[name] = pl.col(FILE).replace_strict(values, return_dtype=pl.String)
-    return replace(
-        part,
-        rows=part.rows.with_columns(**columns),
-        counted=None if part.counted is None else part.counted.with_columns(**columns),
-        columns=[*part.columns, *columns],
-        untyped=[*part.untyped, *columns],
-    )
-
-
-def _refuse_disagreement(part: Part, name: str, folders: Mapping[str, str | None]) -> None:
-    """A folder such as `day=2` and a column `day` must give each row the same value."""
-    rows = part.rows if part.counted is None else part.counted
-    if (dtype := rows.collect_schema()[name]).is_nested():
-        return
-    pairs = rows.filter(pl.col(FILE).is_in(list(folders))).select(FILE, own=column(name)).unique()
-    own, folder = pl.col("own"), pl.col(FILE).replace_strict(folders, return_dtype=pl.String)
-    texts = [
-        as_common_text(value, kind, [pl.Datetime()]).replace(_FLAGS).fill_null("")
-        for value, kind in ((own, dtype), (folder, pl.String()))
-    ]
-    # As numbers, 01 is 1. Floats would merge large integers, so those are compared first.
-    as_numbers = (
-        texts[0].cast(number, strict=False) == texts[1].cast(number, strict=False)
-        for number in (pl.Int128, pl.Float64)
-    )
-    differing = pairs.filter(~pl.coalesce(*as_numbers, texts[0] == texts[1]))
-    for location, value in differing.head(1).collect().rows():
-        file = next(file for file in part.files if file.location == location)
-        shown = "a missing value" if value is None else repr(str(value))
-        raise FileError(
-            f"{file.name}: its column {name!r} holds {shown}, but its folder says "
-            f"{folders[location]!r}. Mend one of them, or rename the folder."
-        )
-
-
-def merges_safely(dtypes: Collection[pl.DataType]) -> bool:
-    """Whether a common dtype changes no value. A float can round an integer, or another float."""
-    kinds = {"text" if is_text(t) else t.is_integer() or t.is_nested() or t for t in dtypes}
-    return len(kinds - {pl.Null()}) <= 1
-
-
-def as_common_text(value: pl.Expr, dtype: pl.DataType, dtypes: Collection[pl.DataType]) -> pl.Expr:
-    """Text that is the same for the same value, whichever of these dtypes it was stored in."""
-    text = value.cast(pl.String)
-    if dtype.is_float():  # Whole floats are written out, as integers are.
-        whole = value.cast(pl.Int128, strict=False)
-        return pl.when(whole == value).then(whole.cast(pl.String)).otherwise(text)
-    if pl.Datetime in dtypes and (is_text(dtype) or dtype.is_temporal()):
-        moment = text.str.replace(r"^(\d{4}-\d\d-\d\d)T", "$1 ").str.replace(r"\.0+($|[+Z])", "$1")
-        return moment.str.replace("Z$", "+00:00").str.strip_suffix(" 00:00:00")
-    if pl.Boolean in dtypes:
-        flags = {"true": "true", "false": "false", "1": "true", "0": "false"}
-        return text.str.to_lowercase().replace_strict(flags, default=text)
-    if is_text(dtype) and any(other.is_numeric() for other in dtypes):
-        return text.str.replace(r"^(-?\d+)\.0*$|^(-?\d+\.\d*[1-9])0+$", "$1$2")
-    return text
