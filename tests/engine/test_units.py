@@ -131,7 +131,7 @@ def test_a_model_cannot_win_by_leaving_out_the_hard_rows_of_a_unit(source):
     call = {"model": "model", "baseline": "old", "per": "user", "metrics": ["accuracy", "mae"]}
     result = pm.compare(source(log), "y", "p", **call).lazy().collect()
     assert result.select("n_missing", "missing_share").rows() == [(150, 0.3)] * 2
-    with pytest.raises(pm.GateError, match="rows"):
+    with pytest.raises(pm.GateError, match="30% of the data"):
         pm.check(result, fail_if_worse=True)
 
 

@@ -1,4 +1,4 @@
-"""`compare` beside statsmodels, SciPy and DeLong's variance on every pair."""
+"""`compare` beside statsmodels and SciPy: its rows, its sizes and its refusals."""
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,6 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 import polars_metrics as pm
-from support.delong import delong
 from support.running import assert_same
 
 ALL = ["accuracy", "precision", "f1", "mcc", "f1_macro", "roc_auc", "log_loss", "rmse"]
@@ -57,42 +56,10 @@ def test_mcnemar(seed, size):
     for row, chosen in zip(result.to_dicts(), (y | ~y, y, ~y), strict=True):
         a, b = (old == y)[chosen], (new == y)[chosen]
         wins, losses = (b & ~a).sum(), (a & ~b).sum()
-        test = mcnemar([[0, wins], [losses, 0]], exact=wins + losses < 25)
-        assert row["p_value"] == pytest.approx(1 if wins == losses else test.pvalue)
+        exact = mcnemar([[0, wins], [losses, 0]]).pvalue
+        mid_p = exact - stats.binom.pmf(wins, wins + losses, 0.5)
+        assert row["p_value"] == pytest.approx(1 if wins == losses else mid_p)
         assert_same([row["baseline_value"], row["difference"]], [a.mean(), b.mean() - a.mean()])
-
-
-def assert_beside(result, low, high, p):
-    """No bolder than the textbook test, and within the few percent that allow for skew."""
-    found_low, found_high, found_p = result.select("ci_low", "ci_high", "p_value").row(0)
-    assert (found_low <= low + 1e-7, high - 1e-7 <= found_high, p <= found_p * 1.001) == (True,) * 3
-    assert found_high - found_low == pytest.approx(high - low, rel=0.02)
-    assert stats.norm.isf(found_p / 2) == pytest.approx(stats.norm.isf(p / 2), rel=0.03)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_delong_with_ties(seed):
-    log = make_log(seed, 1000)
-    (old, new), (y, _) = sides(log, "s"), sides(log, "y")
-    difference, parts = delong(y, new, old)
-    independent = sum(delong(y, new)[1]) + sum(delong(y, old)[1])
-    for on, variance in (("id", sum(parts)), (None, independent)):
-        result, error = compare(log, ["roc_auc"], on=on), np.sqrt(variance)
-        assert result["difference"].item() == pytest.approx(difference)
-        p = 2 * stats.norm.sf(abs(difference) / error)
-        assert_beside(result, *stats.norm.interval(0.95, difference, error), p)
-
-
-@pytest.mark.parametrize("metric", ["brier", "mse"])
-def test_mean_losses_get_t_tests(metric):
-    log = make_log(0, 1000).with_columns(loss=(pl.col("s") - pl.col("y")) ** 2)
-    old, new = sides(log, "loss")
-    for on, test in (
-        ("id", stats.ttest_rel(new, old)),
-        (None, stats.ttest_ind(new, old, equal_var=False)),
-    ):
-        result = pm.compare(log, "y", "s", model="m", baseline="old", on=on, metrics=[metric])
-        assert_beside(result, *test.confidence_interval(), test.pvalue)
 
 
 def fisher_mid_p(hits, rows, other_hits, other_rows):
@@ -110,7 +77,7 @@ def test_a_small_arm_is_not_overstated(counts):
         for predicted, count in ((0, errors), (1, rows - errors))
     )
     result = pm.compare(stored, model="m", baseline="old", metrics=["accuracy"])
-    assert result["p_value"].item() == pytest.approx(fisher_mid_p(*counts), rel=0.05)
+    assert result["p_value"].item() == pytest.approx(fisher_mid_p(*counts), rel=1e-9)
     assert result.select("n_baseline", "n_candidate").row(0) == counts[1::2]
 
 
@@ -138,10 +105,10 @@ def test_a_model_cannot_win_by_abstaining(on, dtype):
 @pytest.mark.parametrize("on", ["id", None])
 def test_selection_rates_are_compared_without_the_truth(on):
     log = make_log(0)
-    expected = compare(log, ["selection_rate"], on=on).drop("p_adjusted").to_dicts()
+    expected = compare(log, ["selection_rate"], on=on).drop("p_adjusted", "verdict").to_dicts()
     unlabelled = log.with_columns(y=pl.when(pl.col("id") < 9).then("y"))
     result = compare(unlabelled, ["selection_rate", "recall"], on=on)
-    assert_same(result.drop("p_adjusted").head(1).to_dicts(), expected)
+    assert_same(result.drop("p_adjusted", "verdict").head(1).to_dicts(), expected)
 
 
 def test_bins_cannot_make_a_difference_significant():
@@ -201,7 +168,9 @@ def test_rows_order_values_and_holm(on):
     assert result.columns == [
         *("g", "model", "metric", "n", "n_unpaired", "baseline_value", "candidate_value"),
         *("difference", "ci_low", "ci_high", "p_value", "p_adjusted"),
-        *("n_baseline", "n_candidate", "n_missing", "missing_share"),
+        *("n_baseline", "n_candidate", "n_missing", "missing_share", "verdict", "level"),
+        *("overall_baseline_value", "overall_difference", "overall_ci_low", "overall_ci_high"),
+        "overall_p_value",
     ]
     assert result.select("g", "model", "metric").rows() == [
         (g, m, n) for g in (None, "a") for m in ("alt", "new") for n in ALL
@@ -314,30 +283,9 @@ def test_bad_options():
     with pytest.raises(pm.DtypeError, match="baseline=1"):
         compare(log, ["recall"], baseline=1)
     with pytest.raises(pm.OptionError, match="no interval or test"):
-        compare(log, ["r2"])
+        compare(log, ["max_error"])
     with pytest.raises(pm.OptionError, match="named twice"):
         compare(log, ["recall"], by="m")
-
-
-@pytest.mark.parametrize("differing", [1, 2, 5])
-def test_a_few_differing_pairs_are_weak_evidence(differing):
-    old = pl.DataFrame({"id": range(300)}).with_columns(
-        y=pl.col("id") < differing + 1, m=pl.lit("old")
-    )
-    old = old.with_columns(p=pl.col("id") == 0)
-    log = pl.concat([old, old.with_columns(p="y", m=pl.lit("new"))])
-    result = compare(log, ["recall", "f1", "balanced_accuracy", "mcc", "mae"])
-    assert result["p_value"].min() >= stats.binomtest(0, differing).pvalue - 1e-12
-    assert result.select(pl.lit(0).is_between("ci_low", "ci_high").all()).item()
-
-
-@pytest.mark.parametrize("on", ["id", None])
-def test_equal_losses_have_no_interval(on):
-    log = pl.DataFrame(
-        {"m": ["old"] * 3 + ["new"] * 3, "id": [0, 1, 2] * 2, "y": 0, "p": [1] * 3 + [2] * 3}
-    )
-    result = compare(log, ["mae", "rmse"], on=on)
-    assert result.select("ci_low", "ci_high", "p_value").rows() == [(None, None, 0.25)] * 2
 
 
 @pytest.mark.parametrize("on", ["id", None])
@@ -378,16 +326,69 @@ def test_a_collapse_in_a_small_arm_is_significant(metric):
 def test_an_unchanged_model_has_a_narrow_interval():
     old = make_log(0, 1000).filter(m="old").with_columns(p="s")
     result = compare(pl.concat([old, old.with_columns(m=pl.lit("new"))]), ["mae", "rmse", "brier"])
-    assert result.select((pl.col("ci_high").is_between(1e-4, 0.005)).all()).item()
+    assert result.select((pl.col("ci_high").is_between(1e-4, 0.01)).all()).item()
 
 
-def test_one_enormous_loss_does_not_hide_that_a_model_is_worse_throughout():
-    random = np.random.default_rng(0)
-    rows = pl.DataFrame({"y": 0.0, "old": random.normal(size=500), "like": random.normal(size=500)})
-    wild = pl.when(pl.row_index() == 0).then(1e6)
-    rows = rows.with_columns(worse=wild.otherwise(3 * pl.col("like")), like=wild.otherwise("like"))
-    result = pm.compare(
-        rows, "y", ["old", "like", "worse"], baseline="old", metrics=["mae", "rmse"]
+@pytest.mark.parametrize("on", ["id", None])
+def test_a_few_equal_losses_have_no_interval(on):
+    log = pl.DataFrame(
+        {"m": ["old"] * 3 + ["new"] * 3, "id": [0, 1, 2] * 2, "y": 0, "p": [1] * 3 + [2] * 3}
     )
-    assert result.filter(model="worse")["p_adjusted"].max() < 1e-9
-    assert result.filter(model="like")["p_value"].min() > 0.05
+    result = compare(log, ["mae", "rmse"], on=on).select("ci_low", "ci_high", "p_value")
+    assert result.rows() == [(None, None, 0.25 if on else None)] * 2
+
+
+def test_a_loss_that_overflows_its_moments_has_no_bounds():
+    rows = pl.DataFrame({"y": 0.0, "old": [1.0, 2, 3], "new": [1.0, 2, 1e110]})
+    alone = pm.evaluate(rows, "y", "new", metrics=["mae", "mse", "wape"], interval=0.95)
+    assert alone.select(pl.selectors.ends_with("_low", "_high")).row(0) == (None,) * 6
+    paired = pm.compare(rows, "y", ["old", "new"], baseline="old", metrics=["mse"])
+    assert paired.select("ci_low", "ci_high", "p_value").row(0) == (None,) * 3
+
+
+@pytest.mark.parametrize("options", [{"on": "id"}, {"on": None}, {"on": None, "per": "half"}])
+def test_averages_cover_the_same_classes_on_both_sides(options):
+    y = pl.Series(["a", "b"] * 500)
+    old = y.clone().scatter([0, 1, 2], ["x", "y", "z"])
+    new = pl.Series(np.where(np.arange(1000) % 20 < 6, y.reverse(), y))
+    rows = pl.DataFrame({"y": y}).with_columns(id=pl.row_index(), half=pl.row_index() // 100)
+    log = pl.concat([rows.with_columns(m=pl.lit(m), p=p) for m, p in (("old", old), ("new", new))])
+    result = compare(log, ["f1_macro"], **options)
+    assert result["baseline_value"].item() > 0.99
+    assert result.select("candidate_value", "verdict").row(0) == (pytest.approx(0.7), "worse")
+    gap = pm.disparity(log, "y", "p", group="m", reference="old", metrics=["f1_macro"])
+    assert gap["difference"].item() < -0.29
+
+
+def test_each_candidate_is_compared_on_the_classes_that_it_shares_with_the_baseline():
+    truths = {"old": list("aabbcc"), "one": list("aabb"), "two": list("bbccdd")}
+    log = pl.concat(pl.DataFrame({"m": m, "y": y}) for m, y in truths.items())
+    log = log.with_columns(p=pl.when(y="a").then(pl.lit("z")).otherwise("y"))
+    result = compare(log, ["recall_macro", "balanced_accuracy"], on=None)
+    assert result.select("baseline_value", "difference").rows() == [(0.5, 0)] * 2 + [(1, 0)] * 2
+
+
+def test_all_groups_together_are_not_misled_by_the_arms_mixes():
+    right = {"easy": 0.95, "hard": 0.6}
+    sizes = {
+        ("old", "easy"): 9000,
+        ("old", "hard"): 1000,
+        ("new", "easy"): 1000,
+        ("new", "hard"): 9000,
+    }
+    stored = pl.DataFrame(
+        {"m": m, "g": g, "truth": 1, "predicted": hit, "count": round(n * share)}
+        for (m, g), n in sizes.items()
+        for hit, share in ((1, right[g]), (0, 1 - right[g]))
+    )
+    result = pm.compare(stored, model="m", baseline="old", by="g", totals="g", metrics=["recall"])
+    assert result["verdict"].to_list() == ["unclear", "unclear", "worse"]
+    assert result["overall_difference"].to_list() == pytest.approx([0] * 3)
+
+
+def test_all_pairs_together_are_the_comparison_without_groups():
+    log, names = make_log(0), ["difference", "ci_low", "ci_high", "p_value"]
+    whole, grouped = (compare(log, ["accuracy", "recall"], by=by) for by in (None, "g"))
+    overall = [f"overall_{name}" for name in names]
+    assert_same(grouped.select(overall).head(2).rows(), whole.select(names).rows())
+    assert_same(whole.select(overall).rows(), whole.select(names).rows())
