@@ -30,6 +30,8 @@ def test_values_beside_fairlearn():
         *("g", "metric", "n", "n_reference", "value", "reference_value", "difference"),
         *("difference_low", "difference_high", "ratio", "ratio_low", "ratio_high"),
         *("p_value", "p_adjusted", "reference", "missing_share"),
+        *("value_low", "value_high", "reference_value_low", "reference_value_high"),
+        *("level", "reference_named"),
     ]
     assert result.select("g", "metric").rows() == [(g, m) for g in ("NA", "a") for m in FAIRLEARN]
     for row in result.iter_rows(named=True):
