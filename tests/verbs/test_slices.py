@@ -75,20 +75,20 @@ def test_a_planted_slice_is_first_and_every_row_is_right(metric, weight):
         assert (row["value"] > row["rest_value"]) == (metric == "fpr")
 
 
-def test_p_values_follow_fishers_exact_test_and_holm_covers_every_slice():
+def test_p_values_are_fishers_mid_p_and_holm_covers_every_slice():
     frame = make_rows(A == 1, size=300, rate=0.3).with_columns(hit=pl.col("y") == pl.col("p"))
     result = search(frame, metric="accuracy", depth=1, top=99)
     exact = {}
     for feature in "abc":
         for value in range(3):
             table = stats.contingency.crosstab(frame[feature] == value, frame["hit"]).count
-            exact[f"{feature} = {value}"] = min(
-                1, 2 * min(stats.fisher_exact(table, side).pvalue for side in ("less", "greater"))
-            )
+            tails = (stats.fisher_exact(table, side).pvalue for side in ("less", "greater"))
+            own = stats.hypergeom.pmf(table[0, 0], table.sum(), table[0].sum(), table[:, 0].sum())
+            exact[f"{feature} = {value}"] = 2 * min(tails) - own
     adjusted = dict(zip(exact, multipletests(list(exact.values()), method="holm")[1], strict=True))
     for row in result.to_dicts():
-        assert row["p_value"] == pytest.approx(exact[row["slice"]], rel=0.15)
-        assert row["p_adjusted"] == pytest.approx(adjusted[row["slice"]], rel=0.15)
+        assert row["p_value"] == pytest.approx(exact[row["slice"]])
+        assert row["p_adjusted"] == pytest.approx(adjusted[row["slice"]])
 
 
 def test_a_large_bad_slice_beats_a_tiny_unlucky_one():

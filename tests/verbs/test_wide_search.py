@@ -1,4 +1,4 @@
-"""A search of many features shares its group-bys, and must find what separate ones find."""
+"""Searches of many features, which are tested in batches."""
 
 import numpy as np
 import polars as pl
@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import polars_metrics as pm
-from polars_metrics._verbs import slice_cells
+from polars_metrics._verbs import slice_tests
 
 
 def rows(features, size=1500):
@@ -20,7 +20,7 @@ def rows(features, size=1500):
 @pytest.mark.parametrize(
     "options", [{"depth": 3}, {"by": "g", "weight": "w"}, {"metric": "mae", "by": "g"}]
 )
-def test_shared_and_separate_counts_agree(options, monkeypatch):
+def test_batches_change_nothing(options, monkeypatch):
     frame = rows(7).with_columns(
         pl.col("f2", "f4").cast(pl.String).replace("0", None),
         pl.col("f3").cast(pl.String).cast(pl.Enum(["2", "1", "0"])),
@@ -32,10 +32,10 @@ def test_shared_and_separate_counts_agree(options, monkeypatch):
         found = pm.worst_slices(frame.lazy(), "y", "p", features=features, top=999, **options)
         return found.collect().sort(pl.selectors.by_name("g", "slice", require_all=False))
 
-    separate = search()
-    monkeypatch.setattr(slice_cells, "_MOST_BRANCHES", 0)
-    assert "f1 = 2 & f4 is null" in separate["slice"]
-    assert_frame_equal(search(), separate)
+    at_once = search()
+    monkeypatch.setattr(slice_tests, "_CELLS_AT_A_TIME", 200)
+    assert "f1 = 2 & f4 is null" in at_once["slice"]
+    assert_frame_equal(search(), at_once)
 
 
 def test_a_planted_pair_is_found_among_many_features():

@@ -13,6 +13,8 @@ MOST_CELLS = 100_000_000
 MOST_BINS = 2**24
 MOST_FEATURE_SETS = 25_000
 MOST_FEATURE_VALUES = 256
+MOST_SLICES = 5_000_000
+MOST_SLICE_NUMBERS = 200_000_000
 MOST_TOTALS = 6
 MOST_TALLIED_ROWS = 2**62 - 1
 """Half the range of Int64, because a class table counts a row under two labels."""
@@ -59,3 +61,13 @@ def require_small_search(features: int, depth: int) -> None:
                 f"{MOST_FEATURE_SETS:,} combinations. Lower {option('depth')}, or name fewer "
                 f"{option('features')}."
             )
+
+
+def require_few_slice_cells(slices: int, numbers: int) -> None:
+    """`numbers` counts the keys and sums of every cell of the slices."""
+    if slices > MOST_SLICES or numbers > MOST_SLICE_NUMBERS:
+        raise OptionError(
+            f"the search is over the limit of {MOST_SLICES:,} slices, or of "
+            f"{MOST_SLICE_NUMBERS:,} numbers in their cells. Raise {option('min_rows')}, lower "
+            f"{option('depth')}, or name fewer {option('features')}."
+        )

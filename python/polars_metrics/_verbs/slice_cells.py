@@ -1,137 +1,171 @@
-"""From a tally by every feature to the cells of each slice, and of the rest of its group."""
+"""From a tally by every feature to the cells of each slice, and of the rows around it."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import combinations
-from math import comb
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._core.checks import GroupCheck
-from polars_metrics._core.columns import Column, is_text
+from polars_metrics._core.arrays import Array, distinct, np
+from polars_metrics._core.errors import DataError
 from polars_metrics._core.groups import Groups
-from polars_metrics._core.limits import MOST_FEATURE_VALUES
-from polars_metrics._core.scope import record
+from polars_metrics._core.limits import MOST_FEATURE_VALUES, require_few_slice_cells
 from polars_metrics._core.wording import advice
-from polars_metrics._tally.measures import Count, Sum
-from polars_metrics._tally.tally import Tally, as_counted
+from polars_metrics._tally.tally import Tally
 
-_MOST_BRANCHES = 200
-
-
-def slice_keys(depth: int) -> list[str]:
-    """A slice is up to `depth` pairs of a feature's number and its value as text."""
-    return [f"{part} {place}" for place in range(depth) for part in ("feature", "value")]
+BY_CONTRAST = Groups(("contrast",))
 
 
-def sliced(tally: Tally, features: Mapping[str, str], depth: int) -> Tally:
-    """A tally whose groups are the slices. `features` has our name for each, and the user's."""
-    others = {n: column for n, column in tally.dimensions.items() if n not in features}
-    dtypes = tally.frame.select(*tally.groups.keys, *others).collect_schema()
-    tally = _narrowed(tally)
-    schema = tally.frame.collect_schema()
-    columns = [Column(pl.col(key), schema[key], name) for key, name in features.items()]
-    by_slice, parts = tally.groups.also(*slice_keys(depth)), []
-    for batch in _batches(columns, depth):
-        size = len(batch.first) + 1
-        cells = _cells_of(tally, others, columns, batch)
-        if size == 1:
-            cells = _with_few_values(cells, columns[batch.last[0]].name)
-        keys = {f"feature {n}": pl.lit(number, pl.Int32) for n, number in enumerate(batch.first)}
-        if len(batch.last) == 1:
-            keys[f"feature {size - 1}"] = pl.lit(batch.last[0], pl.Int32)
-        keys |= {f"value {n}": pl.col(f"value {n}").cast(pl.String) for n in range(size)}
-        for n in range(size, depth):
-            keys |= {f"feature {n}": pl.lit(-1, pl.Int32), f"value {n}": pl.lit(None, pl.String)}
-        parts.append(cells.with_columns(**keys).select(*by_slice.keys, *others, *tally.measures))
-    return replace(tally, frame=pl.concat(parts).cast(dtypes), groups=by_slice, dimensions=others)
+class _Cells(NamedTuple):
+    """An element for each cell."""
+
+    slice: Array
+    kind: Array
+    """Its place among `Slices.kinds`."""
+    sums: dict[str, Array]
+
+    def take(self, places: Array) -> "_Cells":
+        sums = {name: amounts[places] for name, amounts in self.sums.items()}
+        return _Cells(self.slice[places], self.kind[places], sums)
+
+    def merged(self, kinds: int) -> "_Cells":
+        """One cell for each slice and kind, sorted by the two."""
+        found, places = distinct(self.slice * kinds + self.kind)
+        sums = {name: np.zeros(len(found), amounts.dtype) for name, amounts in self.sums.items()}
+        for name, amounts in self.sums.items():
+            np.add.at(sums[name], places, amounts)
+        return _Cells(*np.divmod(found, kinds), sums)
+
+    @classmethod
+    def concat(cls, parts: "list[_Cells]") -> "_Cells":
+        sums = {name: np.concatenate([p.sums[name] for p in parts]) for name in parts[0].sums}
+        return cls(*(np.concatenate(x) for x in zip(*(p[:2] for p in parts), strict=True)), sums)
 
 
-def _narrowed(tally: Tally) -> Tally:
-    """With narrow integers, which group faster."""
-    keys = tally.frame.select(*tally.groups.keys, *tally.dimensions)
-    frame = tally.frame.with_columns(key.shrink_dtype() for key in keys if key.dtype == pl.Int64)
-    return replace(tally, frame=frame)
+@dataclass(frozen=True, eq=False)
+class Slices:
+    """The first of them are the groups themselves, which have no condition."""
+
+    groups: pl.DataFrame
+    group: Array
+    conditions: Array
+    """A row for each slice, with places among `values` in rising order, and then -1."""
+    values: pl.DataFrame
+    """Each `feature` and `value` that a condition can name, as text."""
+    cells: _Cells
+    kinds: Tally
+    """Its frame has the dimensions that tell the cells of a slice apart."""
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The number of cells of each slice."""
+        return np.bincount(self.cells.slice, minlength=len(self.group))
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.asarray(np.cumsum(self.sizes) - self.sizes)
+
+    def _cells_of(self, slices: Array) -> _Cells:
+        """These slices' cells, with the slices numbered from 0."""
+        sizes = self.sizes[slices]
+        number = np.repeat(np.arange(len(slices)), sizes)
+        first = self._starts[slices] - (np.cumsum(sizes) - sizes)
+        return self.cells.take(np.arange(len(number)) + first[number])._replace(slice=number)
+
+    def contrasted(self, slices: Array, around: Array) -> Tally:
+        """By `contrast` and `is_slice`: each slice, and the rest of a broader one around it."""
+        own, rest, kinds = self._cells_of(slices), self._cells_of(around), len(self.kinds.frame)
+        places = np.searchsorted(rest.slice * kinds + rest.kind, own.slice * kinds + own.kind)
+        for name, amounts in rest.sums.items():
+            left = amounts[places] - own.sums[name]
+            if amounts.dtype == float:  # Taking away a whole sum leaves rounding noise.
+                left[np.abs(left) <= 1e-13 * np.abs(amounts[places])] = 0
+            amounts[places] = left
+        both = _Cells.concat([own, rest.take(np.flatnonzero(rest.sums["count"]))])
+        keys = {"contrast": both.slice, "is_slice": np.arange(len(both.slice)) < len(own.slice)}
+        frame = pl.DataFrame(keys | both.sums).hstack(self.kinds.frame[both.kind].get_columns())
+        return replace(self.kinds, frame=frame, groups=BY_CONTRAST.also("is_slice"))
 
 
-class _Batch(NamedTuple):
-    """Sets of features that one group-by counts: all of `first`, with each one of `last`."""
+def sliced(tally: Tally, features: Mapping[str, str], depth: int, min_rows: int) -> Slices:
+    """The slices that have enough rows. `features` has our name for each, and the user's."""
+    frame = tally.frame
+    codes, values = zip(*(_coded(frame[key], name) for key, name in features.items()), strict=True)
+    offsets = np.cumsum([0, *map(len, values)])
+    sums = {name: frame[name].fill_null(0).to_numpy() for name in tally.measures}
+    others = {name: column for name, column in tally.dimensions.items() if name not in features}
+    dimensions = frame.with_columns(pl.Series("magnitude", _magnitudes(sums)))
+    kinds, kind = Groups((*others, "magnitude")).numbered(dimensions)
+    groups, group = tally.groups.numbered(frame)
+    width = max(len(kinds), 1)
 
-    first: Sequence[int]
-    last: Sequence[int]
+    def narrower(
+        rows: Array, cells: _Cells, broader: Array, first: int
+    ) -> Iterator[tuple[Array, _Cells]]:
+        """The slices that add conditions to these, from this feature on, and their cells.
 
+        A slice is a row of its group and conditions. `rows` has each cell's place in the tally.
+        """
+        for feature in range(first, len(codes)):
+            size = max(len(values[feature]), 1)
+            split = cells._replace(slice=cells.slice * size + codes[feature][rows])
+            merged = split.merged(width)
+            found, place = distinct(merged.slice)
+            is_large = np.bincount(place, merged.sums["count"]) >= min_rows
+            if not is_large.any():
+                continue
+            parent, value = np.divmod(found[is_large], size)
+            slices = np.column_stack([broader[parent], offsets[feature] + value])
+            number = np.cumsum(is_large) - 1
+            yield slices, merged._replace(slice=number[place]).take(is_large[place])
+            # A part of a slice that is too small is too small as well.
+            if slices.shape[1] <= depth and feature + 1 < len(codes):
+                _, place = distinct(split.slice)
+                kept = is_large[place]
+                inside = split._replace(slice=number[place]).take(kept)
+                yield from narrower(rows[kept], inside, slices, feature + 1)
 
-def _batches(features: Sequence[Column], depth: int) -> Iterator[_Batch]:
-    count = len(features)
-    yield from (_Batch((), [number]) for number in range(count))
-    # A group-by for each set is the fastest way through many cells. But Polars' time to run a
-    # plan grows with the square of its branches, so in a wide search the sets share them.
-    share = sum(comb(count, size) for size in range(2, depth + 1)) > _MOST_BRANCHES
-    for size in range(1, depth):
-        for first in combinations(range(count), size):
-            alike = defaultdict[object, list[int]](list)
-            for number in range(first[-1] + 1, count):
-                alike[_stacked_dtype(features[number]) if share else number].append(number)
-            yield from (_Batch(first, last) for last in alike.values())
-
-
-def _stacked_dtype(feature: Column) -> pl.DataType:
-    """Features can be stacked in one column if they have this in common."""
-    return pl.String() if is_text(feature.dtype) else feature.dtype
-
-
-def _cells_of(
-    tally: Tally, others: Mapping[str, Column], features: Sequence[Column], batch: _Batch
-) -> pl.DataFrame:
-    """The cells by `value 0` and so on, and by the last feature's number if there are several."""
-    values = {f"value {n}": features[number] for n, number in enumerate(batch.first)}
-    feature, value = (f"{part} {len(batch.first)}" for part in ("feature", "value"))
-    last = features[batch.last[0]]
-    kept = [*tally.groups.keys, *others]
-    kept += [column for name, measure in tally.measures.items() for column in measure.columns(name)]
-    first = [column.expr.alias(name) for name, column in values.items()]
-    if len(batch.last) == 1:
-        frame, groups = tally.frame.select(*kept, *first, last.expr.alias(value)), tally.groups
-    else:
-        dtype = _stacked_dtype(last)
-        stacked = (
-            record({feature: pl.lit(n, pl.Int32), value: features[n].expr.cast(dtype)}).alias(
-                str(n)
-            )
-            for n in batch.last
-        )
-        frame = tally.frame.select(*kept, *first, *stacked)
-        frame = frame.unpivot(index=[*kept, *values], value_name="stacked").unnest("stacked")
-        groups = tally.groups.also(feature)
-    dimensions = as_counted({**values, value: last, **others})
-    return replace(tally, frame=frame).regroup(groups, dimensions).frame
-
-
-def _with_few_values(cells: pl.DataFrame, name: str) -> pl.DataFrame:
-    message = f"the feature {name!r} has over {MOST_FEATURE_VALUES} distinct values. " + advice(
-        "Bin it, as with pl.col(name) // 10, or keep only its commonest values.",
-        "Bin it, as with --column 'NAME=FLOOR(age / 10)', or keep only its commonest "
-        "values with --where.",
+    whole, of_groups = _Cells(group, kind, sums), np.arange(len(groups))[:, None]
+    tables = [np.pad(of_groups, [(0, 0), (0, depth)], constant_values=-1)]
+    parts, count, cell_count = [whole.merged(width)], len(groups), 0
+    for slices, cells in narrower(np.arange(len(frame)), whole, of_groups, 0):
+        tables.append(np.full((len(slices), depth + 1), -1))
+        tables[-1][:, : slices.shape[1]] = slices
+        parts.append(cells._replace(slice=cells.slice + count))
+        count, cell_count = count + len(slices), cell_count + len(cells.slice)
+        require_few_slice_cells(count - len(groups), cell_count * (2 + len(sums)))
+    table = np.concatenate(tables)
+    of_kinds = replace(tally, frame=kinds, groups=Groups(()), dimensions=others)
+    return Slices(
+        groups, table[:, 0], table[:, 1:], pl.concat(values), _Cells.concat(parts), of_kinds
     )
-    too_many = GroupCheck(pl.col("value 0").n_unique() > MOST_FEATURE_VALUES, message)
-    Groups(()).check(cells, [too_many])
-    return cells
 
 
-def rest_of_group(cells: Tally, slices: pl.DataFrame, depth: int) -> Tally:
-    """For each of these slices, the cells of its group's other rows."""
-    groups = Groups(cells.groups.keys[: -2 * depth])
-    # The slices of any one feature add up to their group.
-    is_first = [pl.col("feature 0") == 0, *(pl.col(f"feature {n}") < 0 for n in range(1, depth))]
-    whole = replace(cells, frame=cells.frame.filter(is_first)).regroup(groups, cells.dimensions)
-    rest = groups.join(slices.select(cells.groups.keys), whole.frame)
-    rest = cells.groups.also(*cells.dimensions).join(rest, cells.frame)
-    left = {}
-    for name, measure in cells.measures.items():
-        if isinstance(measure, Count | Sum):
-            left[name] = pl.col(name) - pl.col(f"{name}_right").fill_null(0)
-        if name.endswith(("weight", "weight_sq")):
-            left[name] = left[name].clip(lower_bound=0)  # Rounding could take it below.
-    return replace(cells, frame=rest.with_columns(**left).filter(pl.col("count") > 0))
+def _coded(feature: pl.Series, name: str) -> tuple[Array, pl.DataFrame]:
+    """Each row's place among the feature's values, and those values as text."""
+    values, places = Groups((feature.name,)).numbered(feature.to_frame())
+    if len(values) > MOST_FEATURE_VALUES:
+        raise DataError(
+            f"the feature {name!r} has over {MOST_FEATURE_VALUES} distinct values. "
+            + advice(
+                "Bin it, as with pl.col(name) // 10, or keep only its commonest values.",
+                "Bin it, as with --column 'NAME=FLOOR(age / 10)', or keep only its commonest "
+                "values with --where.",
+            )
+        )
+    text = values.to_series().cast(pl.String).to_frame("value")
+    return places.astype(np.uint8), text.with_columns(feature=pl.lit(name))
+
+
+def _magnitudes(sums: Mapping[str, Array]) -> Array:
+    """By how many factors of a million a cell's sums exceed the usual ones.
+
+    Such cells are kept apart. Subtracting a huge loss would otherwise wipe out the digits of the
+    other rows' sum.
+    """
+    found = np.zeros(len(sums["count"]))
+    for amounts in sums.values():
+        if amounts.dtype == float and len(sizes := np.abs(amounts[amounts != 0])):
+            found = np.fmax(found, np.log10(np.abs(amounts) / np.median(sizes)) // 6)
+    return found

@@ -1,12 +1,13 @@
 """The verb `worst_slices`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._core.arrays import Array
 from polars_metrics._core.columns import Column, IntoColumn, is_text
 from polars_metrics._core.errors import DtypeError, OptionError
+from polars_metrics._core.groups import GROUP
 from polars_metrics._core.limits import require_small_search
 from polars_metrics._core.options import Label, Options, Threshold, whole
 from polars_metrics._core.scope import field
@@ -20,12 +21,19 @@ from polars_metrics._engine.selection import has_interval, select
 from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.family import CountedFamily
 from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.losses.metric import StatisticMetric
+from polars_metrics._families.losses.statistics import Mean, RowCount
 from polars_metrics._families.metric import Metric
 from polars_metrics._inputs.aligning import in_group
 from polars_metrics._inputs.observations import CLUSTER
 from polars_metrics._metrics.names import metric_named, resolve
 from polars_metrics._metrics.signatures import IntoMetric
+from polars_metrics._tally.measures import Count, Sum
 from polars_metrics._tally.tally import Spec, Tally
+from polars_metrics._verbs.slice_cells import Slices, sliced
+from polars_metrics._verbs.slice_tests import Search
+
+_COLUMNS = ("n", "value", "ci_low", "ci_high", "rest_value", "p_value", "p_adjusted", "n_clusters")
 
 
 @verb
@@ -94,14 +102,24 @@ def worst_slices(
 
 
 def _search(call: Call, chosen: Metric, depth: int, min_rows: int, top: int) -> Result:
-    raise NotImplementedError
+    family, observations = chosen.family, call.observations
+    assert isinstance(family, CountedFamily)
+    tally = _count(call, family.spec([chosen], observations), chosen)
+    tally = tally.only(name for name, m in tally.measures.items() if isinstance(m, Count | Sum))
+    # This checks each group's labels, also those that lie in no slice that is large enough.
+    of_groups = tally.keeping(*(n for n in tally.dimensions if n not in (*call.extras, CLUSTER)))
+    family.results(of_groups, [chosen], observations.without_estimates())
 
-
-def _cluster_as_key(tally: Tally) -> Tally:
-    if CLUSTER not in tally.dimensions:
-        return tally
-    dimensions = {name: column for name, column in tally.dimensions.items() if name != CLUSTER}
-    return replace(tally, groups=tally.groups.also(CLUSTER), dimensions=dimensions)
+    slices = sliced(tally, call.extras, depth, min_rows)
+    worse = Search(slices, chosen, observations).worse(min_rows)
+    worse = worse.with_columns(pl.Series(GROUP, slices.group[worse["slice"].to_numpy()]))
+    ranked = worse.sort(-pl.col("evidence"), -pl.col("gap"), "slice")
+    ranked = ranked.filter(pl.int_range(pl.len()).over(GROUP) < top)
+    columns = _described(slices, ranked["slice"].to_numpy())
+    columns |= {name: ranked[name] for name in _COLUMNS if name in ranked}
+    groups = pl.DataFrame([key.gather(ranked[GROUP]) for key in slices.groups])
+    table = call.table(groups, columns, [pl.int_range(len(ranked), eager=True)])
+    return call.result("worst_slices", table, "slice", metrics=[chosen])
 
 
 def _metric(call: Call, wanted: IntoMetric) -> Metric:
@@ -112,7 +130,11 @@ def _metric(call: Call, wanted: IntoMetric) -> Metric:
         isinstance(metric.family, CountedFamily)
         and family_of(metric, observations) is metric.family
     )
-    if not (is_counted and has_interval(observations, metric) and metric.better):
+    # The rest of a group is the whole less the slice, which only sums allow.
+    is_summed = not isinstance(metric, StatisticMetric) or all(
+        isinstance(statistic, Mean | RowCount) for statistic in metric.statistics()
+    )
+    if not (is_counted and is_summed and has_interval(observations, metric) and metric.better):
         raise OptionError(
             f"{as_given('metric', metric.name)} must be a metric of labels or a mean loss that has "
             "an interval and a better direction, such as "
@@ -150,16 +172,11 @@ def _count(call: Call, spec: Spec, metric: Metric) -> Tally:
     return call.count(Spec(features) | spec, metric.name)
 
 
-def _described(call: Call, depth: int) -> dict[str, pl.Expr]:
-    names = dict(enumerate(call.extras.values()))
-    conditions = pl.list(
-        pl.struct(
-            feature=pl.col(f"feature {place}").replace_strict(
-                names, default=None, return_dtype=pl.String
-            ),
-            value=f"value {place}",
-        )
-        for place in range(depth)
-    ).list.filter(field("feature").is_not_null())
+def _described(slices: Slices, chosen: Array) -> dict[str, pl.Series]:
+    values = slices.values.select(pl.struct("feature", "value")).to_series()
+    places = [pl.Series(each).replace(-1, None) for each in slices.conditions[chosen].T]
+    frame = pl.DataFrame({str(n): values.gather(each) for n, each in enumerate(places)})
+    conditions = pl.list(frame.columns).list.drop_nulls()
     text = field("feature") + (" = " + field("value")).fill_null(" is null")
-    return {"slice": conditions.list.eval(text).list.join(" & "), "conditions": conditions}
+    named = frame.select(slice=conditions.list.eval(text).list.join(" & "), conditions=conditions)
+    return named.to_dict()
