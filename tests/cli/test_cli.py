@@ -116,7 +116,7 @@ def test_the_grid_has_a_column_for_no_answer():
     cells = pl.DataFrame(
         {"truth": ["a", "a", "b"], "predicted": [None, "a", None], "count": [1, 2, 3]}
     )
-    assert matrices_text(cells, [], None, 80).splitlines() == [
+    assert matrices_text(cells, [], 80).splitlines() == [
         "truth \\ predicted  a  b  (no answer)",
         "-----------------  -  -  -----------",
         "a                  2  0            1",

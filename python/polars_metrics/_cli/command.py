@@ -1,7 +1,7 @@
 """What a command line asks for: its verb, its gates, and the columns that it reads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -76,9 +76,6 @@ class Command:
         values = [self.options.get(option) for option in options]
         names = [n for value in values for n in (value if isinstance(value, list) else [value])]
         return list(dict.fromkeys(name for name in names if isinstance(name, str) and name))
-
-    def with_options(self, **options: object) -> "Command":
-        return replace(self, options={**self.options, **options})
 
     @property
     def has_model_columns(self) -> bool:

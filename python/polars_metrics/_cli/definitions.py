@@ -1,6 +1,5 @@
 """The metrics that `--define` declares, and how their names are found beside built-in ones."""
 
-import re
 from collections.abc import Mapping, Sequence
 from itertools import product
 
@@ -67,25 +66,17 @@ def require_direction(metric: Metric, what: str, mend: str) -> None:
 
 
 def _check_name(name: str) -> None:
-    if not re.fullmatch(r"[^\W\d]\w*", name) or not name.isidentifier():
+    if not name.isidentifier():
         cause = "it must be letters, digits and underscores, and not start with a digit"
     elif name in _OUTPUT_COLUMNS or name in Counts._fields:
         cause = "an output column has that name"
-    elif _is_built_in(name):
+    elif name in METRICS or metric_named(name):
         cause = "a built-in metric has that name"
     elif ending := next(filter(name.endswith, _ENDINGS), None):
         cause = f"{ending} marks a bound or an average of another metric"
     else:
         return
     raise OptionError(f"--define cannot name a metric {name!r}: {cause}. Choose another name.")
-
-
-def _is_built_in(name: str) -> bool:
-    try:
-        resolve(name)
-    except OptionError:
-        return name in METRICS
-    return True
 
 
 def _direction(formula: OfClass) -> Better:

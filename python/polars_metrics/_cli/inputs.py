@@ -143,7 +143,8 @@ def read_input(
         else:
             table = with_sql(table, command.column, command.where, reading)
         terminal.stage = "looking at the values"
-        data = _typed(command.with_options(**made), files, table, scratch, terminal)
+        joined = replace(command, options={**command.options, **made})
+        data = _typed(joined, files, table, scratch, terminal)
     except (pl.exceptions.PolarsError, OSError) as error:
         for part in parts:
             with blamed_on(part.files[0], reading.encoding):

@@ -90,7 +90,7 @@ def _run(command: Command, scratch: Scratch, terminal: Terminal) -> tuple[bytes 
         )
         if kind == "html":
             page = report.report_of(command, data, options, gates, failures, terminal.notes)
-            return page.html.encode(), _told(page.verdict, terminal)
+            return page.html.encode(), _told(page.verdict, terminal) if page.verdict else []
         result = data.run(lambda rows: VERBS[command.verb].result(rows, **options))
     except DtypeError as error:
         raise FileError(f"{data.name}: {error}") from None
@@ -119,10 +119,8 @@ def _input_failures(
     return [*failures, *doubts] if command.has_rules else failures
 
 
-def _told(verdict: Verdict | None, terminal: Terminal) -> list[str]:
+def _told(verdict: Verdict, terminal: Terminal) -> list[str]:
     """Print a verdict's notes, such as the loss that remains possible, and give its failures."""
-    if verdict is None:
-        return []
     for note in verdict.notes:
         terminal.note(note)
     return verdict.messages
@@ -157,7 +155,9 @@ def _refuse_idle_flags(command: Command) -> None:
 def _without_rows(command: Command, kind: str) -> bytes | None:
     """A failed gate replaces --output even so, or an earlier pass would stay in place."""
     if kind == "html":
-        return report.failure_page(command, _NO_ROWS)
+        from polars_metrics._report.page import failure_page  # It imports Altair.
+
+        return failure_page(command.title, [_NO_ROWS]).encode()
     if kind == "markdown":
         return b"**Gate failed.** The input has no rows.\n"
     if command.output is None:
@@ -189,7 +189,7 @@ def _table(command: Command, shown: Result, together: Result | None) -> str:
     width = shutil.get_terminal_size().columns if on_screen else math.inf
     if shown.kind == "confusion":
         groups = [key for key in shown.keys if key not in ("truth", "predicted")]
-        return matrices_text(shown.table, groups, command.options.get("labels"), width)
+        return matrices_text(shown.table, groups, width)
     text = table_text(shown.table, shown.keys, width)
     if together is not None:
         text += f"\n{TOGETHER}\n{table_text(together.table, together.keys, width)}"

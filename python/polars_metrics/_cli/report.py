@@ -37,12 +37,6 @@ def report_of(
     )
 
 
-def failure_page(command: Command, reason: str) -> bytes:
-    from polars_metrics._report import page
-
-    return page.failure_page(command.title, [reason]).encode()
-
-
 def _origin(command: Command, data: Input) -> list[str]:
     """What a report was made from, with its files by name alone."""
     names = list(dict.fromkeys(Path(file.name).name for file in data.files))[:3]

@@ -63,7 +63,7 @@ def _refuse_numeric_answers(
         and not {"positive", "bins"} & command.options.keys()
         and all(schema[name].is_numeric() for name in pair)
         and any((values % 1 > 0).any() for values in numbers)
-        and numbers[0].drop_nulls().n_unique() > 2
+        and (numbers[0].drop_nulls().n_unique() > 2 or (numbers[0] % 1 > 0).any())
     ):
         truth, predicted = map(_quoted, pair)
         raise FileError(
@@ -76,19 +76,15 @@ def _refuse_numeric_answers(
 
 
 def _refuse_disjoint(command: Command, table: FileTable, censuses: Censuses) -> None:
-    schema = table.rows.collect_schema()
-    if all(is_text(schema[name]) for name in censuses):
-        refuse_disjoint(table, censuses)
-    if command.has_only_label_metrics and all(schema[name].is_integer() for name in censuses):
+    dtypes = [table.rows.collect_schema()[name] for name in censuses]
+    if command.has_only_label_metrics and all(dtype.is_integer() for dtype in dtypes):
         number = pl.col("value").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
-        # Long numbers are not all in a census.
-        if all(
-            c.select((number.abs() < 10**6).fill_null(pl.col("missing")).all()).item()
-            for c in censuses.values()
-        ):
-            refuse_disjoint(
-                table, {n: c.with_columns(number.cast(pl.String)) for n, c in censuses.items()}
-            )
+        is_listed = (number.abs() < 10**6).fill_null(pl.col("missing"))  # Long numbers are not.
+        if all(census.select(is_listed.all()).item() for census in censuses.values()):
+            as_text = number.cast(pl.String)
+            refuse_disjoint(table, {n: c.with_columns(as_text) for n, c in censuses.items()})
+    elif all(map(is_text, dtypes)):
+        refuse_disjoint(table, censuses)
 
 
 def refuse_confidence(command: Command, table: FileTable, found: Censuses) -> None:

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_metrics._core.text import group_text, label_text, number_text, printable
 from polars_metrics._engine.result import Result
+from polars_metrics._verbs.grid import classes_in_order, grid
 
 _MOST_GRID_CLASSES = 50
 TOGETHER = "All groups together:"
@@ -106,9 +107,7 @@ def table_text(result: pl.DataFrame, keys: Sequence[str], width: float) -> str:
     return _laid_out(columns[: len(keys)], columns[len(keys) :], width)
 
 
-def matrices_text(
-    cells: pl.DataFrame, by: Sequence[str], listed: Sequence[object] | None, width: float
-) -> str:
+def matrices_text(cells: pl.DataFrame, by: Sequence[str], width: float) -> str:
     """A labelled grid for each group, and for each of `count`, `weight` and `share`."""
     if cells.is_empty():
         return table_text(cells, by, width)
@@ -116,25 +115,19 @@ def matrices_text(
     parts = []
     for group in cells.partition_by(by, maintain_order=True) if by else [cells]:
         title = group_text({key: group[key][0] for key in by})
-        seen = pl.concat([group["truth"], group["predicted"]]).unique(maintain_order=True)
-        classes = (seen if listed else seen.sort()).drop_nulls().to_list()
-        answers = {label: label_text(label) for label in classes}
-        if group["predicted"].has_nulls():
-            answers[None] = "(no answer)"
-        if len(classes) > _MOST_GRID_CLASSES:
-            heading = f"{len(classes):,} classes, as a list of the cells"
-            parts.append(f"{title}: {heading}\n" if title else f"{heading}\n")
-            parts[-1] += table_text(group.drop(by), ["truth", "predicted"], width)
-            continue
-        for amount in amounts:
-            found = {(t, p): v for t, p, v in group.select("truth", "predicted", amount).rows()}
-            zero = 0 if amount == "count" else 0.0
-            side = _Column(["truth \\ predicted", *map(label_text, classes)], False)
-            columns = [
-                _Column([name, *(number_text(found.get((t, p), zero)) for t in classes)], True)
-                for p, name in answers.items()
-            ]
-            heading = ": ".join(filter(None, [title, amount if len(amounts) > 1 else ""]))
-            grid = _laid_out([side], columns, width)
-            parts.append(f"{heading}\n{grid}" if heading else grid)
+        if (size := len(classes_in_order(group))) > _MOST_GRID_CLASSES:
+            listed = table_text(group.drop(by), ["truth", "predicted"], width)
+            texts = {f"{size:,} classes, as a list of the cells": listed}
+        else:
+            texts = {
+                name if len(amounts) > 1 else "": _grid(group, name, width) for name in amounts
+            }
+        for name, text in texts.items():
+            heading = ": ".join(filter(None, [title, name]))
+            parts.append(f"{heading}\n{text}" if heading else text)
     return "\n".join(parts)
+
+
+def _grid(cells: pl.DataFrame, amount: str, width: float) -> str:
+    side, *others = cells_of(grid(cells.select("truth", "predicted", count=amount)), ["truth"])
+    return _laid_out([_Column(["truth \\ predicted", *side.cells[1:]], False)], others, width)
