@@ -79,7 +79,9 @@ def test_groups_do_not_affect_each_other(kind, design):
 
 
 @every_kind
-def test_null_is_one_cluster(kind):
+def test_null_is_one_cluster(kind, monkeypatch):
+    # An operating point's folds follow from the clusters' names, so renaming one draws them anew.
+    monkeypatch.setitem(METRICS, kind, [name for name in METRICS[kind] if "_at_" not in name])
     frame = predictions(kind)
     found = results(frame.with_columns(pl.col("c").replace(0, None)), kind, cluster="c")
     assert_all_equal(found, results(frame, kind, cluster="c"))

@@ -56,10 +56,15 @@ class Samples:
         """Also the number of clusters, if the call has any."""
         if (influence := self.outcome.influence) is None:
             return between_samples(*self.estimates, level), None
+        covariance, clusters = self._together(influence)
+        counted = clusters if influence.members is None else self._together(influence.members)[1]
+        return between_samples(*self.estimates, level, covariance, clusters), counted
+
+    def _together(self, influence: Influence) -> tuple[Array, Array]:
+        """The two samples' covariance, and the number of clusters in either."""
         covariance, shared = influence.take(self.candidate).shared(influence, self.baseline)
         own = (take(influence.clusters, side, 0) for side in (self.baseline, self.candidate))
-        clusters = sum(own) - shared
-        return between_samples(*self.estimates, level, covariance, clusters), clusters
+        return covariance, sum(own) - shared
 
     def overall(self, level: float, into: Array, is_in: Array, results: int) -> Conclusion:
         plain, influence = self.outcome.estimate, self.outcome.influence
@@ -94,7 +99,7 @@ class Pairs:
         if influence is None:
             return between_pairs(difference.take(self.places), level), None
         widened = influence.widen_difference(difference).take(self.places)
-        return between_pairs(widened, level), take(influence.clusters, self.places, 0)
+        return between_pairs(widened, level), take(influence.counted.clusters, self.places, 0)
 
     def overall(self, level: float, into: Array, is_in: Array, results: int) -> Conclusion:
         each = self.outcome.difference.take(self.places)

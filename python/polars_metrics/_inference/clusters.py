@@ -24,6 +24,8 @@ class Influence:
     """Its squares add up to the variance of the group's value."""
     times: Array
     """How many clusters of this kind there are."""
+    members: "Influence | None" = None
+    """The clusters themselves, where the elements are the folds of a delete-a-group jackknife."""
 
     @classmethod
     def by_jackknife(
@@ -36,6 +38,11 @@ class Influence:
     @cached_property
     def clusters(self) -> Array:
         return self._sum(self.times).astype(np.int64)
+
+    @property
+    def counted(self) -> "Influence":
+        """What a result's `n_clusters` counts."""
+        return self.members or self
 
     @property
     def variance(self) -> Array:

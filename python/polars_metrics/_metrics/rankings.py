@@ -27,7 +27,13 @@ __all__ = [
 
 _NO_POSITIVES = "no row is truly positive"
 _share = partial(number, low=0, high=1)
-_bounded = partial(ranking_metric, better="higher", range=(0, 1), binning_error=bounds.order_error)
+_bounded = partial(
+    ranking_metric,
+    better="higher",
+    range=(0, 1),
+    interval="jackknife",
+    binning_error=bounds.order_error,
+)
 
 
 def _rows_or_share(name: str, value: object) -> float:

@@ -145,7 +145,9 @@ def _values(
     )
     columns = {}
     if influences := [o.influence for o in measured.outcomes.values() if o.influence is not None]:
-        columns["n_clusters"] = pl.Series(np.max([each.clusters for each in influences], axis=0))
+        columns["n_clusters"] = pl.Series(
+            np.max([each.counted.clusters for each in influences], axis=0)
+        )
     for metric in metrics:
         name, outcome = metric.name, measured.outcomes[metric.name]
         if metric.family.reads_scores and scores_apart:

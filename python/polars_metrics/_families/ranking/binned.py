@@ -5,28 +5,30 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._core.arrays import np
+from polars_metrics._core.checks import for_group
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import Fields, total
+from polars_metrics._core.scope import total
 from polars_metrics._families.family import CountedFamily
 from polars_metrics._families.labels.binary import mass_name
-from polars_metrics._families.outcomes import Measured, Outcome
+from polars_metrics._families.outcomes import Measured, Outcome, floats
+from polars_metrics._families.ranking.estimates import measure
 from polars_metrics._families.ranking.metric import RankingMetric
+from polars_metrics._families.ranking.rows import Rows, counted_rows
 from polars_metrics._families.ranking.steps import Steps, counts_at
 from polars_metrics._inputs.bins import holds_one_score, recorded_bins, score_bin, stored_bin
 from polars_metrics._inputs.numbers import read_probability
-from polars_metrics._inputs.observations import Observations
+from polars_metrics._inputs.observations import CLUSTER, Observations
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
 from polars_metrics._inputs.scores import has_class_scores, many_classes_advice
 from polars_metrics._inputs.two_class import read_flags
-from polars_metrics._tally.measures import Count, Setting, Sum
-from polars_metrics._tally.stored import AMOUNTS
+from polars_metrics._tally.measures import Setting
 from polars_metrics._tally.tally import Spec, Tally, row_measures
 
-_BIN = pl.col("bin")
-_USABLE = (pl.col("tp_count") + pl.col("fp_count")).cast(pl.Int64)
-_LAST_RANK = 2**31 - 1
+_BIN, _POSITIVE = pl.col("bin"), pl.col("positive")
 
 
 class BinnedRanking(CountedFamily[RankingMetric]):
@@ -62,89 +64,51 @@ class BinnedRanking(CountedFamily[RankingMetric]):
         measures["bins"] = Setting(None if bins is None else recorded_bins(bins))
         truth, checks = where_weighted(truth, weight), [*checks, *weight_checks]
         bin_ = Column(index, pl.Int32(), score.name)
-        # The stored format has the labels, and so must the cells that `positive=` is checked on.
-        # So must the cells of the rows that count without a score.
-        options = observations.options
-        needs_labels = options.positive is not None or options.counts_unanswered
-        if not metrics or observations.is_stored or needs_labels:
-            return Spec({"truth": truth, "bin": bin_}, measures, checks)
-        # Otherwise each class has its own sums. That halves the cells, and spares merging them.
-        flags = read_flags([truth], None, many_classes_advice())
-        positive = flags.columns[0].expr
-        measures["tp_count"] = Count(positive)
-        for name, measure in list(measures.items()):
-            if isinstance(measure, Sum):
-                measures[f"tp_{name}"] = Sum(pl.when(positive).then(measure.amount))
-                measures[f"fp_{name}"] = Sum(pl.when(~positive).then(measure.amount))
-        known = replace(bin_, expr=pl.when(positive.is_not_null()).then(index))
-        return Spec({"known bin": known}, measures, [*checks, *flags.row_checks])
+        return Spec({"truth": truth, "bin": bin_}, measures, checks)
 
     def results(
         self, tally: Tally, metrics: Sequence[RankingMetric], observations: Observations
     ) -> Measured[Outcome]:
-        frame = self.steps(tally, observations.options)
-        steps = replace(
-            Steps.read(pl.col, is_retrieved=_BIN.is_not_null()),
-            fn=pl.col("fn"),
-            tn=pl.col("tn"),
-            is_tied=holds_one_score(_BIN),
+        cells, groups = _cells(tally, observations.options), observations.groups
+        keys, group = groups.numbered(cells)
+        count, is_usable = cells["count"].to_numpy(), cells["positive"].is_not_null().to_numpy()
+        counts = counted_rows(keys, group, is_usable, count)
+        mass = floats(cells[mass_name(tally.weighted)])
+        kept = np.flatnonzero(is_usable & (mass > 0))
+        estimated, group = self.estimated(metrics, observations), group[kept]
+        squares = floats(cells["weight_sq"]) if estimated and tally.weighted else mass
+        rows = Rows(
+            sizes=np.bincount(group, minlength=len(keys)),
+            group=group,
+            truth=cells["positive"].fill_null(False).to_numpy()[kept],
+            scores=[floats(cells["bin"])[kept]],
+            weight=mass[kept],
+            squares=squares[kept],
         )
-        fields = {"n": _USABLE.sum(), "n_missing": (pl.col("count") - _USABLE).sum()}
-        for metric in metrics:
-            value = metric.apply(steps).fill_nan(None)
-            error = pl.when(value.is_not_null()).then(metric.error_bound(steps))
-            fields |= {f"value {metric.name}": value, f"error {metric.name}": error}
-        table = tally.groups.sort(tally.groups.aggregate(frame, fields))
-        outcomes = {
-            m.name: Outcome(table[f"value {m.name}"], table["n"], table[f"error {m.name}"])
-            for m in metrics
-        }
-        return Measured(table[[*tally.groups.keys, "n", "n_missing"]], outcomes)
+        clusters = cells[CLUSTER].gather(kept) if CLUSTER in cells else None
+        steps = replace(Steps.counted(), is_tied=holds_one_score(pl.col("score")))
+        found = measure(rows, metrics, estimated, clusters, lambda m: m.error_bound(steps))
+        return Measured(counts, {each.metric.name: each.outcome(counts["n"]) for each in found})
 
     def steps(self, tally: Tally, options: Options) -> pl.DataFrame:
-        """One row for each group and bin.
-
-        It has `count`, `bins`, the fields that `Steps.read` reads, and a bin's own mass as
-        `tp_here` and `fp_here`. Missing rows are in a null bin, which comes last. Its only mass is
-        that of the rows that count as never retrieved.
-        """
-        groups = tally.groups
-        rank, here = (
-            (-_BIN).fill_null(_LAST_RANK),
-            dict(zip(("tp", "fp"), (pl.col("tp_here"), pl.col("fp_here")), strict=True)),
-        )
-        steps = _by_bin(tally, options).with_columns(rank=rank, **_masses(tally))
-        running = {s: groups.window(m.cum_sum(), order_by=pl.col("rank")) for s, m in here.items()}
-        above = {f"{side}_above": pl.col(side) - mass for side, mass in here.items()}
-        steps = steps.with_columns(**running)
-        return steps.with_columns(**above, **counts_at(pl.col, groups.window))
+        """The four counts at each `bin` that has any weight, and the tally's `bins`."""
+        groups, mass = tally.groups, pl.col(mass_name(tally.weighted))
+        cells = _cells(tally, options).filter(_POSITIVE.is_not_null() & (mass > 0))
+        sums = {"tp": total(_POSITIVE, mass), "fp": total(~_POSITIVE, mass)}
+        steps = groups.also("bin").aggregate(cells, sums | {"bins": pl.col("bins").max()})
+        running = {name: groups.window(pl.col(name).cum_sum(), order_by=-_BIN) for name in sums}
+        return steps.with_columns(**running).with_columns(**counts_at(pl.col, groups.window))
 
 
-def _masses(tally: Tally) -> Fields:
-    return {f"{side}_here": pl.col(f"{side}_{mass_name(tally.weighted)}") for side in ("tp", "fp")}
-
-
-def _by_bin(tally: Tally, options: Options) -> pl.DataFrame:
-    """One row for each group and bin, with each amount of each class, as `tp_count` and so on."""
-    amounts = [name for name in AMOUNTS if name in tally.measures]
-    if "truth" not in tally.dimensions:
-        frame = tally.frame.rename({"known bin": "bin"})
-        frame = frame.with_columns(fp_count=pl.col("count") - pl.col("tp_count"))
-        names = [f"{side}_{name}" for side in ("tp", "fp") for name in amounts]
-        return frame.with_columns(pl.when(_BIN.is_not_null()).then(pl.col(names)).otherwise(0))
+def _cells(tally: Tally, options: Options) -> pl.DataFrame:
+    """With the column `positive`, which is null where the cell's rows are missing."""
     flags = read_flags([tally.dimensions["truth"]], options.positive, many_classes_advice())
+    Groups(()).check(tally.frame, for_group(flags.row_checks, show=True))
+    tally.groups.check(tally.frame, flags.group_checks)
     positive = flags.columns[0].expr
     if not options.counts_unanswered:
         positive = pl.when(_BIN.is_not_null()).then(positive)
-    sums = {"count": pl.col("count").sum(), "bins": pl.col("bins").max()}
-    for name in amounts:
-        sums[f"tp_{name}"] = total(pl.col("positive"), pl.col(name))
-        sums[f"fp_{name}"] = total(~pl.col("positive"), pl.col(name))
-    tally.groups.check(tally.frame, flags.checks(show=True))
-    cells = tally.frame.with_columns(
-        positive=positive, bin=pl.when(positive.is_not_null()).then(_BIN)
-    )
-    return tally.groups.also("bin").aggregate(cells, sums)
+    return tally.frame.with_columns(positive=positive)
 
 
 BINNED_RANKING = BinnedRanking()

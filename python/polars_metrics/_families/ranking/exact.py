@@ -1,31 +1,27 @@
 """The family of ranking metrics on exact scores. It sorts each group's rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from polars_metrics._core.checks import guarded
+from polars_metrics._core.arrays import Array, np
+from polars_metrics._core.checks import collect, for_group, guarded
 from polars_metrics._core.columns import Column
+from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import field, record, row_counts
+from polars_metrics._core.scope import Fields, gathered, record
 from polars_metrics._core.wording import advice, setting
-from polars_metrics._core.workarounds import let
 from polars_metrics._families.family import Family, RowFamily
-from polars_metrics._families.outcomes import Measured, Outcome, measured, value_column
+from polars_metrics._families.outcomes import Measured, Outcome, PairedOutcome, as_column
 from polars_metrics._families.ranking.binned import BINNED_RANKING
+from polars_metrics._families.ranking.estimates import Found, measure
 from polars_metrics._families.ranking.metric import RankingMetric
-from polars_metrics._families.ranking.steps import (
-    Steps,
-    WithUnretrieved,
-    balanced_weight,
-    class_score_rows,
-    one_against_rest,
-    over_steps,
-    pooled,
-)
-from polars_metrics._inputs.observations import Observations
+from polars_metrics._families.ranking.rows import Rows, score_array
+from polars_metrics._families.ranking.sorting import Runs
+from polars_metrics._families.ranking.steps import over_steps
+from polars_metrics._inputs.observations import BASELINE, CLUSTER, Observations
 from polars_metrics._inputs.scores import (
     Checks,
     ClassScored,
@@ -38,6 +34,7 @@ from polars_metrics._inputs.scores import (
     score_options,
 )
 from polars_metrics._inputs.unanswered import unanswered_checks, whole_answer
+from polars_metrics._tally.tally import Spec
 
 
 class ExactRanking(RowFamily[RankingMetric]):
@@ -47,10 +44,16 @@ class ExactRanking(RowFamily[RankingMetric]):
         self, metric: RankingMetric, columns: Mapping[str, Column], options: Options
     ) -> pl.Expr:
         refuse_labels_of_one_score(columns["predicted"], options)
-        rows = _read([metric], columns, options)
-        value = ranking_values([metric], rows).struct.field(metric.name)
+        read = _read([metric], columns, options)
+        if isinstance(read, Scored) and read.weight is None and not options.counts_unanswered:
+            value = over_steps(read, metric.apply).fill_nan(None)
+        else:
+            is_ranked = _is_complete([read], options) & _has_weight(read)
+            lists = gathered(record(_fields([read])).filter(is_ranked))
+            finish = partial(_of_lists, metric, *_classes(read))
+            value = lists.map_batches(finish, pl.Float64, is_elementwise=True)
         answered = Checks(unanswered_checks(columns, whole_answer(columns["predicted"]), options))
-        return guarded(value, [*rows.checks.for_group(), *answered.for_group()])
+        return guarded(value, [*read.checks.for_group(), *answered.for_group()])
 
     def for_input(self, observations: Observations) -> Family[Any]:
         is_binned = observations.is_stored or observations.options.bins is not None
@@ -64,15 +67,63 @@ class ExactRanking(RowFamily[RankingMetric]):
             return metric.name
         return f"{metric.name} without bins, such as {setting('bins', 'logit')},"
 
+    def checks(self, metrics: Sequence[RankingMetric], observations: Observations) -> Spec:
+        return _read(metrics, self.inputs(observations), observations.options).checks.spec()
+
     def results(
         self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
     ) -> Measured[Outcome]:
-        scored = _read(metrics, self.inputs(observations), observations.options)
-        fields = row_counts(scored.complete) | {"ranked": ranking_values(metrics, scored)}
-        groups = observations.groups
-        table = groups.sort(groups.aggregate(rows, fields, scored.checks.for_group()))
-        values = {value_column(m): pl.col("ranked").struct.field(m.name) for m in metrics}
-        return measured(groups, table.with_columns(**values), metrics)
+        groups, found = self._measure(rows, metrics, [observations])
+        return Measured(groups, {each.metric.name: each.outcome(groups["n"]) for each in found})
+
+    def paired_results(
+        self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], observations: Observations
+    ) -> Measured[PairedOutcome]:
+        groups, found = self._measure(
+            rows, metrics, [observations.suffixed(BASELINE), observations]
+        )
+        outcomes = {each.metric.name: each.paired_outcome() for each in found}
+        return Measured(groups.drop("n", "n_missing"), outcomes)
+
+    def _measure(
+        self, rows: pl.LazyFrame, metrics: Sequence[RankingMetric], sides: Sequence[Observations]
+    ) -> tuple[pl.DataFrame, list[Found]]:
+        """On the rows that every side has scored. The groups come with `n` and `n_missing`."""
+        groups, options = sides[-1].groups, sides[-1].options
+        reads = [_read(metrics, self.inputs(side), options) for side in sides]
+        held = collect(rows)
+        Groups(()).check(held, [c for read in reads for c in for_group(read.checks.of_rows)])
+        for checks in (read.checks for read in reads):
+            groups.check(held, checks.of_truth(checks.truth) if checks.truth else [])
+        keys, group = groups.numbered(held)
+        fields = _fields(reads) | {"complete": _is_complete(reads, options)}
+        if CLUSTER in held:
+            fields[CLUSTER] = pl.col(CLUSTER)
+        table = held.with_columns(**fields).select(list(fields))
+        every = n = sizes = np.bincount(group, minlength=len(keys))
+        if not table["complete"].all():
+            table, group = _where(table, group, table["complete"])
+            n = sizes = np.bincount(group, minlength=len(keys))
+        if "weight" in table and not (has_weight := table["weight"] > 0).all():
+            table, group = _where(table, group, has_weight)
+            sizes = np.bincount(group, minlength=len(keys))
+        arrays, within = (
+            _as_arrays(table, group, sizes, *_classes(reads[-1])),
+            sides[-1].compared_within,
+        )
+        if within is not None and within != groups and arrays.covered and options.labels is None:
+            arrays = arrays.with_shared_classes(within.numbered(keys)[1])
+        found = measure(
+            arrays,
+            metrics,
+            self.estimated(metrics, sides[-1]),
+            table.get_column(CLUSTER, default=None),
+        )
+        return keys.with_columns(n=n, n_missing=every - n), found
+
+
+def _where(table: pl.DataFrame, group: Array, kept: pl.Series) -> tuple[pl.DataFrame, Array]:
+    return table.filter(kept), group[kept.to_numpy()]
 
 
 def _read(
@@ -82,58 +133,61 @@ def _read(
         metric.require_fitting(columns["predicted"], weighted="weight" in columns)
     if has_class_scores(columns["predicted"]):
         return read_class_scored(columns, options, probability=False)
-    return _read_one(columns, options)
-
-
-def _read_one(columns: Mapping[str, Column], options: Options) -> Scored:
     many = f"{many_classes_advice()} For grades of relevance, say which are relevant, " + advice(
         "as in pl.col(name) >= 1.", "as in --column 'NAME=label >= 1'."
     )
-    rows = read_scored(columns, options, probability=False, many=many)
-    return WithUnretrieved(**vars(rows)) if options.counts_unanswered else rows
+    return read_scored(columns, options, probability=False, many=many)
 
 
-def ranking_values(metrics: Sequence[RankingMetric], rows: Scored | ClassScored) -> pl.Expr:
-    """A struct with a field for each metric, from one sort of each class's scores."""
+def _is_complete(reads: Sequence[Scored | ClassScored], options: Options) -> pl.Expr:
+    def of_one(read: Scored | ClassScored) -> pl.Expr:
+        if isinstance(read, ClassScored):
+            # A list of another length is an error, which may be raised only after the ranking.
+            return read.complete & (read.scores.list.len() == read.size)
+        return read.positive.is_not_null() if options.counts_unanswered else read.complete
 
-    def of_steps(chosen: Sequence[RankingMetric], steps: Steps) -> pl.Expr:
-        values = {metric.name: metric.apply(steps) for metric in chosen}
-        return record({**values, "support": steps.positives})
-
-    def result(metric: RankingMetric) -> pl.Expr:
-        if metric.average in ("binary", "micro"):
-            return field("whole").struct.field(metric.name).fill_nan(None)
-        return field("pairs" if metric.average == "ovo" else "classes").list.agg(_averaged(metric))
-
-    if isinstance(rows, Scored):
-        found = record({"whole": over_steps(rows, lambda steps: of_steps(metrics, steps))})
-    else:
-        parts = {}
-        if micro := [r for r in metrics if r.average == "micro"]:
-            parts["whole"] = over_steps(pooled(rows), lambda steps: of_steps(micro, steps))
-        if others := [r for r in metrics if r.average not in ("micro", "ovo")]:
-            parts["classes"] = pl.list(
-                over_steps(one_against_rest(rows, place), lambda steps: of_steps(others, steps))
-                for place in rows.covered
-            )
-        if paired := [r for r in metrics if r.average == "ovo"]:
-            parts["pairs"] = pl.list(
-                over_steps(
-                    replace(one_against_rest(rows, place), weight=balanced_weight(rows)),
-                    lambda steps: of_steps(paired, steps),
-                )
-                for place in rows.covered
-            )
-        found = class_score_rows(rows).list.agg(record(parts))
-    return let(found, lambda _: record({metric.name: result(metric) for metric in metrics}))
+    return pl.all_horizontal(map(of_one, reads))
 
 
-def _averaged(metric: RankingMetric) -> pl.Expr:
-    """A class without a true row has no ranking, and is left out rather than counted as 0."""
-    value, support = field(metric.name).fill_nan(None), field("support")
-    if metric.average == "weighted":
-        return ((value * support).sum() / support.filter(value.is_not_null()).sum()).fill_nan(None)
-    return {"worst": value.min, "best": value.max}.get(metric.average, value.mean)()
+def _has_weight(read: Scored | ClassScored) -> pl.Expr | bool:
+    return True if read.weight is None else read.weight > 0
+
+
+def _classes(read: Scored | ClassScored) -> tuple[int | None, Sequence[int]]:
+    """With a score for each class: how many there are, and the places of those that count."""
+    return (read.size, read.covered) if isinstance(read, ClassScored) else (None, ())
+
+
+def _fields(reads: Sequence[Scored | ClassScored]) -> Fields:
+    """What `_as_arrays` reads. The models have the same truth and weights."""
+    last = reads[-1]
+    fields = {"truth": last.positive if isinstance(last, Scored) else last.index}
+    for number, read in enumerate(reads):
+        fields[f"score {number}"] = read.score.expr if isinstance(read, Scored) else read.scores
+    return fields if last.weight is None else fields | {"weight": last.weight}
+
+
+def _as_arrays(
+    table: pl.DataFrame, group: Array, sizes: Array, classes: int | None, covered: Sequence[int]
+) -> Rows:
+    return Rows(
+        sizes=sizes,
+        group=group,
+        truth=table["truth"].cast(pl.Boolean if classes is None else pl.Int32).to_numpy(),
+        scores=[score_array(column, classes) for column in table.select("^score .*$")],
+        covered=covered,
+        weight=table["weight"].to_numpy() if "weight" in table else None,
+    )
+
+
+def _of_lists(
+    metric: RankingMetric, classes: int | None, covered: Sequence[int], lists: pl.Series
+) -> pl.Series:
+    """An expression's value for all groups at once, from a list of each one's rows."""
+    sizes = lists.list.len().fill_null(0).cast(pl.Int64).to_numpy()
+    table = lists.explode(empty_as_null=False, keep_nulls=False).struct.unnest()
+    rows = _as_arrays(table, Runs.of_sizes(sizes).group(), sizes, classes, covered)
+    return as_column(measure(rows, [metric])[0].values[0])
 
 
 EXACT_RANKING = ExactRanking()

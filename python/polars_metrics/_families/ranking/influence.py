@@ -1,55 +1,46 @@
-"""How far one row moves a ranking metric. Its intervals and tests follow from that alone."""
+"""How far one row moves a ranking metric: the metric's derivative by that row's weight."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
-import polars as pl
-
-from polars_metrics._families.ranking.steps import Steps
-
-
-class Influence(NamedTuple):
-    at_steps: Callable[[Steps, pl.Expr], tuple[pl.Expr, pl.Expr]]
-    """From the steps, highest first, and the metric's value, to the influence of a positive row
-    and of a negative row at each step. Each is scaled so that the metric varies as the mean over
-    the positive rows plus the mean over the negative rows does."""
-    follows_prevalence: bool = False
-    """Whether the metric changes with the share of positive rows. If not, only the differences
-    within a class matter, and the influence may be off by a constant."""
-    unseen_row: float = 2 / 3
-    """The part of the way to the end of the range by which a row unlike those seen could move its
-    class's mean. For a row that is ranked at random, it is the third moment over the second."""
-    unseen_gap: float = 1 / 3
-    """How far two models could differ on such a row, as a share of the range. Set by simulation."""
-    bias: float = 0.0
-    """The allowance for bias, times the number of positive rows. Set by simulation."""
+from polars_metrics._core.arrays import Array, np
+from polars_metrics._families.ranking.ranking import StepCounts
 
 
-def _placements(s: Steps, value: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-    """The placements of DeLong, DeLong and Clarke-Pearson (1988), less 1."""
-    # The shares ranked wrongly are small for a good model, so their powers lose no digits.
-    outranked_by = (s.fp_above + s.fp) / 2 / s.negatives
-    outranks = (s.fn + (s.tp - s.tp_above) / 2) / s.positives
-    return -outranked_by, -outranks
+class Slopes(NamedTuple):
+    at: Array
+    """The metric's value in each group, at which the derivatives are taken."""
+    of_positives: Array
+    of_negatives: Array
+    """The derivative for a row of this class at each step."""
 
 
-def _twice_the_placements(s: Steps, value: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-    positive, negative = _placements(s, value)
-    return 2 * positive, 2 * negative
-
-
-def _precisions(s: Steps, value: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-    """A row changes the precision of every positive row that it ties with or outranks."""
-    flagged = s.tp + s.fp
-    raised, lowered = (
-        (s.mass * count / flagged**2).fill_nan(0.0).cum_sum(reverse=True) for count in (s.fp, s.tp)
+def auc(c: StepCounts) -> Slopes:
+    """The placements of DeLong, DeLong and Clarke-Pearson (1988), less their mean, the AUC."""
+    positives, negatives = c.total(c.tp), c.total(c.fp)
+    pairs = positives * negatives
+    # These count the wrongly ranked pairs twice over, and a tie once.
+    of_positive, of_negative = c.fp + c.fp_above, c.runs.repeat(2 * positives) - c.tp - c.tp_above
+    wrong = c.runs.sum((c.tp - c.tp_above) * of_positive)
+    per_pair = c.runs.repeat(0.5 / pairs)
+    return Slopes(
+        1 - wrong / pairs / 2,
+        (c.runs.repeat(wrong / positives) - of_positive) * per_pair,
+        (c.runs.repeat(wrong / negatives) - of_negative) * per_pair,
     )
-    own = (s.tp / flagged).fill_nan(0.0) * s.is_retrieved
-    return own - value + raised, -lowered * s.negatives / s.positives
 
 
-AUC = Influence(_placements)
-GINI = Influence(_twice_the_placements)
-AVERAGE_PRECISION = Influence(
-    _precisions, follows_prevalence=True, unseen_row=1.0, unseen_gap=0.5, bias=0.6
-)
+def gini(c: StepCounts) -> Slopes:
+    at, of_positives, of_negatives = auc(c)
+    return Slopes(2 * at - 1, 2 * of_positives, 2 * of_negatives)
+
+
+def average_precision(c: StepCounts) -> Slopes:
+    """A row changes the precision of every positive row that it ties with or outranks."""
+    positives, flagged = c.total(c.tp), c.tp + c.fp
+    flagged[np.isnan(c.score) | (flagged == 0)] = np.inf  # What is never retrieved adds nothing.
+    mass, precision = c.tp - c.tp_above, c.tp / flagged
+    at, share = c.runs.sum(mass * precision) / positives, mass / flagged
+    raised, lowered = c.runs.after(share * (1 - precision)), c.runs.after(share * precision)
+    per_positive = c.runs.repeat(1 / positives)
+    own = precision - c.runs.repeat(at)
+    return Slopes(at, (own + raised) * per_positive, -lowered * per_positive)

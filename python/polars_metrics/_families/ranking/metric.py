@@ -12,8 +12,10 @@ from polars_metrics._core.options import AVERAGES
 from polars_metrics._core.wording import option
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.ranking.bounds import Formula
-from polars_metrics._families.ranking.influence import Influence
+from polars_metrics._families.ranking.influence import Slopes
+from polars_metrics._families.ranking.ranking import StepCounts
 from polars_metrics._families.ranking.steps import Steps
+from polars_metrics._inference.estimate import Method
 from polars_metrics._inputs.scores import require_fitting_scores
 
 OF_EACH_CLASS = tuple(average for average in AVERAGES if average != "samples")
@@ -23,8 +25,8 @@ OF_EACH_CLASS = tuple(average for average in AVERAGES if average != "samples")
 class RankingMetric(Metric):
     binning_error: Callable[[Steps, Formula], pl.Expr] | None = None
     """From the steps of bins and the formula, to a bound on its error. Without it, no bins."""
-    influence: Influence | None = None
-    """What its `interval` rests on."""
+    influence: Callable[[StepCounts], Slopes] | None = None
+    """Its derivatives, for the delta method. Without them, its `interval` is the jackknife's."""
     known_averages: tuple[str, ...] = ("binary",)
     reads_negatives: bool = False
     """Whether it depends on the number of negative rows, wherever they are ranked."""
@@ -33,8 +35,12 @@ class RankingMetric(Metric):
 
     @property
     def options(self) -> tuple[str, ...]:
-        classes = ("average", "labels") * (len(self.averages) > 1)
-        return "positive", *classes, *("weight",) * (self.reads_places != "always"), "unanswered"
+        options = ["positive"]
+        if len(self.averages) > 1:
+            options += ["average", "labels"]
+        if self.reads_places != "always":
+            options.append("weight")
+        return *options, "unanswered"
 
     @property
     def averages(self) -> tuple[str, ...]:
@@ -42,17 +48,31 @@ class RankingMetric(Metric):
 
     @property
     def _is_of_a_share(self) -> bool:
-        return self.reads_places == "up to k" and self.arguments["k"] < 1
+        return self.reads_places == "up to k" and self.arguments.get("k", 0) < 1
+
+    @property
+    def _counts_places(self) -> bool:
+        return self.reads_places != "never" and not self._is_of_a_share
+
+    @property
+    def method(self) -> Method | None:
+        """The top 10 of a larger sample are other rows, so a count of places estimates nothing."""
+        if self._counts_places or self.average in ("worst", "best"):
+            return None
+        # Newcombe's interval is for two classes.
+        return "jackknife" if self.interval == "auc" and self.average != "binary" else self.interval
 
     def require_fitting(self, score: Column, *, weighted: bool) -> None:
         """One score goes with `average="binary"`, and a score for each class with an average."""
         many = self.average != "binary"
         require_fitting_scores(self.name, score, many=many, averages=len(self.averages) > 1)
-        if weighted and self.reads_places != "never" and not self._is_of_a_share:
-            instead = f", or ask for a share of the weight, such as {self.stem}_0.1"
+        if weighted and self._counts_places:
+            mend = "Drop it"
+            if self.reads_places == "up to k":
+                mend += f", or ask for a share of the weight, such as {self.stem}_0.1"
             raise OptionError(
                 f"{option('weight')} cannot apply to {self.name}, which counts places in the "
-                f"ranking. Drop it{instead * (self.reads_places == 'up to k')}."
+                f"ranking. {mend}."
             )
 
     def require_binnable(self) -> None:
@@ -76,11 +96,3 @@ class RankingMetric(Metric):
     def error_bound(self, steps: Steps) -> pl.Expr:
         assert self.binning_error is not None
         return self.binning_error(steps, self.apply).fill_nan(None).clip(lower_bound=0)
-
-    @property
-    def known_influence(self) -> Influence:
-        assert self.influence is not None
-        return self.influence
-
-    def influence_at(self, steps: Steps) -> tuple[pl.Expr, pl.Expr]:
-        return self.known_influence.at_steps(steps, self.apply(steps))

@@ -8,7 +8,7 @@ import polars as pl
 from polars_metrics._core.columns import Column
 from polars_metrics._core.scope import Fields, Get, field, record
 from polars_metrics._families.labels.counts import Counts
-from polars_metrics._inputs.scores import ClassScored, Scored
+from polars_metrics._inputs.scores import Scored
 
 _TRUE = pl.lit(True)
 
@@ -18,7 +18,7 @@ class Steps:
     """Each field has a value for each step, except the two totals."""
 
     mass: pl.Expr
-    """The positive rows that the step stands for."""
+    """The positive rows that the step stands for, unless they count as never retrieved."""
     tp: pl.Expr
     fp: pl.Expr
     """Positive and negative rows at or above the step's score."""
@@ -32,39 +32,16 @@ class Steps:
     negatives: pl.Expr
     is_tied: pl.Expr = _TRUE
     """Whether the step's rows have one score. Those of a bin may not."""
-    is_retrieved: pl.Expr = _TRUE
-    """False for a last step of the rows that have no score. It has no `mass`."""
 
     @classmethod
-    def read(cls, get: Get, is_retrieved: pl.Expr = _TRUE) -> "Steps":
-        """From a table with one row for each distinct score."""
-        names = ("tp", "fp", "tp_above", "fp_above")
-        tp, fp, tp_above, fp_above = (get(name).cast(pl.Float64) for name in names)
+    def counted(cls) -> "Steps":
+        """From columns that have the fields of `StepCounts`, in an aggregation of each group."""
+        tp, fp, tp_above, fp_above = map(pl.col, ("tp", "fp", "tp_above", "fp_above"))
+        positives, negatives = tp.last(), fp.last()
+        mass = (tp - tp_above) * pl.col("score").is_not_nan()
         return cls(
-            (tp - tp_above) * is_retrieved,
-            tp,
-            fp,
-            tp_above,
-            fp_above,
-            tp.max() - tp,
-            fp.max() - fp,
-            tp.max(),
-            fp.max(),
-            is_retrieved=is_retrieved,
+            mass, tp, fp, tp_above, fp_above, positives - tp, negatives - fp, positives, negatives
         )
-
-    @classmethod
-    def listed(cls) -> "Steps":
-        """From the entries of a `step_list`."""
-        return cls.read(field, is_retrieved=field("threshold").is_not_null())
-
-
-class WithUnretrieved(Scored):
-    """Rows among which one without a score counts, but is never retrieved."""
-
-    @property
-    def complete(self) -> pl.Expr:
-        return self.positive.is_not_null()
 
 
 def counts_at(get: Get, whole: Callable[[pl.Expr], pl.Expr]) -> Fields:
@@ -98,28 +75,24 @@ def step_list(rows: Scored, more: Mapping[str, pl.Expr] | None = None) -> pl.Exp
     kept = rows.complete if rows.weight is None else rows.complete & (rows.weight > 0)
     row = {f"amount{suffix}": amount for suffix, amount in amounts.items()}
     ranked = record({"threshold": rows.score.expr, "positive": rows.positive, **row}).filter(kept)
-    score, nulls_last = field("threshold"), isinstance(rows, WithUnretrieved)
+    score = field("threshold")
     running = {
         f"{side}{suffix}": pl.when(where).then(field(f"amount{suffix}")).otherwise(0).cum_sum()
         for side, where in (("tp", field("positive")), ("fp", ~field("positive")))
         for suffix in amounts
     }
     last_of_ties = score.ne_missing(score.shift(-1))
-    if nulls_last:
-        last_of_ties |= score.is_null().is_last_distinct()
     above = {f"{name}_above": field(name).shift(fill_value=0) for name in running}
     return (
         _any_order(ranked)
-        .list.eval(pl.element().sort_by(score, descending=True, nulls_last=nulls_last))
+        .list.eval(pl.element().sort_by(score, descending=True))
         .list.eval(record({"threshold": score, **running}).filter(last_of_ties))
         .list.eval(pl.element().struct.with_fields(**above))
     )
 
 
 def over_steps(rows: Scored, formula: Callable[[Steps], pl.Expr]) -> pl.Expr:
-    """Apply a formula that only needs the steps with a positive row."""
-    if rows.weight is not None or isinstance(rows, WithUnretrieved):
-        return step_list(rows).list.agg(formula(Steps.listed()))
+    """Apply a formula to rows that have no weights, within Polars alone."""
     # Sorting bare numbers is much faster than sorting rows. So each class is sorted by itself,
     # and every positive row is a step whose counts are found by binary search.
     score = sort_key(rows.score)
@@ -143,38 +116,3 @@ def over_steps(rows: Scored, formula: Callable[[Steps], pl.Expr]) -> pl.Expr:
         negatives=negatives,
     )
     return pl.list(record(lists)).list.agg(formula(steps))
-
-
-def class_score_rows(rows: ClassScored) -> pl.Expr:
-    """A group's complete rows as one list, for `one_against_rest` and `pooled` to read."""
-    row = {"index": rows.index, "scores": rows.scores}
-    if rows.weight is not None:
-        row["weight"] = rows.weight
-    return record(row).implode().list.filter(field("index").is_not_null())
-
-
-def one_against_rest(rows: ClassScored, place: int) -> Scored:
-    score = field("scores").list.get(place, null_on_oob=True)
-    weight = None if rows.weight is None else field("weight")
-    return Scored(field("index") == place, Column(score, pl.Float64(), "scores"), weight)
-
-
-def balanced_weight(rows: ClassScored) -> pl.Expr:
-    """For the entries of `class_score_rows`: weights with which each covered class counts alike.
-
-    A class's AUC against the rest is then the mean of its AUCs against each other class.
-    """
-    index = field("index")
-    weight = index.is_in(rows.covered).cast(pl.Float64)
-    if rows.weight is not None:
-        weight *= field("weight")
-    return (weight / weight.sum().over(index)).fill_nan(0.0)
-
-
-def pooled(rows: ClassScored) -> Scored:
-    """Every pair of a row and a class, as one two-class problem."""
-    parts = [one_against_rest(rows, place) for place in rows.covered]
-    positive = pl.list(part.positive for part in parts).explode()
-    score = pl.list(part.score.expr for part in parts).explode()
-    weight = None if rows.weight is None else pl.list([field("weight")] * len(parts)).explode()
-    return Scored(positive, Column(score, pl.Float64(), "scores"), weight)

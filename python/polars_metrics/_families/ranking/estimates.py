@@ -1,0 +1,253 @@
+"""Ranking metrics of one model or of two, with what is known of their sampling error.
+
+A metric that has an `influence` gets the delta method, which for the AUC is DeLong's variance.
+The others get the delete-a-group jackknife.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from polars_metrics._core.arrays import Array, distinct, dividing_freely, np, sum_by
+from polars_metrics._core.groups import Groups
+from polars_metrics._families.outcomes import Outcome, PairedOutcome, as_column
+from polars_metrics._families.ranking import jackknife
+from polars_metrics._families.ranking.metric import RankingMetric
+from polars_metrics._families.ranking.rows import Rows
+from polars_metrics._families.ranking.values import Ranked, formula, rank
+from polars_metrics._inference.clusters import Influence
+from polars_metrics._inference.estimate import Difference, Estimate
+from polars_metrics._inference.variances import jackknife_variance, kish_size, of_variance
+
+_ROUNDING = 1e-26
+"""A variance of the delta method that is smaller than this is rounding noise."""
+
+
+class Deletions(NamedTuple):
+    """How far a group's value falls when one of its clusters, or a fold, is deleted."""
+
+    group: Array
+    cluster: Array
+    change: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """One metric. The sampling error is that of the one model, or of the second less the first."""
+
+    metric: RankingMetric
+    values: list[Array]
+    """For each model."""
+    max_error: Array | None = None
+    variance: Any = None
+    """This and `sizes` are arrays if the metric is estimated."""
+    degrees_of_freedom: Array | None = None
+    sizes: Any = None
+    """Kish's effective numbers of the rows that the value rests on, of positive and of negative."""
+    deletions: Deletions | None = None
+    members: Deletions | None = None
+    """Where the deletions are of folds: the clusters in those, with no change of their own."""
+
+    @dividing_freely
+    def outcome(self, used: pl.Series) -> Outcome:
+        return Outcome(
+            as_column(self.values[0]),
+            used,
+            None if self.max_error is None else as_column(self.max_error),
+            None if self.variance is None else self._estimate(),
+            self._influence(),
+        )
+
+    @dividing_freely
+    def paired_outcome(self) -> PairedOutcome:
+        old, new = map(as_column, self.values)
+        return PairedOutcome(old, new, self._difference(), self._influence())
+
+    def _estimate(self) -> Estimate:
+        size, positives, negatives = self.sizes
+        found = of_variance(self.metric.range, self.values[0], self.variance, size)
+        if self.metric.method == "auc":
+            found = replace(found, method="auc", effective_size=positives, negatives=negatives)
+        elif self.metric.method == "logit":
+            found = replace(found, method="logit", effective_size=size)
+        max_error = 0.0 if self.max_error is None else self.max_error
+        return replace(found, degrees_of_freedom=self._degrees(), max_error=max_error)
+
+    def _difference(self) -> Difference:
+        (old, new), size = self.values, self.sizes[0]
+        # One row of a class shows nothing of how that class varies. That leaves the sign test.
+        variance = np.where(size > 1, self.variance, 0 * (new - old))
+        return Difference.of(
+            self.metric.range, old, new - old, variance, size, size, self._degrees()
+        )
+
+    def _influence(self) -> Influence | None:
+        def of(deletions: Deletions | None) -> Influence | None:
+            if deletions is None:
+                return None
+            return Influence.by_jackknife(
+                *deletions, np.ones(len(deletions.group)), self.values[-1]
+            )
+
+        found = of(self.deletions)
+        return found and replace(found, members=of(self.members))
+
+    def _degrees(self) -> Array | float:
+        return np.inf if self.degrees_of_freedom is None else self.degrees_of_freedom
+
+
+@dividing_freely
+def measure(
+    rows: Rows,
+    metrics: Sequence[RankingMetric],
+    estimated: Sequence[RankingMetric] = (),
+    clusters: pl.Series | None = None,
+    max_error: Callable[[RankingMetric], pl.Expr] | None = None,
+) -> list[Found]:
+    """`clusters` has each row's. `max_error` bounds the error of binned scores."""
+    sloped = [metric for metric in estimated if metric.influence is not None]
+    folded = [metric for metric in estimated if metric.influence is None]
+    folds = None
+    if clusters is not None and estimated:
+        names, numbers = Groups(("name",)).numbered(clusters.to_frame("name"))
+        rows = replace(rows, cluster=numbers)
+        folds = jackknife.folds_of_clusters(names["name"]) if folded else None
+
+    def in_numpy(block: Rows) -> tuple[Rows, list[list[Ranked]], dict[str, Found]]:
+        models = list(block.map(lambda s: list(rank(block, s, metrics, sloped)), block.scores))
+        found = {metric.name: Found(metric, []) for metric in metrics}
+        for metric in estimated:
+            found[metric.name] = Found(metric, [], sizes=_sizes(block, metric))
+        for parts in zip(*models, strict=True):
+            for name in parts[0].slopes:
+                slope = _gap([part.slopes[name] for part in parts])
+                found[name] = _by_delta_method(found[name], block, slope)
+        return block, models, found
+
+    def in_polars(block: Rows, models: list[list[Ranked]], found: dict[str, Found]) -> list[Found]:
+        for part in (part for model in models for part in model):
+            for name, value in part.values(formula).items():
+                found[name].values.append(value)
+            for name, error in part.values(max_error).items() if max_error else ():
+                error[np.isnan(found[name].values[0])] = np.nan
+                found[name] = replace(found[name], max_error=error)
+        for each in _by_jackknife([found[metric.name] for metric in folded], block, folds):
+            found[each.metric.name] = each
+        return list(found.values())
+
+    blocks = [in_polars(*block) for block in rows.map_blocks(in_numpy)]
+    return [_joined(parts) for parts in zip(*blocks, strict=True)]
+
+
+def _gap(of_models: Sequence[Array]) -> Array:
+    return of_models[0] if len(of_models) == 1 else of_models[1] - of_models[0]
+
+
+def _class_sizes(rows: Rows) -> Array:
+    if rows.weight is None:
+        return rows.class_weights
+    return kish_size(rows.class_weights, rows.by_class(rows.squared_weight))
+
+
+def _sizes(rows: Rows, metric: RankingMetric) -> Array:
+    sizes = _class_sizes(rows)
+    negatives, positives = sizes[:, 0], sizes[:, 1]
+    if metric.average == "binary":
+        size = np.minimum(positives, negatives) if metric.reads_negatives else positives
+    else:
+        # The size of a mean of the classes' means, each of which counts by its share.
+        shares, sizes = rows.class_weights[:, list(rows.covered)], sizes[:, list(rows.covered)]
+        if metric.average in ("macro", "ovo"):
+            shares = np.sign(shares)
+        size = kish_size(shares.sum(axis=1), np.nansum(shares**2 / sizes, axis=1))
+    return np.stack([size, positives, negatives])
+
+
+def _by_delta_method(found: Found, rows: Rows, slope: Array) -> Found:
+    """As in DeLong's variance, each class's sum of squares is divided by one less than its size."""
+    squares, sizes = slope**2, _class_sizes(rows)
+    if rows.squared_weight is not None:
+        squares *= rows.squared_weight
+    variance = (rows.by_class(squares) * np.where(sizes > 1, sizes / (sizes - 1), 1)).sum(axis=1)
+    variance[variance < _ROUNDING] = 0
+    deletions = None if rows.cluster is None else _one_step(rows, found.metric, slope)
+    return replace(found, variance=variance, deletions=deletions)
+
+
+def _clusters(rows: Rows) -> tuple[Array, Array, Array]:
+    """Each distinct pair of a group and a cluster, and the place among them of each row's."""
+    assert rows.cluster is not None
+    base = int(rows.cluster.max(initial=0)) + 1
+    pairs, place = distinct(rows.group * base + rows.cluster)
+    return pairs // base, pairs % base, place
+
+
+def _one_step(rows: Rows, metric: RankingMetric, slope: Array) -> Deletions:
+    """Each cluster's deletion, to first order in what it takes away and exactly in what is left.
+
+    A mean falls by the sum of the deleted rows' weighted slopes, over the share that is left.
+    """
+    group, cluster, place = _clusters(rows)
+    weight = np.ones(len(slope)) if rows.weight is None else rows.weight
+
+    def left(amounts: Array) -> Array:
+        own = sum_by(place, amounts, len(group))
+        return 1 - own / sum_by(group, own, rows.groups)[group]
+
+    def moved(amounts: Array) -> Array:
+        return sum_by(place, amounts * slope, len(group))
+
+    if metric.average != "binary":
+        change = moved(weight) / left(weight)
+    elif metric.reads_negatives:
+        change = sum(moved(w) / left(w) for w in (weight * rows.truth, weight * ~rows.truth))
+    else:
+        change = moved(weight) / left(weight * rows.truth)
+    return Deletions(group, cluster, np.where(np.isfinite(change), change, np.nan))
+
+
+def _by_jackknife(found: Sequence[Found], rows: Rows, folds: Array | None) -> Iterator[Found]:
+    """`folds` has each cluster's. Then the folds stand in for the clusters."""
+    if not found:
+        return
+    pieces = jackknife.in_pieces(rows)
+    of_rows = _deleting(found, pieces, jackknife.folds_of_rows(pieces))
+    if folds is not None:
+        group, cluster, _ = _clusters(rows)
+        members = Deletions(group, cluster, np.zeros(len(group)))
+        of_folds = _deleting(found, replace(rows, squares=None), folds[rows.cluster])
+        found = [
+            replace(f, deletions=d, members=members) for f, d in zip(found, of_folds, strict=True)
+        ]
+    for each, (group, _, change) in zip(found, of_rows, strict=True):
+        yield replace(
+            each,
+            variance=jackknife_variance(group, change, np.ones(len(group)), each.values[-1]),
+            degrees_of_freedom=np.maximum(np.bincount(group, minlength=rows.groups) - 1.0, 1),
+        )
+
+
+def _deleting(found: Sequence[Found], rows: Rows, folds: Array) -> list[Deletions]:
+    metrics = [each.metric for each in found]
+    models = [jackknife.without_each_fold(rows, score, folds, metrics) for score in rows.scores]
+    is_filled = np.zeros((rows.groups, jackknife.FOLDS), bool)
+    is_filled[rows.group, folds] = True
+    group, fold = np.nonzero(is_filled)
+    changes = (_gap(f.values) - _gap([model[f.metric.name] for model in models]) for f in found)
+    return [Deletions(group, fold, change[fold, group]) for change in changes]
+
+
+def _joined(blocks: Sequence[Found]) -> Found:
+    """Each block has numbered its own groups from 0."""
+    starts = np.cumsum([0, *(len(block.values[0]) for block in blocks[:-1])])
+
+    def joined(parts: Sequence[Any]) -> Any:
+        if isinstance(parts[0], Deletions):
+            moved = (d._replace(group=d.group + n) for d, n in zip(parts, starts, strict=True))
+            return Deletions(*map(np.concatenate, zip(*moved, strict=True)))
+        return None if parts[0] is None else np.concatenate(parts, axis=-1)
+
+    names = [field.name for field in fields(Found) if field.name != "metric"]
+    return replace(blocks[0], **{n: joined([getattr(b, n) for b in blocks]) for n in names})
