@@ -34,8 +34,12 @@ def of_one_order(ranked, every):
     def dcg(gains, k):
         return sum(gain / np.log2(place + 2) for place, gain in enumerate(gains[:k]))
 
-    best = sorted(every, reverse=True)
+    best, precision = sorted(every, reverse=True), ranked.cumsum() / np.arange(1, len(ranked) + 1)
+    values |= {
+        f"average_precision_at_{k}": (ranked * precision)[:k].sum() / positives for k in (2, 4, 10)
+    }
     return values | {
+        "reciprocal_rank_2": 1 / (ranked.argmax() + 1) if ranked[:2].any() else 0.0,
         "recall_at_3": ranked[:3].sum() / positives,
         "reciprocal_rank": 1 / (ranked.argmax() + 1) if ranked.any() else 0.0,
         "ndcg": dcg(ranked, None) / dcg(best, None),
@@ -69,6 +73,25 @@ def test_ties_give_the_mean_over_their_orders(rows, unanswered):
 def test_graded_relevance(frame, k):
     expected = per_group(frame, False, lambda y, s, w: ndcg(y, s, k=k))
     assert_everywhere(frame, pm.ndcg("y", "p", k=k), expected)
+
+
+@pytest.mark.parametrize("k", [1, 5, 100])
+def test_cut_offs_agree_with_trec_eval(k):
+    trec, random = pytest.importorskip("pytrec_eval"), np.random.default_rng(k)
+    columns = {"g": random.integers(0, 40, 600), "y": random.random(600) < 0.15}
+    frame = pl.DataFrame(columns | {"p": random.permutation(600)}).with_row_index()
+    relevance, run = {}, {}
+    for document, query, y, p in frame.sort("p", descending=True).rows():
+        relevance.setdefault(str(query), {})[str(document)] = int(y)
+        run.setdefault(str(query), {})[str(document)] = float(p)
+    top = {query: dict(list(scores.items())[:k]) for query, scores in run.items()}
+    judge = trec.RelevanceEvaluator(relevance, {f"map_cut.{k}", "recip_rank"})
+    expected = [
+        np.mean([values[name] for values in judge.evaluate(ranked).values()])
+        for name, ranked in ((f"map_cut_{k}", run), ("recip_rank", top))
+    ]
+    names = [f"average_precision_at_{k}", f"reciprocal_rank_{k}"]
+    assert_same(pm.evaluate(frame, "y", "p", per="g", metrics=names)[names].row(0), expected)
 
 
 def test_lift_of_a_number_of_rows():

@@ -1,5 +1,7 @@
 """Score and regression metrics by scikit-learn and SciPy."""
 
+from itertools import product
+
 import numpy as np
 from scipy import stats
 from sklearn import metrics as sk
@@ -76,7 +78,26 @@ def _reciprocal_rank(y, s, w):
     return (stats.nhypergeom.pmf(misses, tied, tied - hits, 1) / (above + misses + 1)).sum()
 
 
-UNWEIGHTED = {"ndcg": ndcg, "reciprocal_rank": _reciprocal_rank}
+def _average_precision_at_3(y, s, w):
+    """The mean over every way in which the positive rows can fill the first three places."""
+    if not y.any():
+        return None
+    scores, mean = np.sort(s)[::-1][:3], 0.0
+    for hits in product([0, 1], repeat=len(scores)):
+        chance, is_left = 1.0, np.ones(len(y), bool)
+        for score, hit in zip(scores, hits, strict=True):
+            tied = is_left & (s == score)
+            chance *= (tied & (y == hit)).sum() / tied.sum()
+            is_left[np.flatnonzero(tied & (y == hit))[:1]] = False
+        mean += chance * (hits * np.cumsum(hits) / np.arange(1, len(hits) + 1)).sum()
+    return mean / y.sum()
+
+
+UNWEIGHTED = {
+    "ndcg": ndcg,
+    "reciprocal_rank": _reciprocal_rank,
+    "average_precision_at": _average_precision_at_3,
+}
 SCORES = {
     **UNWEIGHTED,
     "gini": lambda y, s, w: (
@@ -151,6 +172,7 @@ PARAMETERS = {
     "recall_at_fpr": {"fpr": 0.314159},
     "recall_at_precision": {"precision": 0.618033},
     "precision_at_recall": {"recall": 0.618033},
+    "average_precision_at": {"k": 3},
     "precision_at": {"k": 0.3},
     "recall_at": {"k": 0.3},
     "lift_at": {"k": 0.3},

@@ -178,11 +178,13 @@ class _Ndcg(Declared, Protocol):
 ndcg: _Ndcg
 """Normalized discounted cumulative gain. The truth is a relevance of 0 or more."""
 
-class _ReciprocalRank(Declared, Protocol):
-    def __call__(self, truth: IntoColumn, score: IntoColumn, *, positive: Label | None = None, unanswered: Unanswered = 'drop') -> Expr: ...
-    def using(self) -> Metric: ...
+class _AveragePrecisionAt(Declared, Protocol):
+    def __call__(self, truth: IntoColumn, score: IntoColumn, *, k: int, positive: Label | None = None, unanswered: Unanswered = 'drop') -> Expr: ...
+    def using(self, *, k: int) -> Metric: ...
 
-reciprocal_rank: _ReciprocalRank
+average_precision_at: _AveragePrecisionAt
+"""Average precision of the top `k`. Its mean over queries is trec_eval's `map_cut`."""
+reciprocal_rank: _Ndcg
 """One over the rank of the first positive row. Its mean over queries is the MRR."""
 
 class _Mse(Declared, Protocol):

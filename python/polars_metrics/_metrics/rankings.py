@@ -1,6 +1,7 @@
 """Metrics of one operating point, and of the top of a ranking."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
 
@@ -15,6 +16,7 @@ from polars_metrics._families.ranking.steps import Steps
 from polars_metrics._metrics.declare import graded_metric, ranking_metric
 
 __all__ = [
+    "average_precision_at",
     "lift_at",
     "ndcg",
     "precision_at",
@@ -46,6 +48,14 @@ def _rows_or_share(name: str, value: object) -> float:
         f"{as_given(name, value)} must be a whole number of rows, such as 10, or a share of the "
         "rows between 0 and 1, such as 0.01."
     )
+
+
+def _places(name: str, value: object) -> int:
+    return whole(name, value, 1, 2**31)
+
+
+def _places_or_all(name: str, value: object) -> int | None:
+    return None if value is None else _places(name, value)
 
 
 _at_k = partial(_bounded, reads_places="up to k", validators={"k": _rows_or_share})
@@ -180,13 +190,27 @@ def lift_at(s: Steps, *, k: float) -> pl.Expr:
     return hits / s.positives / (size / (s.positives + s.negatives)).clip(upper_bound=1)
 
 
+def _sum_over_places(
+    term: Callable[[pl.Expr], pl.Expr],
+    above: pl.Expr,
+    up_to: pl.Expr,
+    depth: pl.Expr,
+    k: int | None,
+) -> pl.Expr:
+    """For each run of tied rows, the sum of a term over those of its places within `k`."""
+    place = pl.int_ranges(0, depth.cast(pl.Int64).clip(0, k) + 1).explode(empty_as_null=False)
+    sums = pl.when(place > 0).then(term(place)).otherwise(0.0).cum_sum()
+    first, last = (sums.gather(rows.cast(pl.Int64).clip(0, k)) for rows in (above, up_to))
+    return last - first
+
+
 @graded_metric(
     better="higher",
     range=(0, 1),
     definition="Σ relevance / log2(1 + rank) over the top k, divided by that of the best order",
     undefined="no row is relevant",
     reads_places="always",
-    validators={"k": lambda name, k: None if k is None else whole(name, k, 1, 2**31)},
+    validators={"k": _places_or_all},
     pattern="ndcg_{}",
 )
 def ndcg(g: Gains, *, k: int | None = None) -> pl.Expr:
@@ -198,18 +222,14 @@ def ndcg(g: Gains, *, k: int | None = None) -> pl.Expr:
     >>> df.select(pm.ndcg("y", "s", k=1), pm.ndcg("y", "s").round(2)).to_dicts()
     [{'ndcg_1': 0.5, 'ndcg': 0.86}]
     """
-    depth, ideal = g.ranked.cast(pl.Int64).clip(0, k), g.ideal if k is None else g.ideal.head(k)
+    ideal = g.ideal if k is None else g.ideal.head(k)
 
     def discount(place: pl.Expr) -> pl.Expr:
         return math.log(2) / place.log1p()
 
-    def discounts_up_to(rows: pl.Expr) -> pl.Expr:
-        place = pl.int_ranges(0, depth + 1).explode(empty_as_null=False)
-        sums = pl.when(place > 0).then(discount(place)).otherwise(0.0).cum_sum()
-        return sums.gather(rows.cast(pl.Int64).clip(0, k))
-
     # Tied rows share the discounts of their places equally.
-    shared = (discounts_up_to(g.at_or_above) - discounts_up_to(g.above)) / (g.at_or_above - g.above)
+    discounts = _sum_over_places(discount, g.above, g.at_or_above, g.ranked, k)
+    shared = discounts / (g.at_or_above - g.above)
     best = (ideal * discount(ideal.cum_count())).sum()
     return ((g.gain * shared).sum() / best).clip(upper_bound=1)
 
@@ -217,11 +237,41 @@ def ndcg(g: Gains, *, k: int | None = None) -> pl.Expr:
 @ranking_metric(
     better="higher",
     range=(0, 1),
-    definition="1 / rank of the first positive row",
+    definition="Σ precision at each positive row in the top k / positive rows",
     undefined=_NO_POSITIVES,
     reads_places="always",
+    validators={"k": _places},
+    pattern="average_precision_at_{}",
 )
-def reciprocal_rank(s: Steps) -> pl.Expr:
+def average_precision_at(s: Steps, *, k: int) -> pl.Expr:
+    """Average precision of the top `k`. Its mean over queries is trec_eval's `map_cut`.
+
+    Examples
+    --------
+    >>> df = pl.DataFrame({"y": [0, 1, 1], "s": [0.9, 0.6, 0.1]})
+    >>> df.select(pm.average_precision_at("y", "s", k=2)).to_dicts()
+    [{'average_precision_at_2': 0.25}]
+    """
+    # The mean over every order of tied rows (McSherry and Najork 2008). A positive row is at each
+    # of their places equally often, and each tied row before it is positive with this chance.
+    above, up_to = s.tp_above + s.fp_above, s.tp + s.fp
+    chance = (s.tp - s.tp_above - 1) / (up_to - above - 1).clip(lower_bound=1)
+    places = up_to.clip(0, k) - above.clip(0, k)
+    harmonic = _sum_over_places(lambda n: 1 / n, above, up_to, s.positives + s.negatives, k)
+    precisions = (s.tp_above + 1 - chance * (above + 1)) * harmonic + chance * places
+    return ((s.mass * precisions / (up_to - above)).sum() / s.positives).clip(0, 1)
+
+
+@ranking_metric(
+    better="higher",
+    range=(0, 1),
+    definition="1 / rank of the first positive row, or 0 if that is beyond k",
+    undefined=_NO_POSITIVES,
+    reads_places="always",
+    validators={"k": _places_or_all},
+    pattern="reciprocal_rank_{}",
+)
+def reciprocal_rank(s: Steps, *, k: int | None = None) -> pl.Expr:
     """One over the rank of the first positive row. Its mean over queries is the MRR.
 
     Examples
@@ -236,4 +286,7 @@ def reciprocal_rank(s: Steps) -> pl.Expr:
     before = pl.int_ranges(0, misses.cast(pl.Int64) + 1).explode(empty_as_null=False)
     is_next = hits / (hits + misses - before)
     is_first = is_next * (1 - is_next).cum_prod().shift(fill_value=1.0)
-    return pl.when(s.positives > 0).then((is_first / (above + before + 1)).sum())
+    rank = above + before + 1
+    if k is not None:
+        is_first *= rank <= k
+    return pl.when(s.positives > 0).then((is_first / rank).sum())
