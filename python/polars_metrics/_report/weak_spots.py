@@ -22,6 +22,8 @@ from polars_metrics._core.wording import option
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.losses.metric import Loss
 from polars_metrics._families.metric import Metric
+from polars_metrics._metrics.declare import loss
+from polars_metrics._metrics.names import resolve
 from polars_metrics._report.study import KEY, Source, Study, source_of
 
 FEWEST_ROWS = 30
@@ -179,10 +181,12 @@ class _Search:
             raise OptionError(f"a feature or cluster varies within a unit of {option('per')}.")
         options = {"truth": metric.name, "predicted": metric.name, "interval": study.level}
         options |= {"cluster": "cluster"} if "cluster" in study.options else {}
-        mean = Loss(
-            formula=lambda _, value: value, stem="mean", better=metric.better, range=metric.range
-        )
-        return source_of(units, options), mean
+
+        @loss(better=metric.better, range=metric.range)
+        def mean(_: pl.Expr, value: pl.Expr) -> pl.Expr:
+            return value
+
+        return source_of(units.drop("n"), options), resolve(mean)
 
     def _slices(self, features: Sequence[str], held: Sequence[str], top: int) -> pl.DataFrame:
         source, metric = self._source()
