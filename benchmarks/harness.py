@@ -15,6 +15,14 @@ Run = Callable[[], Any]
 TARGET_GROUPS = 1000
 
 
+def duckdb_table(frame: pl.DataFrame, query: str) -> Run:
+    """A query of `log`, which is DuckDB's own copy of the frame."""
+    connection = duckdb.connect()
+    connection.register("source", frame)
+    connection.execute("CREATE TABLE log AS SELECT * FROM source")
+    return lambda: connection.sql(query).pl()
+
+
 @dataclass
 class Data:
     """Predictions in random order: two classes and ten, scores, and amounts."""
@@ -54,11 +62,8 @@ class Data:
 
     def duckdb_count(self, truth: str, predicted: str) -> Run:
         """DuckDB's bare count of the cells, from its own table."""
-        connection = duckdb.connect()
-        connection.register("source", self.frame.select("g", truth=truth, predicted=predicted))
-        connection.execute("CREATE TABLE log AS SELECT * FROM source")
         query = "SELECT g, truth, predicted, count(*) AS count FROM log GROUP BY ALL"
-        return lambda: connection.sql(query).pl()
+        return duckdb_table(self.frame.select("g", truth=truth, predicted=predicted), query)
 
     def sklearn(
         self, truth: str, predicted: str, metrics: Callable[..., dict[str, float]]
@@ -98,6 +103,8 @@ class Race:
     """Raises unless our answer agrees with the named peer's."""
     targets: Mapping[str, float] = field(default_factory=dict)
     """The most that our time may be, as a multiple of the peer's."""
+    groups: int | None = None
+    """Where it has its own number of groups, and targets for that."""
 
 
 def best_times(runs: Mapping[str, Run], repeats: int) -> tuple[dict[str, float], dict[str, Any]]:
@@ -115,7 +122,7 @@ def best_times(runs: Mapping[str, Run], repeats: int) -> tuple[dict[str, float],
 
 
 def describe(ratio: float) -> str:
-    return f"{1 / ratio:.1f}x faster" if ratio < 0.95 else f"{ratio:.2f}x its time"
+    return f"{1 / ratio:.1f}x faster" if ratio < 0.34 else f"{ratio:.2f}x its time"
 
 
 HEADER = (
@@ -132,7 +139,7 @@ def report(race: Race, groups: int, repeats: int) -> None:
         if target is not None and groups == TARGET_GROUPS:
             verdict = f"{describe(target)}: {'met' if ratio <= target else '**missed**'}"
         print(
-            f"| {race.work} | {groups:,} | {times['ours'] * 1000:,.0f} ms | {peer} "
+            f"| {race.work} | {race.groups or groups:,} | {times['ours'] * 1000:,.0f} ms | {peer} "
             f"| {times[peer] * 1000:,.0f} ms | {describe(ratio)} | {verdict} |",
             flush=True,
         )

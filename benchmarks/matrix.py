@@ -64,29 +64,31 @@ def scikit_learn(frame: pd.DataFrame, keys: list[str], *, macro: bool) -> pl.Dat
     return pl.DataFrame(rows)
 
 
-def parquet_races(data: Data) -> Iterator[Race]:
-    """As users run it: from Parquet, with two text keys."""
-    log = data.frame.with_columns(
+def with_text_keys(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(
         model_version=pl.format("v{}", pl.col("g") % 10),
         segment=pl.format("segment {}", pl.col("g") // 10),
     )
+
+
+def parquet_races(data: Data) -> Iterator[Race]:
+    """As users run it: from Parquet, with two text keys."""
+    log = with_text_keys(data.frame)
     is_known = pl.row_index().hash(0) % 20 > 0
     cases = {
-        "0/1 labels": ({"y": "y_int", "p": "p_int"}, 1.5, 1),
-        "0/1 labels, 5% null": ({"y": "y_int", "p": pl.when(is_known).then("p_int")}, None, None),
-        "0/1 labels, weighted": ({"y": "y_int", "p": "p_int", "w": "score"}, None, None),
-        "10 text classes": ({"y": "topic_text", "p": "guess_text"}, 4, 1.25),
+        "0/1 labels": ({"y": "y_int", "p": "p_int"}, 1.5),
+        "0/1 labels, 5% null": ({"y": "y_int", "p": pl.when(is_known).then("p_int")}, None),
+        "0/1 labels, weighted": ({"y": "y_int", "p": "p_int", "w": "score"}, None),
+        "10 text classes": ({"y": "topic_text", "p": "guess_text"}, 4),
     }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.parquet"
-        for name, (columns, of_query, of_verb) in cases.items():
+        for name, (columns, of_query) in cases.items():
             log.select(*KEYS, **columns).write_parquet(path)
-            yield from _from_file(name, path, of_query, of_verb)
+            yield from _from_file(name, path, of_query)
 
 
-def _from_file(
-    name: str, path: Path, of_query: float | None, of_verb: float | None
-) -> Iterator[Race]:
+def _from_file(name: str, path: Path, of_query: float | None) -> Iterator[Race]:
     macro, weight = "classes" in name, "w" if "weighted" in name else None
     average, agree = "macro" if macro else "binary", agree_on(KEYS, macro=macro)
     sql = f"SELECT model_version, segment, y, p, {'sum(w)' if weight else 'count(*)'} AS mass"
@@ -119,7 +121,6 @@ def _from_file(
         ).collect(),
         peers,
         agree,
-        {"DuckDB": of_verb} if of_verb else {},
     )
 
 
@@ -172,7 +173,7 @@ def _in_memory(kind: str, frame: pl.DataFrame, groups: int) -> Iterator[Race]:
             {FLOOR: 5},
         )
     if "Enum" not in kind:
-        yield Race(f"`evaluate`, lazy, {kind}", verb(frame.lazy()), count, agree, {"DuckDB": 1.25})
+        yield Race(f"`evaluate`, lazy, {kind}", verb(frame.lazy()), count, agree)
         peers = dict(count)
         if "integer" in kind and groups <= TARGET_GROUPS:
             rows = frame.to_pandas()

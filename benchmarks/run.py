@@ -4,26 +4,23 @@ import argparse
 import os
 import platform
 import warnings
-from importlib.metadata import version
+from importlib import import_module
+from importlib.metadata import distributions
 
-import growth
-import labels
-import matrix
-import scores
-import search
-import uncertainty
 from harness import HEADER, TARGET_GROUPS, Data, report
 
+# Each is imported when it runs, since some need peers that the others do not.
 SUITES = {
-    "parquet": matrix.parquet_races,
-    "matrix": matrix.memory_races,
-    "labels": labels.races,
-    "scores": scores.races,
-    "search": search.races,
-    "uncertainty": uncertainty.races,
-    "growth": growth.races,
+    "headline": "headline.races",
+    "parquet": "matrix.parquet_races",
+    "matrix": "matrix.memory_races",
+    "labels": "labels.races",
+    "scores": "scores.races",
+    "search": "search.races",
+    "uncertainty": "uncertainty.races",
+    "growth": "growth.races",
 }
-ONE_SIZE = {"parquet", "search", "uncertainty", "growth"}
+ONE_SIZE = {"headline", "parquet", "search", "uncertainty", "growth"}
 PACKAGES = ("polars", "duckdb", "scikit-learn", "pandas", "polarbearings", "polars-ds")
 
 
@@ -38,18 +35,20 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="sklearn")
 
     print(f"{args.rows:,} rows; {os.cpu_count()} {platform.machine()} cores;", end=" ")
-    print(", ".join(f"{name} {version(name)}" for name in PACKAGES), end="\n\n")
+    installed = (found for name in PACKAGES for found in distributions(name=name))
+    print(", ".join(f"{found.name} {found.version}" for found in installed), end="\n\n")
     print(HEADER)
     for groups in args.groups:
         data = Data(args.rows, groups)
         for suite in args.suite:
             if suite in ONE_SIZE and groups != TARGET_GROUPS:
                 continue
-            for race in SUITES[suite](data):
+            module, function = SUITES[suite].split(".")
+            for race in getattr(import_module(module), function)(data):
                 if args.match in race.work:
                     report(race, groups, args.repeats)
     if "growth" in args.suite:
-        growth.print_footprint()
+        import_module("growth").print_footprint()
 
 
 if __name__ == "__main__":
