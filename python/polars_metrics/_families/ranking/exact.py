@@ -13,6 +13,7 @@ from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Options
 from polars_metrics._core.scope import Fields, gathered, record
 from polars_metrics._core.wording import advice, setting
+from polars_metrics._core.workarounds import let
 from polars_metrics._families.family import Family, RowFamily
 from polars_metrics._families.outcomes import Measured, Outcome, PairedOutcome, as_column
 from polars_metrics._families.ranking.binned import BINNED_RANKING
@@ -46,7 +47,7 @@ class ExactRanking(RowFamily[RankingMetric]):
         refuse_labels_of_one_score(columns["predicted"], options)
         read = _read([metric], columns, options)
         if isinstance(read, Scored) and read.weight is None and not options.counts_unanswered:
-            value = over_steps(read, metric.apply).fill_nan(None)
+            value = let(over_steps(read, metric.apply), lambda found: found.fill_nan(None))
         else:
             is_ranked = _is_complete([read], options) & _has_weight(read)
             lists = gathered(record(_fields([read])).filter(is_ranked))
