@@ -59,7 +59,6 @@ def _curve(call: Call) -> Result:
         tally = call.count(BINNED_RANKING.spec([], observations), "a curve")
         steps = BINNED_RANKING.steps(tally, call.options)
         columns["threshold"] = lowest_score(pl.col("bin"), pl.col("bins"))
-        steps = steps.filter(pl.col("tp_here") + pl.col("fp_here") > 0)
         return call.result("curve", call.finish(steps, columns, [-pl.col("bin")]), "threshold")
     rows = call.rows(f"a curve without bins, such as {setting('bins', 'logit')},")
     scored = read_scored(observations.columns, options, probability=False)
