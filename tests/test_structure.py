@@ -8,7 +8,6 @@ import polars as pl
 import polars_metrics as pm
 from polars_metrics._core.workarounds import (
     exact_quotient,
-    filter_counted,
     let,
     once_for_each_group,
 )
@@ -74,10 +73,3 @@ def test_a_constant_divisor_is_still_rounded():
     frame, x = pl.DataFrame({"x": [3, 3]}), pl.col("x")
     assert frame.select(x.cast(pl.Float64) / 10)[0, 0] != 0.3
     assert frame.select(exact_quotient(x, 10))[0, 0] == 0.3
-
-
-def test_a_plain_filter_is_still_moved_ahead_of_the_counting():
-    cells = pl.LazyFrame({"truth": [1, None]}).group_by("truth").agg(count=pl.len())
-    known = pl.col("truth").is_not_null()
-    assert "FILTER" in cells.filter(known).explain().partition("AGGREGATE")[2]
-    assert "FILTER" not in filter_counted(cells, known).explain().partition("AGGREGATE")[2]

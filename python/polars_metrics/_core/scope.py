@@ -86,6 +86,4 @@ def append(entries: pl.Expr, rows: pl.DataFrame) -> pl.Expr:
 
 def sorted_by(entries: pl.Expr, keys: Sequence[pl.Expr]) -> pl.Expr:
     """Sort each list of structs."""
-    # As one struct, because Polars 2.0 fails to sort an empty list by several keys.
-    key = keys[0] if len(keys) == 1 else record({str(n): key for n, key in enumerate(keys)})
-    return entries.list.eval(pl.element().sort_by(key))
+    return entries.list.eval(pl.element().sort_by(keys))

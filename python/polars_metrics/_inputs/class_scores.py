@@ -64,10 +64,9 @@ class ScoreList(ClassScores):
         order = sorted(range(len(self.labels)), key=self.labels.__getitem__)
         if order != sorted(order):
             is_higher = _reordered(is_higher, order)
-        place = sorted_place.fill_null(0)  # Polars 2.0 cannot slice at a null.
         later = field("is_higher").list.slice(field("place") + 1)
         ahead = field("is_higher").list.sum() + later.list.eval(pl.element().is_null()).list.sum()
-        return let(record({"is_higher": is_higher, "place": place}), lambda _: ahead)
+        return let(record({"is_higher": is_higher, "place": sorted_place}), lambda _: ahead)
 
 
 def _reordered(lists: pl.Expr, order: list[int]) -> pl.Expr:

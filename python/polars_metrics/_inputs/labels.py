@@ -41,7 +41,6 @@ class LabelSpace:
         if order.dtype.is_integer() and order.to_list() == list(range(len(order))):
             place = label.cast(pl.Int64, strict=False)
             return pl.when(place.is_between(0, len(order) - 1)).then(place)
-        # Through an Enum, because replace_strict does not stream on Polars 2.0.
         as_enum = label.cast(pl.String).cast(pl.Enum(order.cast(pl.String)), strict=False)
         return as_enum.to_physical().cast(pl.Int64)
 

@@ -56,9 +56,7 @@ def near_miss(listed: pl.Series, unlisted: pl.Expr) -> pl.Expr:
 def misspelt(listed: pl.Series, found: pl.Expr, where: str) -> GroupCheck:
     """`found` is one of a group's near misses, if it has any."""
     known = _by_folded(listed).unique("folded", keep="first", maintain_order=True)
-    # Through an Enum, because replace_strict does not stream on Polars 2.0.
-    place = _folded(pl.element()).cast(pl.Enum(known["folded"]), strict=False).to_physical()
-    named = place.cat.to(pl.Enum(known["name"])).cast(pl.String)
+    named = _folded(pl.element()).replace_strict(known["folded"], known["name"], default=None)
     both = pl.format("'{}', where " + option("labels") + " has '{}'", pl.element(), named)
     message = (
         f"{where} holds a label that differs from one in {option('labels')} {_CAUSE}. Spell "
