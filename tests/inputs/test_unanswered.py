@@ -33,11 +33,11 @@ def make_rows(classes):
 
 
 def reference(rows, classes, weight):
-    """scikit-learn on labels that are filled in."""
+    """scikit-learn, with one more class for the rows without an answer."""
     found = []
     for _, group in rows.sort("g").group_by("g", maintain_order=True):
         kept = group.drop_nulls(["y", weight or "y"])
-        y, p = kept["y"], kept["p"].fill_null(1 - kept["y"] if classes == 2 else NO_ANSWER)
+        y, p = kept["y"], kept["p"].fill_null(NO_ANSWER)
         given = {"sample_weight": weight and kept[weight].to_numpy()}
         row = {"n": len(kept), "n_missing": len(group) - len(kept)}
         row |= {name: score(y, p, **given) for name, score in WHOLE.items()}
@@ -94,7 +94,7 @@ def test_wrong_is_scikit_learn_on_filled_labels(classes, dtype, labels, weight):
     assert_frame_equal(in_groups(rows, *exprs).select(names), expected[names], rel_tol=1e-9)
     for verb, table in ((pm.confusion, pm.confusion_matrix), (pm.per_class, pm.class_report)):
         listed = in_groups(rows, table("y", "p", **given).alias("t")).explode("t").unnest("t")
-        assert_frame_equal(verb(rows, "y", "p", by="g", **given), listed)
+        assert_frame_equal(verb(rows, "y", "p", by="g", **given).select(listed.columns), listed)
 
 
 @pytest.mark.parametrize(
@@ -106,37 +106,39 @@ def test_wrong_is_scikit_learn_on_filled_labels(classes, dtype, labels, weight):
         (pl.col("p") * 0.9, {"threshold": 0.5}),
     ],
 )
-def test_two_classes_are_filled_whatever_their_form(change, options):
+def test_metrics_of_the_positive_class_read_the_opposite(change, options):
     rows = make_rows(2)
     filled, rows = (
         rows.with_columns(pl.col("p").fill_null(1 - pl.col("y"))),
         rows.with_columns(change),
     )
-    report = pm.evaluate(filled, "y", "p")
+    missed = make_rows(2).with_columns(pl.col("p").fill_null(NO_ANSWER))
+    report = pm.evaluate(filled, "y", "p").with_columns(mcc=missed.select(pm.mcc("y", "p")).item())
     assert_frame_equal(pm.evaluate(rows, "y", "p", **options, **WRONG), report)
     assert rows.select(pm.binary_report("y", "p", **options, **WRONG)).item() == pytest.approx(
         report.row(0, named=True)
     )
-    names = ["precision", "f1_macro", "mcc", "selection_rate", "prevalence"]
+    names = ["precision", "selection_rate", "prevalence"]
     assert_frame_equal(
         pm.evaluate(rows, "y", "p", metrics=names, **options, **WRONG),
         pm.evaluate(filled, "y", "p", metrics=names),
     )
-    cells = pm.confusion(rows, "y", "p", **options, **WRONG)
-    assert cells.rows() == pm.confusion(filled, "y", "p").rows()
 
 
-def test_each_group_decides_whether_its_integers_are_two_classes():
-    rows = pl.DataFrame({"g": list("aaabb"), "y": [0, 1, None, 0, 2], "p": [None, 1, 2, None, 2]})
-    cells = [("a", 0, 1, 1), ("a", 1, 1, 1), ("b", 0, None, 1), ("b", 2, 2, 1)]
-    assert pm.confusion(rows, "y", "p", by="g", **WRONG).rows() == cells
-    for labels, expected in ((None, [0.5, 1]), ([0, 1, 2], [1, 1])):
-        value = pm.precision("y", "p", average="micro", labels=labels, **WRONG)
-        assert in_groups(rows, value).to_series(1).to_list() == expected
-        result = pm.evaluate(
-            rows, "y", "p", by="g", metrics=["precision_micro"], labels=labels, **WRONG
-        )
-        assert result["precision_micro"].to_list() == expected
+@pytest.mark.parametrize(
+    ("dtype", "more"), [(pl.Int64, []), (pl.Int64, [2]), (pl.String, []), (pl.Boolean, [])]
+)
+def test_a_miss_does_not_depend_on_the_labels(dtype, more):
+    rows = pl.DataFrame({"y": [0, 0, 1, 1, *more], "p": [0, None, 1, 1, *more]}).cast(dtype)
+    assert pm.per_class(rows, "y", "p", **WRONG)["precision"][1] == 1
+    assert rows.select(pm.class_report("y", "p", **WRONG)).item()[1]["precision"] == 1
+    assert rows.select(pm.precision("y", "p", average="macro", **WRONG)).item() == 1
+
+
+def test_a_metric_of_the_positive_class_changes_no_other():
+    rows = pl.DataFrame({"y": [0, 0, 1, 1], "p": [0, None, 1, 1]})
+    result = pm.evaluate(rows, "y", "p", metrics=["precision", "precision_macro"], **WRONG)
+    assert result.row(0)[2:] == (2 / 3, 1)
 
 
 def test_a_miss_is_the_last_cell_of_its_true_class():

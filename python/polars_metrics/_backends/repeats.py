@@ -9,7 +9,7 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DataError
 from polars_metrics._core.limits import MOST_TALLIED_ROWS
 from polars_metrics._core.wording import option
-from polars_metrics._inputs.numbers import read_repeats
+from polars_metrics._inputs.numbers import read_repeats, too_many_message
 from polars_metrics._tally.measures import Sum
 from polars_metrics._tally.tally import Spec
 
@@ -30,10 +30,7 @@ def repeated_spec(spec: Spec, repeats: Column) -> Spec:
 def within_limit(cells: pl.DataFrame, repeats: Column) -> pl.DataFrame:
     """The cells of a `repeated_spec`, unless their counts may have wrapped around."""
     if cells[_TOTAL].sum() > MOST_TALLIED_ROWS:
-        raise DataError(
-            f"{repeats.name} adds up to 2**62 or more, which is over the limit. A count is a "
-            f"number of rows; other amounts belong in {option('weight')}."
-        )
+        raise DataError(too_many_message(repeats.name))
     return cells.drop(_TOTAL)
 
 

@@ -1,6 +1,6 @@
 """Input columns, together with their dtype and the name that errors give them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias, cast
 
@@ -25,7 +25,15 @@ class Column:
 
 def to_expr(column: object, role: str) -> pl.Expr:
     if isinstance(column, str):
-        return pl.col(column)
+        if pl.col(column).meta.is_column():
+            return pl.col(column)
+        raise OptionError(
+            f"{role} names the column {column!r}, but Polars reads that name as a pattern. "
+            + advice(
+                "Rename the column or, to match names, pass a selector.",
+                "Rename the column in the file.",
+            )
+        )
     if isinstance(column, pl.Expr):
         return column
     mend = "Put the values in a frame and name the column."
@@ -46,8 +54,10 @@ def describe(expr: pl.Expr, role: str) -> str:
 def with_dtypes(
     inputs: Mapping[str, pl.Expr], build: Callable[[dict[str, Column]], pl.Expr]
 ) -> pl.Expr:
-    """Call `build` once the dtypes are known. What it returns is a native plan."""
+    """Call `build` once the dtypes are known.
 
+    Polars marks `pipe_with_dtype` as unstable, so only this file uses it.
+    """
     selectors = {role for role, expr in inputs.items() if expr.meta.has_multiple_outputs()}
 
     def resolved(pairs: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
@@ -65,16 +75,29 @@ def with_dtypes(
         )
         return build({role: replace(column, expr=exprs[role]) for role, column in columns.items()})
 
-    # A struct's dtype shows how many columns a selector stands for. It needs one field at least.
-    spare = pl.lit(True).alias("\1spare")
-    piped = [pl.struct(e, spare) if role in selectors else e for role, e in inputs.items()]
-    # The one use of this function, which Polars marks as unstable.
+    piped = [_as_fields(e) if role in selectors else e for role, e in inputs.items()]
     return pl.pipe_with_dtype(piped, resolved)
+
+
+def with_names(names: Sequence[str], build: Callable[[list[str]], pl.Expr]) -> pl.Expr:
+    """Call `build` with those of these columns that the frame has, once that is known."""
+    selector = pl.selectors.by_name(names, require_all=False)
+    return pl.pipe_with_dtype([_as_fields(selector)], lambda pairs: build(_names_in(pairs[0][1])))
+
+
+def _as_fields(selector: pl.Expr) -> pl.Expr:
+    """A struct, whose dtype shows the columns that a selector stands for. It may not be empty."""
+    return pl.struct(selector, pl.lit(True).alias("\1spare"))
+
+
+def _names_in(dtype: pl.DataType) -> list[str]:
+    assert isinstance(dtype, pl.Struct)
+    return [field.name for field in dtype.fields[:-1]]
 
 
 def _only_column(struct: pl.Expr, dtype: pl.DataType, selector: pl.Expr, role: str) -> Column:
     assert isinstance(dtype, pl.Struct)
-    names = [field.name for field in dtype.fields[:-1]]
+    names = _names_in(dtype)
     if len(names) != 1:
         found = f"{len(names)} columns, such as {names[0]!r} and {names[1]!r}" if names else "none"
         raise OptionError(
@@ -104,19 +127,9 @@ def has_a_value_for_each_row(expr: pl.Expr) -> bool:
 def works_row_by_row(expr: pl.Expr) -> bool:
     """Whether each row's value certainly depends on that row alone."""
     try:
-        return expr.meta.is_row_separable() and not _has_an_aggregate(expr)
+        return expr.meta.is_row_separable()
     except pl.exceptions.PolarsError:  # Polars cannot tell for SQL, a selector or a metric.
         return False
-
-
-def _has_an_aggregate(expr: pl.Expr) -> bool:
-    """Polars 2.0 overlooks one that is part of a larger expression, as in `x - x.mean()`."""
-    if expr.meta.is_literal(allow_aliasing=True):
-        return False
-    parts = expr.meta.pop()
-    if expr.meta.is_scalar() and not (parts and all(part.meta.is_scalar() for part in parts)):
-        return True
-    return any(map(_has_an_aggregate, parts))
 
 
 def length_checked(

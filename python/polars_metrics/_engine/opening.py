@@ -95,7 +95,7 @@ def open_call(
     lists = model_lists(given, selected, taken)
     for role, columns in given.items():
         inputs[role] = to_expr(lists[role][0] if lists else columns, role)
-        inputs |= {f"{role} {n}": pl.col(name) for n, name in enumerate(lists.get(role, ()))}
+        inputs |= {f"{role} {n}": to_expr(name, role) for n, name in enumerate(lists.get(role, ()))}
     if is_stored:
         inputs |= {name: pl.col(name) for name in stored.tally_columns(present, used, options)}
         flags = {

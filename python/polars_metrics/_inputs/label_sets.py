@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._core.checks import GroupCheck, RowCheck, for_group
+from polars_metrics._core.checks import GroupCheck, RowCheck
 from polars_metrics._core.columns import Column, is_text, item_of
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
@@ -15,7 +15,7 @@ from polars_metrics._inputs.labels import LabelSpace, read_label_space
 from polars_metrics._inputs.rows import read_label, read_optional_weight
 from polars_metrics._inputs.spellings import misspelt, near_miss
 from polars_metrics._inputs.unanswered import unanswered_checks
-from polars_metrics._tally.measures import Extreme
+from polars_metrics._tally.measures import Extreme, Sum
 
 _BITS = ["0", "1", "0.0", "1.0", "false", "true", "False", "True", "FALSE", "TRUE"]
 
@@ -29,20 +29,21 @@ class LabelSets:
     weight: pl.Expr | None
     space: LabelSpace
     checks: Sequence[RowCheck]
-    extremes: Mapping[str, Extreme]
+    signs: Mapping[str, Extreme | Sum]
+    """What shows that a group's lists are no sets of labels, or are misspelt."""
     group_checks: Callable[[Get], list[GroupCheck]]
-    """Takes a group's value of each of the `extremes`."""
+    """Takes a group's value of each of the `signs`."""
     unanswered: pl.Expr | None = None
     """The rows that count as wrong for lack of a prediction. Their `predicted` is empty."""
 
-    @property
-    def every_check(self) -> list[GroupCheck]:
-        """As aggregations of the rows."""
-        return [*for_group(self.checks), *self.checks_of_groups]
+    def checks_of_groups(self, repeats: pl.Expr | None) -> list[GroupCheck]:
+        """As aggregations of the rows, each of which stands for `repeats` rows."""
 
-    @property
-    def checks_of_groups(self) -> list[GroupCheck]:
-        return self.group_checks(lambda name: self.extremes[name].value(name))
+        def sign(name: str) -> pl.Expr:
+            measure = self.signs[name]
+            return (measure if repeats is None else measure.repeated(repeats)).value(name)
+
+        return self.group_checks(sign)
 
 
 def is_multilabel(columns: Mapping[str, Column]) -> bool:
@@ -99,10 +100,10 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
 
     # Polars panics in set operations on a column with an empty chunk. Pairing leaves one chunk.
     both = pl.list(map(lists, pair, items))
-    extremes, group_checks = _group_checks(pair, items, space, options.labels)
+    signs, group_checks = _group_checks(pair, items, space, options.labels)
     truth, predicted = both.list.first(), both.list.last()
     return LabelSets(
-        truth, predicted, complete, weight, space, checks, extremes, group_checks, unanswered
+        truth, predicted, complete, weight, space, checks, signs, group_checks, unanswered
     )
 
 
@@ -111,27 +112,52 @@ def _group_checks(
     items: Sequence[Column],
     space: LabelSpace,
     labels: Sequence[str | int] | None,
-) -> tuple[dict[str, Extreme], Callable[[Get], list[GroupCheck]]]:
-    """The checks for indicator vectors and misspelt labels, and what they need of each group."""
+) -> tuple[dict[str, Extreme | Sum], Callable[[Get], list[GroupCheck]]]:
+    """The checks for indicator vectors, sequences and misspelt labels, and what they read."""
     are_bits = labels is not None and len(labels) == 2 and all(str(x) in _BITS for x in labels)
     listed = space.listed if space.lists_text else None
-    extremes, vectors = {}, {}
+    signs: dict[str, Extreme | Sum] = {"sequences": Sum(_sequence_vote(*pair))}
+    vectors = {}
     for side, (column, item) in enumerate(zip(pair, items, strict=True)):
         if not are_bits and _may_hold_bits(item.dtype):
             vectors[side], width = column.name, _vector_width(column, item)
-            extremes[f"least width {side}"] = Extreme("min", width)
-            extremes[f"most width {side}"] = Extreme("max", width)
+            signs[f"least width {side}"] = Extreme("min", width)
+            signs[f"most width {side}"] = Extreme("max", width)
         if listed is not None:
             near = column.expr.list.eval(near_miss(listed, space.unlisted(item)))
-            extremes[f"near miss {side}"] = Extreme("min", near.list.min())
+            signs[f"near miss {side}"] = Extreme("min", near.list.min())
 
     def checks(get: Get) -> list[GroupCheck]:
         found = _indicator_checks(vectors, get, is_listed=labels is not None)
+        found.append(GroupCheck(get("sequences") > 0, _sequence_message(*pair)))
         if listed is not None:
             found += [misspelt(listed, get(f"near miss {n}"), c.name) for n, c in enumerate(pair)]
         return found
 
-    return extremes, checks
+    return signs, checks
+
+
+def _sequence_vote(truth: Column, predicted: Column) -> pl.Expr:
+    """1 for a row that looks like a sequence, -1 for one that does not, and 0 if it is too short.
+
+    As sets, two sequences of tags or pixels would agree however their items are ordered.
+    """
+    length, other = truth.expr.list.len(), predicted.expr.list.len()
+    is_sequence = (length == other) & (truth.expr.list.n_unique() < length)
+    return pl.when(length > 1).then(is_sequence.cast(pl.Int8) * 2 - 1).fill_null(0)
+
+
+def _sequence_message(truth: Column, predicted: Column) -> str:
+    return (
+        f"{truth.name} and {predicted.name} look like sequences: in most rows of a group they are "
+        "equally long, and the truth repeats a label. Lists are read as sets, in no order. "
+        + advice(
+            "To compare them item by item, explode both columns. If they are sets, use "
+            "list.unique() on the truth.",
+            "To compare them item by item, store a row for each item. If they are sets, remove "
+            "the repeats from the truth.",
+        )
+    )
 
 
 def _indicator_checks(sides: Mapping[int, str], get: Get, *, is_listed: bool) -> list[GroupCheck]:

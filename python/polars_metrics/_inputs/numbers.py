@@ -21,6 +21,13 @@ def weight_message(name: str) -> str:
     return f"{name} holds a negative or infinite weight. Weights must be finite and not negative."
 
 
+def too_many_message(name: str) -> str:
+    return (
+        f"{name} adds up to 2**62 or more, which is over the limit. A count is a number of rows; "
+        f"other amounts belong in {option('weight')}."
+    )
+
+
 def nan_checks(column: Column) -> list[RowCheck]:
     if not column.dtype.is_float():
         return []

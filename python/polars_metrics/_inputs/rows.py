@@ -8,12 +8,19 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from polars_metrics._core.checks import RowCheck
+from polars_metrics._core.checks import GroupCheck, RowCheck, for_group
 from polars_metrics._core.columns import Column, is_number, is_text
 from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.limits import MOST_TALLIED_ROWS
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice, option
-from polars_metrics._inputs.numbers import apply_threshold, nan_checks, read_weight
+from polars_metrics._inputs.numbers import (
+    apply_threshold,
+    nan_checks,
+    read_repeats,
+    read_weight,
+    too_many_message,
+)
 from polars_metrics._inputs.unanswered import unanswered_checks
 
 
@@ -64,6 +71,28 @@ def read_label(column: Column) -> tuple[Column, list[RowCheck]]:
 
 def read_optional_weight(columns: Mapping[str, Column]) -> tuple[pl.Expr | None, list[RowCheck]]:
     return read_weight(columns["weight"]) if "weight" in columns else (None, [])
+
+
+def read_counted(
+    columns: Mapping[str, Column],
+) -> tuple[Mapping[str, Column], pl.Expr | None, list[GroupCheck]]:
+    """For an expression: the other columns, how many rows each row stands for, and its checks.
+
+    A row that stands for none loses its values, so that no check and no list of classes sees them.
+    """
+    if "repeats" not in columns:
+        return columns, None, []
+    repeats, checks = read_repeats(columns["repeats"])
+    others = {
+        role: replace(column, expr=pl.when(repeats > 0).then(column.expr))
+        for role, column in columns.items()
+        if role != "repeats"
+    }
+    overflows = GroupCheck(
+        repeats.cast(pl.Float64).sum() >= MOST_TALLIED_ROWS,
+        too_many_message(columns["repeats"].name),
+    )
+    return others, repeats, [*for_group(checks), overflows]
 
 
 def where_weighted(column: Column, weight: pl.Expr | None) -> Column:

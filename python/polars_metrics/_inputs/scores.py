@@ -240,14 +240,19 @@ def _distribution_check(scores: ClassScores, name: str) -> RowCheck:
 
 
 def _from_struct(column: Column, dtype: pl.Struct, truth: Column) -> ClassScores:
-    fields = {_label_of(field.name, column, truth): field for field in dtype.fields}
+    # The fields are renamed, since Polars would read a class such as "*" as a pattern.
+    fields = {
+        _label_of(field.name, column, truth): pl.Field(str(place), field.dtype)
+        for place, field in enumerate(dtype.fields)
+    }
     if len(fields) < len(dtype.fields):
         raise DtypeError(f"two fields of {column.name} name the same class. Drop one.")
     for field in dtype.fields:
         name = f"the field {field.name!r} of {column.name}"
         require_number(Column(column.expr, field.dtype, name), "a score")  # type: ignore[arg-type]
     labels = sorted(fields)
-    return ScoreFields(column.expr, labels, [fields[label] for label in labels])
+    renamed = column.expr.struct.rename_fields([field.name for field in fields.values()])
+    return ScoreFields(renamed, labels, [fields[label] for label in labels])
 
 
 def _label_of(name: str, column: Column, truth: Column) -> str | int:

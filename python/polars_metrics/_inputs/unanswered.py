@@ -1,10 +1,10 @@
 """Rows that have a truth and a null prediction, and what `unanswered=` makes of them.
 
-Under "wrong", two classes are filled in here. Any null prediction that is left is a miss of the
-true class, which the counts take care of.
+Under "wrong", a metric of the positive class reads such a row as the opposite of its truth. To
+every other result it is a miss: a false negative of its true class, and a false positive of none.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -13,7 +13,6 @@ from polars_metrics._core.checks import RowCheck
 from polars_metrics._core.columns import Column
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice, option
-from polars_metrics._inputs.labels import LabelSpace
 
 
 def unanswered_checks(
@@ -35,32 +34,12 @@ def unanswered_checks(
     return [RowCheck(pl.all_horizontal(*asked, predicted.expr.is_null()), message)]
 
 
-def with_opposites(
-    columns: Sequence[Column],
-    space: LabelSpace,
-    options: Options,
-    in_group: Callable[[pl.Expr], pl.Expr] = lambda aggregate: aggregate,
-) -> list[Column]:
-    """Under "wrong", give each unanswered row of two classes the opposite of its truth.
-
-    Two classes are false and true, or 0 and 1. Integers must score as Booleans do, so they are
-    filled in wherever neither the group nor `labels=` has another label. `in_group` evaluates an
-    aggregate within each group, for a caller that is not inside one already.
-    """
-    dtype = space.dtype
-    lists_others = space.listed is not None and not set(space.listed) <= {0, 1}
-    if not options.counts_unanswered or lists_others:
-        return list(columns)
-    truth, predicted = (space.cast(column) for column in columns)
-    if dtype == pl.Boolean:
-        opposite = ~truth
-    elif dtype.is_integer():
-        fits = truth.is_between(0, 1) & predicted.is_between(0, 1).fill_null(True)
-        has_two_classes = in_group((fits | truth.is_null()).all())
-        opposite = pl.when(has_two_classes).then((truth == 0).cast(dtype))
-    else:
-        return list(columns)
-    return [columns[0], replace(columns[1], expr=predicted.fill_null(opposite), dtype=dtype)]
+def with_opposites(flags: Sequence[Column], options: Options) -> list[Column]:
+    """Under "wrong", give each unanswered row of two Boolean columns the opposite of its truth."""
+    if not options.counts_unanswered:
+        return list(flags)
+    truth, predicted = flags
+    return [truth, replace(predicted, expr=predicted.expr.fill_null(~truth.expr))]
 
 
 def is_judged(truth: pl.Expr, predicted: pl.Expr, misses: bool) -> pl.Expr:
@@ -78,7 +57,10 @@ def is_right(truth: pl.Expr, predicted: pl.Expr, misses: bool) -> pl.Expr:
 def whole_answer(scores: Column) -> Column:
     """Scores for each class are no answer unless every class has one."""
     if isinstance(scores.dtype, pl.Struct):
-        gaps = pl.any_horizontal(scores.expr.struct[f.name].is_null() for f in scores.dtype.fields)
+        # Renamed, since Polars would read a class such as "*" as a pattern.
+        names = [str(place) for place in range(len(scores.dtype.fields))]
+        renamed = scores.expr.struct.rename_fields(names)
+        gaps = pl.any_horizontal(renamed.struct[name].is_null() for name in names)
     elif isinstance(scores.dtype, pl.List | pl.Array):
         items = scores.expr.cast(pl.List(scores.dtype.inner))
         gaps = items.list.eval(pl.element().is_null()).list.any()

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias, overload
 
 import polars as pl
 
-from polars_metrics._core.columns import Column, IntoColumn, to_expr, with_dtypes
+from polars_metrics._core.columns import Column, IntoColumn, to_expr, with_dtypes, with_names
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import Options, one_of
 from polars_metrics._core.wording import as_given, option, setting
@@ -201,6 +201,18 @@ def expression(
     inputs = options.inputs(
         truth=to_expr(truth, "truth"), predicted=to_expr(predicted, "predicted")
     )
-    return with_dtypes(inputs, lambda columns: once_for_each_group(build(columns, options))).alias(
-        name
-    )
+    value = with_dtypes(inputs, lambda columns: once_for_each_group(build(columns, options)))
+    read = {*inputs["truth"].meta.root_names(), *inputs["predicted"].meta.root_names()}
+    if options.count is not None or "truth" not in read or not read & {"predicted", "score"}:
+        return value.alias(name)
+
+    def unless_a_tally(present: list[str]) -> pl.Expr:
+        if "count" in present and ("predicted" in read or "bins" in present):
+            raise OptionError(
+                "the frame looks like a tally: it has a count column beside its cells, and an "
+                'expression would take each cell for one row. Pass count="count" to a metric of '
+                "labels, give the tally to a verb, as in pm.evaluate(tally), or drop the column."
+            )
+        return value
+
+    return with_names(["count", "bins"], unless_a_tally).alias(name)

@@ -38,8 +38,8 @@ ARGUMENTS = {
     "count": "How many rows each row stands for. Unlike a weight, it adds to `n` and narrows\n"
     "intervals.",
     "unanswered": 'For a row with a truth and a null prediction: "drop" leaves it out, "error"\n'
-    'raises, and "wrong" counts it as the opposite of the truth for two classes (Booleans,\n'
-    "0 and 1, `positive=` or `threshold=`), and otherwise as a miss of its true class.\n"
+    'raises, and "wrong" counts it. To a metric of the positive class it is then the opposite\n'
+    "of the truth, and to any other result a miss of its true class.\n"
     "In a ranking, such a row is never retrieved, but counts among the relevant ones.",
     "zero_division": '0.0 or 1.0 fills in undefined ratios. `float("nan")` leaves undefined\n'
     "classes out of averages.",

@@ -26,6 +26,7 @@ def every_argument(
     average: Average = "binary",
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
 ) -> None:
@@ -55,6 +56,7 @@ class LabelFunction(_OwnFunction, Protocol):
         average: Average = "binary",
         labels: Iterable[Label] | None = None,
         weight: IntoColumn | None = None,
+        count: IntoColumn | None = None,
         unanswered: Unanswered = "drop",
         zero_division: float | None = None,
         **parameters: object,

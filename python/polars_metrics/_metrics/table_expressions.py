@@ -7,15 +7,15 @@ import polars as pl
 from polars_metrics._core.checks import guarded
 from polars_metrics._core.columns import Column
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import Get, append, field, record, sorted_by, window_over
+from polars_metrics._core.scope import Get, append, bind, field, record, sorted_by, window_over
 from polars_metrics._families.labels.averages import label_value
 from polars_metrics._families.labels.binary import mass_name, rows_used, two_classes
 from polars_metrics._families.labels.cell_lists import merged
 from polars_metrics._families.labels.counts import ClassRows, Counts
-from polars_metrics._families.labels.expressions import LabelPairs
+from polars_metrics._families.labels.expressions import LabelPairs, of_labels
 from polars_metrics._families.labels.lists import class_list, completed, zero_cells
-from polars_metrics._families.multilabel.entries import multilabel_class_list
-from polars_metrics._inputs.label_sets import is_multilabel, read_label_sets
+from polars_metrics._families.multilabel.entries import CountedSets
+from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.labels import LabelSpace
 from polars_metrics._metrics.catalogue import label_metric
 from polars_metrics._metrics.reports import (
@@ -32,7 +32,7 @@ def matrix(columns: Mapping[str, Column], options: Options) -> pl.Expr:
         cells = pairs.four_cells()
     else:
         cells = pairs.cells(closed=True)
-        if options.labels is not None:
+        if options.labels is not None or pairs.space.dtype == pl.Boolean:
             cells = merged(append(cells, zero_cells(pairs.space, pairs.weighted)), pairs.weighted)
         cells = sorted_by(cells, _cell_order(pairs.space))
     fields = matrix_fields(field, window_over([]), pairs.weighted, options.normalize)
@@ -56,9 +56,9 @@ def as_report(classes: pl.Expr, space: LabelSpace, zero_division: float | None) 
 
 def report_by_class(columns: Mapping[str, Column], options: Options) -> pl.Expr:
     if is_multilabel(columns):
-        sets = read_label_sets(columns, options)
-        classes = multilabel_class_list(sets, every_listed=True)
-        return as_report(classes, sets.space, options.zero_division)
+        rows = CountedSets.read(columns, options)
+        classes = rows.class_list(every_listed=True)
+        return guarded(as_report(classes, rows.sets.space, options.zero_division), rows.checks)
     pairs = LabelPairs.read(columns, options)
     table = pairs.class_table()
 
@@ -71,7 +71,7 @@ def report_by_class(columns: Mapping[str, Column], options: Options) -> pl.Expr:
         ).list.filter(field("rows") > 0)
 
     if pairs.is_binary:
-        classes = pairs.from_binary_sums(seen_classes)
+        classes = bind(pairs.binary_sums(), seen_classes)
     else:
         classes = completed(class_list(pairs.cells(), table, every_listed=True), table)
     return guarded(as_report(classes, pairs.space, options.zero_division), pairs.checks)
@@ -79,6 +79,9 @@ def report_by_class(columns: Mapping[str, Column], options: Options) -> pl.Expr:
 
 def report_of_two(columns: Mapping[str, Column], options: Options) -> pl.Expr:
     pairs = LabelPairs.read(columns, options, two_class=True)
+    sums = pairs.binary_sums()
+    if pairs.misses:  # It is the one metric here to which a miss and an opposite differ.
+        sums["mcc"] = of_labels(label_metric("mcc"), columns, options)
 
     def report(get: Get) -> pl.Expr:
         classes = two_classes(get, pairs.weighted)
@@ -87,6 +90,8 @@ def report_of_two(columns: Mapping[str, Column], options: Options) -> pl.Expr:
             fields[cell] = get(f"{mass_name(pairs.weighted)}_{cell}")
         for name in BINARY_REPORT:
             fields[name] = label_value(label_metric(name), classes, options.zero_division)
+        if "mcc" in sums:
+            fields["mcc"] = get("mcc")
         return record(fields)
 
-    return guarded(pairs.from_binary_sums(report), pairs.checks)
+    return guarded(bind(sums, report), pairs.checks)

@@ -22,6 +22,7 @@ def confusion_matrix(
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     normalize: Normalize | None = None,
 ) -> pl.Expr:
@@ -30,7 +31,7 @@ def confusion_matrix(
     `count` is always rows; `weight=` adds `weight`. Cells are ordered by `labels=`, else by Enum
     order, else sorted. With `labels=` or Booleans every cell is there; otherwise only those
     seen. With `positive=` or `threshold=` the classes are true (positive) and false. With
-    `unanswered="wrong"` and many classes, the unanswered rows are cells with a null `predicted`.
+    `unanswered="wrong"`, the unanswered rows are cells with a null `predicted`.
 
     Examples
     --------
@@ -43,6 +44,7 @@ def confusion_matrix(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        count=count,
         unanswered=unanswered,
         normalize=normalize,
     )
@@ -58,6 +60,7 @@ def class_report(
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
+    count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
 ) -> pl.Expr:
@@ -78,6 +81,7 @@ def class_report(
         threshold=threshold,
         labels=labels,
         weight=weight,
+        count=count,
         unanswered=unanswered,
         zero_division=zero_division,
     )
@@ -93,6 +97,7 @@ def binary_report(
     positive: Label | None = None,
     threshold: Threshold | None = None,
     weight: IntoColumn | None = None,
+    count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
 ) -> pl.Expr:
@@ -112,6 +117,7 @@ def binary_report(
         positive=positive,
         threshold=threshold,
         weight=weight,
+        count=count,
         unanswered=unanswered,
         zero_division=zero_division,
     )

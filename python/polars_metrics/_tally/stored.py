@@ -93,11 +93,13 @@ def refuse_tally_as_rows(
 ) -> None:
     read = {name for expr in inputs.values() for name in expr.meta.root_names()}
     cells = read >= {"truth", "predicted"} or (read >= {"truth", "score"} and "bins" in schema)
-    if cells and "count" in schema and "count" not in used:
+    as_weight = "weight" in inputs and "count" in inputs["weight"].meta.root_names()
+    is_counted = "count" in used and ("repeats" in inputs or not as_weight)
+    if cells and "count" in schema and not is_counted:
         raise OptionError(
             advice("the frame looks like a tally:", "the input looks like a tally:")
-            + " it has a count column beside its cells, and reading it as rows would ignore "
-            "count. "
+            + " it has a count column beside its cells, and reading it as rows would take "
+            "each cell for one row. "
             + advice(
                 "Leave out the truth and predicted arguments to",
                 "Leave out --truth and --predicted to",

@@ -1,7 +1,7 @@
 """The sums of a two-class problem, and those of plain agreement. They stream."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -10,34 +10,23 @@ from polars_metrics._families.labels.counts import Counts, TwoClasses
 
 BINARY_CELLS = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": (False, False)}
 """The truth and the prediction of each cell."""
+Amounts: TypeAlias = Mapping[str, pl.Expr | None]
+"""What each row adds to its cell: `count`, None where that is 1, and with weights `weight`."""
 
 
 def binary_sums(
-    truth: pl.Expr, predicted: pl.Expr, amounts: Mapping[str, pl.Expr | None]
+    truth: pl.Expr, predicted: pl.Expr, amounts: Amounts, *, integers: bool = False
 ) -> Fields:
-    """Each amount summed in each cell, as `count_tp`, `weight_fp` and so on.
-
-    `amounts["count"]` is None where every row counts once.
-    """
+    """Each amount summed in each cell, as `count_tp`, `weight_fp` and so on."""
+    cells = _in_cells(truth, predicted, integers=integers)
     sums = {
         f"{name}_{cell}": total(where, amount)
         for name, amount in amounts.items()
-        for cell, where in _in_cells(truth, predicted, integers=False).items()
+        for cell, where in cells.items()
     }
-    sums["n_missing"] = total(truth.is_null() | predicted.is_null(), amounts["count"])
-    return sums
-
-
-def expression_sums(
-    truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType, weight: pl.Expr | None
-) -> Fields:
-    """The fields of `binary_sums`, for rows of Booleans or of integers."""
-    cells = _in_cells(truth, predicted, integers=dtype.is_integer())
-    sums = {f"count_{cell}": _fewer_rows(where) for cell, where in cells.items()}
-    sums["count_tn"] = total(cells["tn"])  # In a huge log, nearly every row is here.
-    if weight is not None:
-        sums |= {f"weight_{cell}": total(where, weight) for cell, where in cells.items()}
-    return sums | {"n_missing": total(truth.is_null() | predicted.is_null())}
+    if amounts["count"] is None:  # In a huge log, nearly every row is a true negative.
+        sums |= {f"count_{cell}": _fewer_rows(cells[cell]) for cell in ("tp", "fp", "fn")}
+    return sums | {"n_missing": total(truth.is_null() | predicted.is_null(), amounts["count"])}
 
 
 def _fewer_rows(where: pl.Expr) -> pl.Expr:
@@ -57,13 +46,13 @@ def _in_cells(truth: pl.Expr, predicted: pl.Expr, *, integers: bool) -> Fields:
     return {cell: has(truth, t) & has(predicted, p) for cell, (t, p) in BINARY_CELLS.items()}
 
 
-def one_side_sums(side: str, labels: pl.Expr, amounts: Mapping[str, pl.Expr | None]) -> Fields:
+def one_side_sums(side: str, labels: pl.Expr, amounts: Amounts) -> Fields:
     """The sums for a metric that reads one side alone. That side stands in for the other too."""
     return {f"{side} {name}": value for name, value in binary_sums(labels, labels, amounts).items()}
 
 
 def of_side(get: Get, side: str) -> Get:
-    """Side the fields of `one_side_sums`, or for "both" those of `binary_sums`."""
+    """Reads the fields of `one_side_sums`, or for "both" those of `binary_sums`."""
     return get if side == "both" else lambda name: get(f"{side} {name}")
 
 

@@ -1,8 +1,13 @@
 """A group's cells as a list of `{truth, predicted, count[, weight]}`, in no order.
 
-The streaming engine cannot count values within a group, but it can sum them and gather them.
-So the labels 0 and 1 are summed, and any other row is gathered in a few bytes, to be counted at
-the end. Polars gathers once for all the expressions of a query, but counts once for each.
+The streaming engine cannot count the values within a group, but it can sum them and gather them,
+and it gathers a narrow integer several times as fast as a struct. So a row of integers takes the
+first of these forms that holds it:
+
+1. The labels 0 and 1 are summed.
+2. A right answer of one of the first few classes is gathered as one byte, unless it has a weight.
+3. Two labels of 16 bits are gathered as one integer.
+4. Any others are gathered as a struct.
 """
 
 from collections.abc import Callable
@@ -11,39 +16,32 @@ import polars as pl
 
 from polars_metrics._core.scope import Get, bind, field, gathered, record, regroup
 from polars_metrics._core.workarounds import let
-from polars_metrics._families.labels.binary import BINARY_CELLS, expression_sums
+from polars_metrics._families.labels.binary import BINARY_CELLS, Amounts, binary_sums
 from polars_metrics._inputs.unanswered import is_judged
 
 _SIDES = ["truth", "predicted"]
-_SEARCHED = 16
-"""The right answers of the classes below this are counted by a search for each class."""
+_FEW_CLASSES = 16
 _WEIGHT_SPAN = pl.lit(2**64, pl.UInt128)
 
 
 def cell_list(
-    truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType, weight: pl.Expr | None, misses: bool
+    truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType, amounts: Amounts, misses: bool
 ) -> pl.Expr:
-    """The cells that have rows, for labels that are integers or text."""
+    """The cells that have rows."""
     if dtype.is_integer():
-        return _integer_cells(truth, predicted, dtype, weight, misses)
-    # Text gets categories of its own, so that those of the user's columns gain no entry.
-    is_enum = isinstance(dtype, pl.Enum)
-    coded = dtype if is_enum else pl.Categorical(pl.Categories("labels", "polars_metrics"))
-    codes = [label.cast(coded).to_physical() for label in (truth, predicted)]
-    if is_enum:
+        return _integer_cells(truth, predicted, dtype, amounts, misses)
+    if dtype == pl.Boolean:
+        cells = cell_list(truth.cast(pl.Int8), predicted.cast(pl.Int8), pl.Int8(), amounts, misses)
+        return _relabelled(cells, lambda code: code.cast(pl.Boolean))
+    if isinstance(dtype, pl.Enum):
         physical = pl.Series(dtype=dtype).to_physical().dtype
-        cells = _integer_cells(codes[0], codes[1], physical, weight, misses)
-    else:
-        cells = _text_cells(codes[0], codes[1], weight, misses)
-    labels = (field(side).cat.to(coded).cast(dtype) for side in _SIDES)
-    return cells.list.eval(pl.element().struct.with_fields(labels))
+        cells = cell_list(truth.to_physical(), predicted.to_physical(), physical, amounts, misses)
+        return _relabelled(cells, lambda code: code.cat.to(dtype))
+    return _text_cells(truth, predicted, amounts, misses)
 
 
-def four_cells(
-    truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType, weight: pl.Expr | None
-) -> pl.Expr:
+def four_cells(truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType, amounts: Amounts) -> pl.Expr:
     """The cells of false and true, or of 0 and 1, in order and even if they have no rows."""
-    amounts = ["count"] if weight is None else ["count", "weight"]
     in_order = sorted(BINARY_CELLS.items(), key=lambda cell: cell[1])
 
     def cells(get: Get) -> pl.Expr:
@@ -56,7 +54,7 @@ def four_cells(
             for cell, (is_true, is_predicted) in in_order
         )
 
-    return bind(expression_sums(truth, predicted, dtype, weight), cells)
+    return bind(binary_sums(truth, predicted, amounts, integers=dtype.is_integer()), cells)
 
 
 def with_rows(cells: pl.Expr) -> pl.Expr:
@@ -70,53 +68,41 @@ def merged(cells: pl.Expr, weighted: bool) -> pl.Expr:
 
 
 def _integer_cells(
-    truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType, weight: pl.Expr | None, misses: bool
+    truth: pl.Expr, predicted: pl.Expr, dtype: pl.DataType, amounts: Amounts, misses: bool
 ) -> pl.Expr:
     # Both labels are 0 or 1 exactly if their bitwise or is.
     is_other = ~(truth | predicted).is_between(0, 1)
     if misses:
         is_other = is_other.fill_null(truth.is_not_null())
+    parts = [with_rows(four_cells(truth, predicted, dtype, amounts))]
 
-    def cells_of(form: pl.Expr, count: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
-        # Polars skips a `then` that no row of a batch needs, so a form that is unused costs little.
-        rows = gathered(pl.when(is_other).then(form).drop_nulls())
-        return let(rows, lambda x: pl.when(x.list.len() > 0).then(count(x)).otherwise([]))
+    fits = truth.is_between(-(2**15), 2**15 - 1) & predicted.is_between(-(2**15), 2**15 - 1)
+    whole = pl.when(~fits.fill_null(False)).then(pl.struct(truth=truth, predicted=predicted))
+    if all(amount is None for amount in amounts.values()):
+        is_byte = (truth == predicted) & truth.is_between(0, _FEW_CLASSES - 1)
+        byte = pl.when(is_byte).then(truth.cast(pl.UInt8, wrap_numerical=True))
+        parts.append(_right_answers(_gathered(byte, is_other), dtype))
+        fits &= ~is_byte
 
-    # A row takes the smallest form that fits it: one byte, four bytes, or both labels whole.
-    is_small = truth.is_between(-(2**15), 2**15 - 1) & predicted.is_between(-(2**15), 2**15 - 1)
-    large = pl.when(~is_small.fill_null(False)).then(_whole(truth, predicted, weight))
-    parts = [with_rows(four_cells(truth, predicted, dtype, weight))]
-    if weight is None:
-        is_tiny = (truth == predicted) & truth.is_between(0, _SEARCHED - 1)
-        tiny = pl.when(is_tiny).then(truth.cast(pl.UInt8, wrap_numerical=True))
-        parts.append(cells_of(tiny, lambda rows: _searched(rows, dtype)))
-        is_small &= ~is_tiny
     first, second = (label.cast(pl.UInt16, wrap_numerical=True) for label in (truth, predicted))
-    small = pl.when(is_small).then(_with_weight(first.cast(pl.UInt32) * 2**16 + second, weight))
+    packed = pl.when(fits).then(first.cast(pl.UInt32) * 2**16 + second)
     halves = [half.cast(pl.Int16, wrap_numerical=True).cast(dtype) for half in _halves(16)]
-    return pl.concat_list(
-        *parts,
-        cells_of(small, lambda rows: _counted(rows, halves, weight is not None)),
-        cells_of(large, lambda rows: _counted_whole(rows, weight is not None)),
-    )
+    parts.append(_counted(packed, halves, amounts, is_other))
+
+    sides = [field("pair").struct[side] for side in _SIDES]
+    return pl.concat_list(*parts, _counted(whole, sides, amounts, is_other, is_packed=False))
 
 
-def _text_cells(
-    truth: pl.Expr, predicted: pl.Expr, weight: pl.Expr | None, misses: bool
-) -> pl.Expr:
-    """The cells of the codes of text. They are named once, since each mention hashes the text."""
+def _text_cells(truth: pl.Expr, predicted: pl.Expr, amounts: Amounts, misses: bool) -> pl.Expr:
+    """Every row is packed. Each label is named once, since each mention hashes its text."""
+    # Categories of our own, so that those of the user's columns gain no entry.
+    coded = pl.Categorical(pl.Categories("labels", "polars_metrics"))
+    first, second = (label.cast(coded).to_physical() for label in (truth, predicted))
     no_answer = 2**32 - 1  # No category has this code.
-    pairs = _with_weight(truth.cast(pl.UInt64) * 2**32 + predicted.fill_null(no_answer), weight)
-    codes = [pl.when(half != no_answer).then(half).cast(pl.UInt32) for half in _halves(32)]
-    cells = _counted(gathered(pairs), codes, weight is not None)
+    packed = first.cast(pl.UInt64) * 2**32 + second.fill_null(no_answer)
+    halves = [pl.when(half != no_answer).then(half).cast(pl.UInt32) for half in _halves(32)]
+    cells = _counted(packed, [half.cat.to(coded).cast(pl.String) for half in halves], amounts)
     return cells.list.filter(is_judged(field("truth"), field("predicted"), misses))
-
-
-def _with_weight(pair: pl.Expr, weight: pl.Expr | None) -> pl.Expr:
-    """The pair, with the bits of any weight below it. Polars is slow to gather a struct."""
-    if weight is None:
-        return pair
-    return pair.cast(pl.UInt128) * _WEIGHT_SPAN + weight.reinterpret(dtype=pl.UInt64)
 
 
 def _halves(bits: int) -> tuple[pl.Expr, pl.Expr]:
@@ -124,39 +110,54 @@ def _halves(bits: int) -> tuple[pl.Expr, pl.Expr]:
     return field("pair") // 2**bits, field("pair") % 2**bits
 
 
-def _counted(pairs: pl.Expr, labels: list[pl.Expr], weighted: bool) -> pl.Expr:
-    """The cells of a list from `_with_weight`. The two `labels` read the field `pair`."""
-    if weighted:
-        rows = pl.struct(
-            pair=(pl.element() // _WEIGHT_SPAN).cast(pl.UInt64),
-            count=pl.lit(1, pl.Int64),
-            weight=pl.element().cast(pl.UInt64, wrap_numerical=True).reinterpret(dtype=pl.Float64),
-        )
-        counted = regroup(pairs.list.eval(rows), ["pair"], ["count", "weight"])
-    else:
-        counted = pairs.list.eval(pl.element().alias("pair").value_counts())
-    cell = {"truth": labels[0], "predicted": labels[1], "count": field("count").cast(pl.Int64)}
-    return counted.list.eval(record(cell | ({"weight": field("weight")} if weighted else {})))
+def _gathered(rows: pl.Expr, where: pl.Expr | None) -> pl.Expr:
+    # Polars skips a `then` that no row of a batch needs, so a form that is unused costs little.
+    return gathered(rows if where is None else pl.when(where).then(rows).drop_nulls())
 
 
-def _searched(right_answers: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+def _right_answers(labels: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """The cells of a list of bytes. To search it for each class is far quicker than to hash it."""
 
-    def cell(label: int) -> pl.Expr:
-        count = right_answers.list.eval(pl.element() == label).list.sum().cast(pl.Int64)
+    def cell(labels: pl.Expr, label: int) -> pl.Expr:
+        count = labels.list.eval(pl.element() == label).list.sum().cast(pl.Int64)
         return pl.struct(truth=pl.lit(label, dtype), predicted=pl.lit(label, dtype), count=count)
 
-    return with_rows(pl.list(cell(label) for label in range(2, _SEARCHED)))
+    def cells(labels: pl.Expr) -> pl.Expr:
+        found = pl.list(cell(labels, label) for label in range(2, _FEW_CLASSES))
+        return pl.when(labels.list.len() > 0).then(with_rows(found)).otherwise([])
+
+    return let(labels, cells)
 
 
-def _whole(truth: pl.Expr, predicted: pl.Expr, weight: pl.Expr | None) -> pl.Expr:
-    row = {"truth": truth, "predicted": predicted}
-    return record(row if weight is None else row | {"weight": weight})
+def _counted(
+    pair: pl.Expr,
+    labels: list[pl.Expr],
+    amounts: Amounts,
+    where: pl.Expr | None = None,
+    *,
+    is_packed: bool = True,
+) -> pl.Expr:
+    """Gather the pairs that are not null, and count them. The `labels` read the field `pair`."""
+    count, weight = amounts["count"], amounts.get("weight")
+    one = pl.lit(1, pl.Int64)
+    if count is None and weight is None:
+        counted = _gathered(pair, where).list.eval(pl.element().alias("pair").value_counts())
+    elif count is None and weight is not None and is_packed:
+        # The weight's bits go below the pair, in one integer.
+        bits = pair.cast(pl.UInt128) * _WEIGHT_SPAN + weight.reinterpret(dtype=pl.UInt64)
+        row = pl.struct(
+            pair=(pl.element() // _WEIGHT_SPAN).cast(pl.UInt64),
+            count=one,
+            weight=pl.element().cast(pl.UInt64, wrap_numerical=True).reinterpret(dtype=pl.Float64),
+        )
+        counted = regroup(_gathered(bits, where).list.eval(row), ["pair"], list(amounts))
+    else:
+        row = pl.struct(pair=pair, **{n: one if a is None else a for n, a in amounts.items()})
+        rows = _gathered(pl.when(pair.is_not_null()).then(row), where)
+        counted = regroup(rows, ["pair"], list(amounts))
+    cell = dict(zip(_SIDES, labels, strict=True)) | {name: field(name) for name in amounts}
+    return counted.list.eval(record(cell | {"count": field("count").cast(pl.Int64)}))
 
 
-def _counted_whole(rows: pl.Expr, weighted: bool) -> pl.Expr:
-    """The cells of a list from `_whole`."""
-    if not weighted:
-        return _counted(rows, [field("pair").struct[side] for side in _SIDES], weighted)
-    cells = rows.list.eval(pl.element().struct.with_fields(count=pl.lit(1, pl.Int64)))
-    return merged(cells, weighted)
+def _relabelled(cells: pl.Expr, label_of: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+    return cells.list.eval(pl.element().struct.with_fields(label_of(field(s)) for s in _SIDES))

@@ -73,10 +73,8 @@ class LabelTally:
     ) -> tuple[list[pl.Expr], LabelSpace, list[GroupCheck]]:
         """The labels in one dtype, and the checks of each group.
 
-        `flagged` demands two classes, and makes them Boolean. `closed` and `scale` demand declared
-        classes: see `LabelSpace.closed_checks`. Where unanswered rows count as wrong, those of two
-        classes are filled in. For integers that takes a window, so use the labels as columns
-        before any aggregation.
+        `flagged` is for metrics of the positive class: it demands two classes, and makes them
+        Boolean. `closed` and `scale` demand declared classes: see `LabelSpace.closed_checks`.
         """
         columns, checks = self.columns, []
         if flagged or self.is_two_class:
@@ -85,9 +83,9 @@ class LabelTally:
         space = read_label_space(columns, None if flagged else self.options.labels)
         checks += space.spelling_checks(columns)
         if closed:
-            answered = with_opposites(columns, space, self.options)
-            checks += for_group(space.closed_checks(answered, scale=scale), show=True)
-        columns = with_opposites(columns, space, self.options, self.groups.window)
+            checks += for_group(space.closed_checks(columns, scale=scale), show=True)
+        if flagged:
+            columns = with_opposites(columns, self.options)
         return [space.cast(column) for column in columns], space, checks
 
     def cells(

@@ -1,6 +1,6 @@
 """Expressions over true and predicted labels. Each takes the cheapest counts that suffice."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -8,22 +8,24 @@ import polars as pl
 from polars_metrics._core.checks import GroupCheck, for_group, guarded
 from polars_metrics._core.columns import Column
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import Get, bind, field
+from polars_metrics._core.scope import Fields, bind, field
 from polars_metrics._families.labels.averages import label_value
 from polars_metrics._families.labels.binary import (
+    Amounts,
     RightAndWrong,
     agreement_sums,
-    expression_sums,
+    binary_sums,
+    mass_name,
     two_classes,
 )
-from polars_metrics._families.labels.cell_lists import cell_list, four_cells, merged, with_rows
+from polars_metrics._families.labels.cell_lists import cell_list, four_cells, with_rows
 from polars_metrics._families.labels.class_table import OneAgainstRest
 from polars_metrics._families.labels.counts import ClassRows
 from polars_metrics._families.labels.lists import class_list, completed
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Side
 from polars_metrics._inputs.labels import LabelSpace, read_label_space
-from polars_metrics._inputs.rows import read_label_rows
+from polars_metrics._inputs.rows import read_counted, read_label_rows
 from polars_metrics._inputs.two_class import is_two_class, read_flags
 from polars_metrics._inputs.unanswered import is_right, with_opposites
 
@@ -34,92 +36,90 @@ class LabelPairs:
 
     columns: list[Column]
     space: LabelSpace
-    weight: pl.Expr | None
+    amounts: Amounts
     checks: list[GroupCheck]
     options: Options
     is_binary: bool
-    """Whether there are certainly two classes, and `labels=` does not choose among them."""
+    """Whether four cells hold every row that counts, and `labels=` does not choose among them."""
 
     @classmethod
     def read(
         cls, columns: Mapping[str, Column], options: Options, *, two_class: bool = False
     ) -> "LabelPairs":
-        rows = read_label_rows(columns, options)
-        pair, checks = [rows.truth, rows.predicted], for_group(rows.checks)
-        two_class = two_class or is_two_class(pair, options.positive)
-        if two_class:
+        """`two_class` is for a metric of the positive class."""
+        columns, repeats, checks = read_counted(columns)
+        rows, misses = read_label_rows(columns, options), options.counts_unanswered
+        pair = [rows.truth, rows.predicted]
+        checks += for_group(rows.checks)
+        if two_class or is_two_class(pair, options.positive):
             flags = read_flags(pair, options.positive)
-            checks = [*checks, *flags.checks()]
+            checks += flags.checks()
             # Two integer columns stay as they are, so that a matrix of them shares their sums.
-            if options.positive is not None or not all(c.dtype.is_integer() for c in pair):
+            are_integers = all(column.dtype.is_integer() for column in pair)
+            if options.positive is not None or misses or not are_integers:
                 pair = flags.columns
+        if two_class:
+            pair = with_opposites(pair, options)
         space = read_label_space(pair, options.labels)
-        is_binary = (two_class or space.dtype == pl.Boolean) and space.listed is None
         checks += space.spelling_checks(pair)
-        return cls(pair, space, rows.weight, checks, options, is_binary)
+        amounts = {"count": repeats}
+        if rows.weight is not None:
+            amounts["weight"] = rows.weight if repeats is None else rows.weight * repeats
+        is_binary = two_class or (space.dtype == pl.Boolean and space.listed is None and not misses)
+        return cls(pair, space, amounts, checks, options, is_binary)
 
     @property
     def weighted(self) -> bool:
-        return self.weight is not None
+        return "weight" in self.amounts
 
     @property
     def misses(self) -> bool:
         return self.options.counts_unanswered
 
-    def _answered(self) -> list[Column]:
-        """The labels, for a caller that sees or allows no integers but 0 and 1."""
-        return with_opposites(self.columns, self.space, self.options, lambda _: pl.lit(True))
-
     def _pair(self) -> tuple[pl.Expr, pl.Expr]:
-        truth, predicted = map(self.space.cast, self._answered())
+        truth, predicted = map(self.space.cast, self.columns)
         return truth, predicted
 
-    def from_binary_sums(self, formula: Callable[[Get], pl.Expr], reads: Side = "both") -> pl.Expr:
+    def binary_sums(self, reads: Side = "both") -> Fields:
         truth, predicted = self._pair()
         if reads != "both":
             # The side that is read stands in for the other, whose nulls must drop no row.
             truth = predicted = truth if reads == "truth" else predicted
-        return bind(expression_sums(truth, predicted, self.space.dtype, self.weight), formula)
+        return binary_sums(truth, predicted, self.amounts, integers=self.space.dtype.is_integer())
 
-    def from_agreement(self, formula: Callable[[Get], pl.Expr]) -> pl.Expr:
-        # An opposite is as wrong as a miss, and without filling it in these sums stream.
-        truth, predicted = map(self.space.cast, self.columns)
-        return bind(agreement_sums(is_right(truth, predicted, self.misses), self.weight), formula)
+    def agreement_sums(self) -> Fields:
+        same = is_right(*self._pair(), self.misses)
+        return agreement_sums(same, self.amounts[mass_name(self.weighted)])
 
     def four_cells(self) -> pl.Expr:
-        return four_cells(*self._pair(), self.space.dtype, self.weight)
+        return four_cells(*self._pair(), self.space.dtype, self.amounts)
 
     def cells(self, *, closed: bool = False) -> pl.Expr:
         """The cells that have rows. `closed` says that the caller applies `closed_checks`."""
         dtype, listed = self.space.dtype, self.space.listed
-        if dtype == pl.Boolean or (closed and listed is not None and set(listed) <= {0, 1}):
+        only_0_and_1 = closed and listed is not None and set(listed) <= {0, 1}
+        if (dtype == pl.Boolean or only_0_and_1) and not self.misses:
             return with_rows(self.four_cells())
-        truth, predicted = map(self.space.cast, self.columns)
-        cells = cell_list(truth, predicted, dtype, self.weight, self.misses)
-        if not (self.misses and dtype.is_integer()):
-            return cells
-        # Whether a group has only 0 and 1 is known once it is counted, so its cells are filled in.
-        pair = [Column(field(name), dtype, name) for name in ("truth", "predicted")]
-        answer = with_opposites(pair, self.space, self.options)[1].expr
-        cells = cells.list.eval(pl.element().struct.with_fields(predicted=answer))
-        return merged(cells, self.weighted)
+        return cell_list(*self._pair(), dtype, self.amounts, self.misses)
 
     def class_table(self, powers: tuple[int, ...] = ()) -> OneAgainstRest:
         return OneAgainstRest(self.space, self.weighted, powers, self.misses)
 
     def closed_checks(self, *, scale: bool = False) -> list[GroupCheck]:
-        return for_group(self.space.closed_checks(self._answered(), scale=scale))
+        return for_group(self.space.closed_checks(self.columns, scale=scale))
 
 
 def of_labels(metric: LabelMetric, columns: Mapping[str, Column], options: Options) -> pl.Expr:
     pairs = LabelPairs.read(columns, options, two_class=metric.needs_two_classes)
     fill, checks = options.zero_division, pairs.checks
     if metric.of == "agreement" and not pairs.is_binary:
-        value = pairs.from_agreement(lambda get: label_value(metric, RightAndWrong(get), fill))
+        value = bind(
+            pairs.agreement_sums(), lambda get: label_value(metric, RightAndWrong(get), fill)
+        )
     elif pairs.is_binary:
-        value = pairs.from_binary_sums(
+        value = bind(
+            pairs.binary_sums(metric.reads),
             lambda get: label_value(metric, two_classes(get, pairs.weighted), fill),
-            metric.reads,
         )
     else:
         powers = metric.distance_powers

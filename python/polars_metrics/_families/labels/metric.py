@@ -37,9 +37,9 @@ class LabelMetric(Metric):
     @property
     def options(self) -> tuple[str, ...]:
         if self.of == "row":
-            return "labels", "weight", "unanswered"
+            return "labels", "weight", "count", "unanswered"
         classes = ("average", "labels") if self.of == "class" else ("labels",) * self.takes_labels
-        return "positive", "threshold", *classes, "weight", "unanswered", "zero_division"
+        return "positive", "threshold", *classes, "weight", "count", "unanswered", "zero_division"
 
     @property
     def averages(self) -> tuple[str, ...]:

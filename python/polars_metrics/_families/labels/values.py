@@ -42,7 +42,8 @@ def by_route(
 ) -> Iterator[tuple[bool, list[LabelMetric]]]:
     """Split metrics by whether they follow from two-class sums (true) or from a class table."""
     binary = [metric for metric in metrics if metric.needs_two_classes]
-    if labels.options.labels is None and (binary or labels.is_two_class):
+    routes_agree = labels.options.labels is None and not labels.options.counts_unanswered
+    if routes_agree and (binary or labels.is_two_class):
         binary = list(metrics)
     if binary:
         yield True, binary

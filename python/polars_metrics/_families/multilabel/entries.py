@@ -1,11 +1,15 @@
 """Counts of multilabel rows. Their cost follows the labels present, not rows times classes."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import mul
 
 import polars as pl
 
-from polars_metrics._core.checks import guarded, guarded_rows
+from polars_metrics._core.checks import GroupCheck, for_group
+from polars_metrics._core.columns import Column
+from polars_metrics._core.options import Options
 from polars_metrics._core.scope import (
     Fields,
     Get,
@@ -18,8 +22,9 @@ from polars_metrics._core.scope import (
 )
 from polars_metrics._core.workarounds import let
 from polars_metrics._families.labels.counts import ClassRows, Counts
-from polars_metrics._inputs.label_sets import LabelSets
+from polars_metrics._inputs.label_sets import LabelSets, read_label_sets
 from polars_metrics._inputs.labels import LabelSpace
+from polars_metrics._inputs.rows import read_counted
 
 _PARTS = ("tp", "fp", "fn")
 WHOLE_ROW, NOTHING = len(_PARTS), len(_PARTS) + 1
@@ -55,17 +60,14 @@ def of_each_row(sets: LabelSets, formula: Callable[[Counts], pl.Expr]) -> pl.Exp
 
 
 def entries(sets: LabelSets) -> pl.Expr:
-    """For each row, a list of `{label, part}`. One with a null label stands for the row itself.
-
-    The rows are checked on the way.
-    """
+    """For each row, a list of `{label, part}`. One with a null label stands for the row itself."""
     tagged = [
         part.list.eval(pl.struct(label=pl.element(), part=pl.lit(code, pl.UInt8)))
         for code, part in enumerate(_parts(sets).values())
     ]
     part = pl.when(sets.complete).then(WHOLE_ROW).otherwise(NOTHING).cast(pl.UInt8)
     row = pl.struct(label=pl.lit(None, sets.space.dtype), part=part)
-    return guarded_rows(pl.concat_list(*tagged, row), sets.checks)
+    return pl.concat_list(*tagged, row)
 
 
 def zero_entries(space: LabelSpace) -> pl.DataFrame:
@@ -96,21 +98,38 @@ def class_rows(get: Get, space: LabelSpace) -> ClassRows:
     return replace(ClassRows.of(get, space), size=get("size").sum().cast(pl.Float64))
 
 
-def multilabel_class_list(sets: LabelSets, *, every_listed: bool = False) -> pl.Expr:
-    """A list with a struct for each label seen, and one with a null label for the group."""
-    listed = guarded(entries(sets), sets.checks_of_groups)
-    flat = listed.explode()
-    if sets.weight is not None:
-        weights = pl.when(sets.complete).then(sets.weight).repeat_by(listed.list.len())
-        weight = weights.explode()
-        flat = pl.struct(entry=flat, weight=weight)
-    rows = flat.implode()
-    if sets.weight is not None:
-        rows = rows.list.eval(field("entry").struct.with_fields(weight=field("weight")))
-    if every_listed and sets.space.listed is not None:
-        zeros = zero_entries(sets.space)
-        rows = append(rows, zeros if sets.weight is None else zeros.with_columns(weight=0.0))
-    amounts = entry_amounts(field("part"), None if sets.weight is None else field("weight"))
-    rows = rows.list.eval(record({"label": field("label"), **amounts}))
-    tn = true_negatives(field, window_over([]), sets.weight is not None)
-    return regroup(rows, ["label"], list(amounts)).list.eval(pl.element().struct.with_fields(tn=tn))
+@dataclass(frozen=True, eq=False)
+class CountedSets:
+    """A group's rows, for an expression."""
+
+    sets: LabelSets
+    mass: pl.Expr | None
+    """Each row's weight, times the number of rows that it stands for."""
+    checks: list[GroupCheck]
+
+    @classmethod
+    def read(cls, columns: Mapping[str, Column], options: Options) -> "CountedSets":
+        columns, repeats, checks = read_counted(columns)
+        sets = read_label_sets(columns, options)
+        factors = [factor for factor in (sets.weight, repeats) if factor is not None]
+        checks += [*for_group(sets.checks), *sets.checks_of_groups(repeats)]
+        return cls(sets, reduce(mul, factors) if factors else None, checks)
+
+    def class_list(self, *, every_listed: bool = False) -> pl.Expr:
+        """A list with a struct for each label seen, and one with a null label for the group."""
+        sets, mass, listed = self.sets, self.mass, entries(self.sets)
+        if mass is None:
+            rows = listed.explode().implode()
+        else:
+            masses = pl.when(sets.complete).then(mass).repeat_by(listed.list.len())
+            rows = pl.struct(entry=listed.explode(), mass=masses.explode()).implode()
+            rows = rows.list.eval(field("entry").struct.with_fields(mass=field("mass")))
+        if every_listed and sets.space.listed is not None:
+            zeros = zero_entries(sets.space)
+            zero = pl.lit(0, pl.Int64 if sets.weight is None else pl.Float64)
+            rows = append(rows, zeros if mass is None else zeros.with_columns(mass=zero))
+        amounts = entry_amounts(field("part"), None if mass is None else field("mass"))
+        rows = rows.list.eval(record({"label": field("label"), **amounts}))
+        tn = true_negatives(field, window_over([]), sets.weight is not None)
+        classes = regroup(rows, ["label"], list(amounts))
+        return classes.list.eval(pl.element().struct.with_fields(tn=tn))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._core.checks import guarded
+from polars_metrics._core.checks import guarded, guarded_rows
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
@@ -19,11 +19,11 @@ from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.multilabel.entries import (
     NOTHING,
     WHOLE_ROW,
+    CountedSets,
     class_rows,
     entries,
     entry_amounts,
     exact_match,
-    multilabel_class_list,
     of_each_row,
     true_negatives,
 )
@@ -41,7 +41,7 @@ from polars_metrics._inputs.label_sets import LabelSets, read_label_sets
 from polars_metrics._inputs.labels import LabelSpace
 from polars_metrics._inputs.observations import CLUSTER, Observations
 from polars_metrics._inputs.two_class import ask_for_average
-from polars_metrics._tally.measures import Count, Extreme, Measure, Sum
+from polars_metrics._tally.measures import Count, Measure, Sum
 from polars_metrics._tally.tally import Spec, Tally
 
 _PART = pl.col("part")
@@ -53,15 +53,16 @@ class Multilabel(CountedFamily[LabelMetric]):
     def expression(
         self, metric: LabelMetric, columns: Mapping[str, Column], options: Options
     ) -> pl.Expr:
-        sets = read_label_sets(columns, options)
+        rows = CountedSets.read(columns, options)
+        sets = rows.sets
         if not _is_mean_of_rows(metric):
             value = label_value(metric, class_rows(field, sets.space), options.zero_division)
-            return multilabel_class_list(sets).list.agg(value)
+            return guarded(rows.class_list().list.agg(value), rows.checks)
         each = _of_each_row(metric, sets, options)
         mean = each.mean()
-        if sets.weight is not None:
-            mean = (each * sets.weight).sum() / pl.when(each.is_not_null()).then(sets.weight).sum()
-        return guarded(defined(mean), sets.every_check)
+        if (mass := rows.mass) is not None:
+            mean = (each * mass).sum() / pl.when(each.is_not_null()).then(mass).sum()
+        return guarded(defined(mean), rows.checks)
 
     def has_interval(self, metric: LabelMetric) -> bool:
         return metric.of == "agreement"
@@ -85,10 +86,11 @@ class Multilabel(CountedFamily[LabelMetric]):
         measures["n_missing"] = Count(_PART == NOTHING)
         if weight is not None:  # Without weights it equals `size`, and each measure costs time.
             measures["n"] = Count(_PART == WHOLE_ROW)
-        measures |= {name: Extreme(e.function, pl.col(name)) for name, e in sets.extremes.items()}
+        for name, sign in sets.signs.items():
+            measures[name] = replace(sign, amount=pl.when(_PART >= WHOLE_ROW).then(name))
         # The lists become columns first, because each is read several times.
         named = replace(sets, truth=pl.col("true set"), predicted=pl.col("predicted set"))
-        of_rows = {name: extreme.amount for name, extreme in sets.extremes.items()}
+        of_rows = {name: sign.amount for name, sign in sets.signs.items()}
         of_rows |= {} if sets.weight is None else {"row weight": sets.weight}
         for metric in filter(_is_mean_of_rows, metrics):
             of_rows[metric.name + " each"] = _of_each_row(metric, named, observations.options)
@@ -100,7 +102,8 @@ class Multilabel(CountedFamily[LabelMetric]):
         def reshape(rows: pl.LazyFrame) -> pl.LazyFrame:
             rows = rows.with_columns(**{"true set": sets.truth, "predicted set": sets.predicted})
             repeats = pl.selectors.by_name("repeats", require_all=False)
-            rows = rows.select(*observations.groups.keys, repeats, entry=entries(named), **of_rows)
+            entry = guarded_rows(entries(named), sets.checks)
+            rows = rows.select(*observations.groups.keys, repeats, entry=entry, **of_rows)
             return rows.explode("entry").unnest("entry")
 
         label = Column(pl.col("label"), sets.space.dtype, "the label")
