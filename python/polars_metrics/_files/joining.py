@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
 
 import polars as pl
@@ -244,24 +245,27 @@ def _models(ids: pl.DataFrame, kept: pl.DataFrame, join: Join) -> tuple[list[str
     on, named = join.on, [join.model] if join.model else []
     mentioned = [name for sql in join.where for name in names_in(sql) if name in ids.columns]
     fixed = [name for name in mentioned if _distinct(kept, [name]) == 1]
-    size = _distinct(ids, [*on, *named])
+
+    @cache
+    def told_apart(*keys: str) -> int:
+        return _distinct(ids, [*on, *keys])
+
     keys = [
         key
         for key in dict.fromkeys([*join.groups, *fixed])
         if key in ids.columns and key not in join.outputs
-        if _distinct(ids, [*on, *named, key]) > size and join.model != ""
+        if told_apart(*named, key) > told_apart(*named) and join.model != ""
     ]
     if join.model is None and "model" in keys:
-        return _models(ids, kept, replace(join, model="model"))
+        join, named = replace(join, model="model"), ["model"]
+        keys = [k for k in keys if k != "model" and told_apart("model", k) > told_apart("model")]
 
     def in_use(chosen: Sequence[str]) -> pl.DataFrame:
         pinned = [key for key in chosen if key in fixed]
         return ids.filter(True, *(column(k).eq_missing(kept[k].head(1).first()) for k in pinned))
 
     for number in () if join.allows_repeats else range(1, len(keys) + 1):
-        sets = [
-            s for s in combinations(keys, number) if _distinct(ids, [*on, *named, *s]) == len(ids)
-        ]
+        sets = [s for s in combinations(keys, number) if told_apart(*named, *s) == len(ids)]
         if sizes := {each: _distinct(in_use(each), each) for each in sets}:
             fewest = min(sizes, key=sizes.__getitem__)
             if sizes[fewest] <= MOST_UNNAMED_MODELS:
@@ -270,9 +274,8 @@ def _models(ids: pl.DataFrame, kept: pl.DataFrame, join: Join) -> tuple[list[str
     # No keys explain the repeats. One that differs among them may name models, or describe answers.
     for key in keys if join.model is None else ():
         rows = in_use([key])
-        if _distinct(rows, [*on, *named, key]) == _distinct(ids, [*on, *named]) * _distinct(
-            rows, [key]
-        ):
+        owed = _distinct(ids, [*on, *named]) * _distinct(rows, [key])
+        if _distinct(rows, [*on, *named, key]) == owed:
             ids, named = rows, [*named, key]  # Each value has every id, so both readings agree.
             continue
         doubt = (
