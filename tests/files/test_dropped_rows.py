@@ -15,7 +15,7 @@ from support.commands import LABELS, WRITERS, assert_accuracy, assert_refused, r
 RIGHT = pl.DataFrame({"y": [1, 0], "p": [1, 0]})
 
 
-@pytest.fixture(autouse=True, params=["distinct lines", "every line"])
+@pytest.fixture(params=["distinct lines", "every line"])
 def route(request, monkeypatch):
     monkeypatch.setattr(distinct, "_BLOCK_BYTES", 64)
     if request.param == "every line":
@@ -42,12 +42,14 @@ def route(request, monkeypatch):
         ("title / , / y,p / 1,1 / , / 0,1", 1),
     ],
 )
+@pytest.mark.usefixtures("route")
 def test_an_empty_row_is_missing_unless_no_data_follows(run, text, missing, separator):
     save("a.csv", text.replace(",", separator))
     assert_accuracy(run(f"evaluate a.csv {LABELS}"), 2, 1 / 2, n_missing=missing)
     assert run(f"evaluate a.csv {LABELS} --fail-if-missing").code == bool(missing)
 
 
+@pytest.mark.usefixtures("route")
 def test_each_file_has_its_own_last_row(run):
     for name, text in enumerate(["1,1 / ,", ", / 1,1", "1,1 / ", ", /  / 1,1 / ,", ",", "1,1"]):
         save(f"t/{name}.csv", f"y,p / {text}")
@@ -62,6 +64,7 @@ def test_rows_of_nulls_in_every_format(run, ending):
 
 
 @pytest.mark.parametrize("end", ["", " / "])
+@pytest.mark.usefixtures("route")
 def test_an_empty_row_is_two_empty_lists(run, end):
     save("a.csv", f"y,p / a|b,b|a / , / a,c / ,{end}")
     assert_accuracy(run(f"evaluate a.csv {LABELS} --label-separator '|'"), 4, 0.75)
@@ -164,6 +167,7 @@ def test_a_folder_and_a_column_must_agree(run, ending, folder, own, agrees):
 
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+@pytest.mark.usefixtures("route")
 def test_many_files_give_the_counts_of_their_rows(run, ending):
     draw, frames = random.Random(0), []
     for number in range(12):
@@ -185,12 +189,14 @@ def test_many_files_give_the_counts_of_their_rows(run, ending):
         assert {tuple(row.values()) for row in found} == set(expected)
 
 
+@pytest.mark.usefixtures("route")
 def test_the_file_of_a_bad_value_is_found_among_small_ones(run):
     for number in range(20):
         save(f"t/{number}.csv", "y,p / 1,1" + (" / 1,0.5" if number == 13 else ""))
     assert_refused(run(f"evaluate t {LABELS}"), "t/13.csv:")
 
 
+@pytest.mark.usefixtures("route")
 def test_an_unusual_header_hides_no_broken_line(run):
     save("a.csv", "y,my  guess / 1,1 / 1,0,0")
     assert_refused(run("evaluate a.csv --truth y --predicted 'my guess'"), "line 3 has 3")
@@ -255,6 +261,7 @@ def save_json(name, rows):
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
 @pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.usefixtures("route")
 def test_large_json_integers_beside_a_float_stay_distinct(run, name, nested):
     keys = [0.5, 2**53, 2**53 + 1]
     save_json(name, [{"y": 1, "p": 1, "g": {"id": key} if nested else key} for key in keys])
@@ -271,15 +278,18 @@ def test_large_json_integers_beside_a_float_stay_distinct(run, name, nested):
         ({"y": 1, "p": 1}, {"y": 1, "p": 1.0}, "", 201),
         ({"y": 1, "p": 1}, {"y": 1, "p": "1"}, "", 201),
         ({"y": 1, "p": 1}, {"y": 1, "p": True}, "", 201),
+        ({"y": [1], "p": []}, {"y": [1], "p": [1]}, "--column y=y[1] --column p=p[1]", 1),
         ({"y": 1, "d": {"a": 1}}, {"y": 1, "d": {"p": 1}}, "--column p=d.p", 1),
     ],
 )
+@pytest.mark.usefixtures("route")
 def test_json_that_changes_after_its_first_lines(run, name, usual, late, flags, n):
     save_json(name, [*[usual] * 200, late])
     assert_accuracy(run(f"evaluate {name} {LABELS} {flags}"), n, 1, n_missing=201 - n)
 
 
 @pytest.mark.parametrize("end", ["\r", "\r\n", "\n\n", "\n \n"])
+@pytest.mark.usefixtures("route")
 def test_json_lines_with_any_line_end(run, end):
     Path("a.jsonl").write_bytes(f'{{"y":1,"p":1}}{end}{{"y":1,"p":0}}{end}'.encode())
     assert_accuracy(run(f"evaluate a.jsonl {LABELS}"), 2, 1 / 2)

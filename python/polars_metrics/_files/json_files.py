@@ -76,8 +76,8 @@ def _read_together(
     """By the dtypes of the `first` lines. Polars raises if a later value does not fit them."""
     _refuse_one_object(files[0], first, sought)
     used = sought.among(list(first))
-    if not used or any("Struct" in str(first[name]) for name in used):
-        return None  # A field that the first lines lack would be dropped without an error.
+    if not used or not all(_is_enforced(first[name]) for name in used):
+        return None
     # A column that only later lines have does not fit the dtype Null.
     schema = dict.fromkeys(sought.names, pl.Null()) | {name: first[name] for name in used}
     locations = [file.location for file in files]
@@ -95,6 +95,13 @@ def _read_together(
     values = counted.unique(LINE).drop(FILE, REPEATS).lazy()
     rows = lines.join(values, on=LINE, maintain_order="left")
     return replace(_part(files, rows, list(first), used), counted=counted.lazy())
+
+
+def _is_enforced(dtype: object) -> bool:
+    """Polars silently drops a field that a struct lacks, and an item in a list of nulls."""
+    if isinstance(dtype, pl.List):
+        return dtype.inner != pl.Null and _is_enforced(dtype.inner)
+    return not isinstance(dtype, pl.Struct)
 
 
 def _read_alone(file: File, sought: Sought, scratch: Scratch, *, is_array: bool) -> Iterator[Part]:
