@@ -222,9 +222,11 @@ def _by_jackknife(found: Sequence[Found], rows: Rows, folds: Array | None) -> It
             replace(f, deletions=d, members=members) for f, d in zip(found, of_folds, strict=True)
         ]
     for each, (group, _, change) in zip(found, of_rows, strict=True):
+        variance = jackknife_variance(group, change, np.ones(len(group)), each.values[-1])
         yield replace(
             each,
-            variance=jackknife_variance(group, change, np.ones(len(group)), each.values[-1]),
+            # A class that lies within one fold shows no variance, as a single row shows none.
+            variance=np.where(np.isnan(variance), 0 * _gap(each.values), variance),
             degrees_of_freedom=np.maximum(np.bincount(group, minlength=rows.groups) - 1.0, 1),
         )
 

@@ -78,15 +78,16 @@ def without_each_fold(
     """Each metric's values, with a row for each fold left out and a column for each group."""
     ranking = Ranking(rows.sizes, rows.group, rows.truth, score)
     folds = folds[ranking.order]
-    weight = np.ones(len(folds)) if rows.weight is None else rows.weight[ranking.order]
-    at_stake = weight
-    if rows.squares is not None:
+    weight = at_stake = None if rows.weight is None else rows.weight[ranking.order]
+    if weight is not None and rows.squares is not None:
         # A piece of a large cell stands for many rows, which would not all fall into one fold.
         # So only as much of it does as gives their variance, and the rest is shared evenly.
         at_stake = np.minimum(np.sqrt(rows.squares[ranking.order]), weight)
         weight = weight - (weight - at_stake) / FOLDS
 
     def without(fold: int) -> StepCounts:
+        if weight is None:
+            return ranking.counts(folds != fold)
         return ranking.counts(weight - at_stake * (folds == fold))
 
     return formula_values({m.name: formula(m) for m in metrics}, rows.map(without, range(FOLDS)))

@@ -56,10 +56,15 @@ class Ranking:
         self._score = score[self.order[self._edges[:-1]]]
 
     def counts(self, weight: Array | None) -> StepCounts:
-        """The weights are in the sorted `order`."""
+        """The weights are in the sorted `order`. Booleans say which rows count."""
         if weight is None:
             tp, tp_above = self._within_groups(self._positives_before)
             fp, fp_above = self._within_groups(self._edges - self._positives_before)
+        elif weight.dtype == bool:
+            sides = weight & self._positive, weight & ~self._positive
+            (tp, tp_above), (fp, fp_above) = (
+                self._within_groups(totals_before(side)[self._edges]) for side in sides
+            )
         else:
             of_positives = weight * self._positive
             tp, tp_above = self._weights(of_positives)

@@ -15,9 +15,10 @@ from polars_metrics._families.ranking.sorting import Runs, totals_before
 T = TypeVar("T")
 R = TypeVar("R")
 
-BLOCK = 2**17
-"""About how many rows are worked on at a time, so that their arrays stay in the CPU's cache."""
-_MOST_THREADS, _MOST_SLABS = 8, 64
+BLOCK = 2**19
+"""About how many rows are worked on at a time. More would not stay in the CPU's cache, and with
+fewer the threads would mostly wait for Python's lock."""
+_MOST_THREADS, _MOST_SLABS = 4, 64
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -102,7 +103,8 @@ class Rows:
             return iter([work(self)])
         # Rows are sorted into blocks a slab at a time, as moving each across all memory is slow.
         block_of = blocks.group().astype(np.min_scalar_type(len(blocks.sizes)))
-        slab = max(2 * BLOCK, len(self.group) // _MOST_SLABS)
+        narrow = replace(self, group=self.group.astype(np.min_scalar_type(self.groups)))
+        slab = max(BLOCK, len(self.group) // _MOST_SLABS)
 
         def in_blocks(start: int) -> tuple[list[int], list[Any]]:
             part = slice(start, start + slab)
@@ -112,7 +114,7 @@ class Rows:
                 block, np.arange(len(blocks.sizes) + 1, dtype=block.dtype), sorter=order
             )
             return ends.tolist(), [
-                c if c is None else c[part].take(order, 0) for c in self._columns()
+                c if c is None else c[part].take(order, 0) for c in narrow._columns()
             ]
 
         slabs = list(in_threads(in_blocks, range(0, len(self.group), slab)))
@@ -126,13 +128,13 @@ class Rows:
                 for n, column in enumerate(self._columns())
             ]
             block = self._with_columns(self.sizes[first:end], columns)
-            return work(replace(block, group=block.group - first))
+            return work(replace(block, group=block.group.astype(np.int64) - first))
 
         return in_threads(on_block, range(len(blocks.sizes)))
 
     def map(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-        """For several jobs on the same rows. They get threads if the rows are many."""
-        is_large = len(self.group) > 2 * BLOCK and len(items) > 1
+        """For several jobs on the same rows. They get threads unless each is tiny."""
+        is_large = len(self.group) > BLOCK // 16 and len(items) > 1
         return in_threads(work, items) if is_large else map(work, items)
 
 
@@ -155,9 +157,12 @@ def score_array(scores: pl.Series, classes: int | None = None) -> Array:
     """Floats with the order and the ties of these scores, or of lists with one for each class."""
     if classes is not None:
         return score_array(scores.explode(empty_as_null=False)).reshape(-1, classes)
-    if scores.dtype.is_integer() and not scores.is_between(-(2**53), 2**53).all():
-        scores = scores.rank("dense")  # As floats they would be rounded.
-    return (scores if scores.dtype == pl.Float32 else scores.cast(pl.Float64)).to_numpy()
+    if scores.dtype == pl.Float32:
+        return scores.to_numpy()
+    floats = scores.cast(pl.Float64).to_numpy()
+    if scores.dtype.is_integer() and np.any(np.abs(floats) >= 2**53):  # They were rounded.
+        return scores.rank("dense").cast(pl.Float64).to_numpy()
+    return floats
 
 
 def counted_rows(
