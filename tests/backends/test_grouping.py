@@ -20,7 +20,7 @@ from polars_metrics._tally.measures import Aggregate
 LONG = "a text that is too long to be inlined"
 KEYS = [
     pl.Series([True, False]),
-    pl.Series([0, 1, 2, 3, 7, 20, 300]),
+    pl.Series([0, 1, 2, 3, 7, 20, 300, 70_000]),
     pl.Series([-3, -1, 0, 2, -130, 2**32, 2**32 + 2]),
     pl.Series([-(2**63), 1 - 2**63, 0, 2**63 - 2, 2**63 - 1]),
     pl.Series([2**63 - 9, 2**63 - 2, 2**63 - 1]),
@@ -115,7 +115,7 @@ def test_any_batches_give_the_cells_of_group_by(data, random):
     ]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(grouping, "BATCH_ROWS", random.choice([1, 1, 8]))
-        patch.setattr(grouping, "MOST_SLOTS", random.choice([16, 200, 2**16]))
+        patch.setattr(grouping, "MOST_SLOTS", random.choice([16, 200, 2**18]))
         patch.setattr(counter, "FEW_CELLS", random.choice([0, 0, 8]))
         patch.setattr(grid, "MOST_NARROW_COUNT", random.choice([0, 30, 2**32 - 1]))
         patch.setattr(axes, "_MOST_LISTED", random.choice([3, 100, 100]))

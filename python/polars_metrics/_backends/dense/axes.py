@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-Codes: TypeAlias = NDArray[np.uint32]
+Codes: TypeAlias = NDArray[np.unsignedinteger[Any]]
 
 _MOST_LISTED = 2**15
 """Beyond this many values, looking them up is no faster than Polars' own `group_by`."""
@@ -31,17 +31,17 @@ class Range:
     def __len__(self) -> int:
         return self.size
 
-    def codes(self, column: pl.Series) -> Codes | None:
-        """Each row's code plus `low`, modulo 2**32. None if a value has no code."""
+    def codes(self, column: pl.Series, bits: int = 32) -> Codes | None:
+        """Each row's code plus `low`, modulo 2**bits. None if a value has no code."""
         ends, has_null = _ends(column), column.has_nulls()
         if ends and not self.low <= ends[0] <= ends[1] < self.low + self.span:
             return None
         if has_null and not self.has_null:
             return None
         if ends and ends[0] == ends[1] and not has_null:
-            return np.array(ends[0] % 2**32, np.uint32)
-        codes = column.cast(pl.UInt32, wrap_numerical=True)
-        return filled(codes, (self.low + self.span) % 2**32)
+            return np.array(ends[0] % 2**bits, f"uint{bits}")
+        codes = column.cast(pl.UInt16 if bits == 16 else pl.UInt32, wrap_numerical=True)
+        return filled(codes, (self.low + self.span) % 2**bits)
 
     def values(self, codes: Codes) -> pl.Series:
         wide = np.uint64 if self.dtype.is_unsigned_integer() else np.int64
@@ -73,7 +73,7 @@ def filled(column: pl.Series, null: float) -> NDArray[Any]:
     """With this value for each null. `fill_null` would start a query, and wait for a thread."""
     if column.has_nulls():
         column = column.zip_with(column.is_not_null(), pl.Series([null], dtype=column.dtype))
-    return column.to_numpy()
+    return column.rechunk().to_numpy()
 
 
 def _ends(column: pl.Series) -> tuple[int, int] | None:
@@ -105,7 +105,7 @@ class Listed:
         """The values so far. `size` has room for more."""
         return len(self._listed)
 
-    def codes(self, column: pl.Series) -> Codes | None:
+    def codes(self, column: pl.Series, bits: int = 32) -> Codes | None:
         """Each row's code, or None if a value has none."""
         if self._listed.is_empty():
             return None
@@ -114,7 +114,9 @@ class Listed:
         shared = np.flatnonzero(codes == self._SHARED)
         codes[shared] = self._order.take(self._hashes.searchsorted(hashes[shared]), mode="clip")
         # A hash only suggests a code. The values themselves decide.
-        return codes if self.values(codes).equals(column) else None
+        return (
+            codes.astype(f"uint{bits}", copy=False) if self.values(codes).equals(column) else None
+        )
 
     def values(self, codes: Codes) -> pl.Series:
         return self._listed.gather(pl.Series(codes))

@@ -29,20 +29,21 @@ class Slots:
         rows = len(keys[0])
         if rows > len(self._wide):
             self._narrow, self._wide = np.empty(rows, np.uint32), np.empty(rows, np.intp)
-        narrow, wide, offset = self._narrow[:rows], self._wide[:rows], 0
-        # These steps wrap around at 2**32, which changes no slot, since every slot is below it.
+        bits = 16 if math.prod(axis.size for axis in axes) < 2**16 else 32
+        narrow, wide, offset = self._narrow.view(f"uint{bits}")[:rows], self._wide[:rows], 0
+        # These steps wrap around at 2**bits, which changes no slot, since every slot is below it.
         for place, (axis, column) in enumerate(zip(axes, keys, strict=True)):
-            codes = axis.codes(column)
+            codes = axis.codes(column, bits)
             if codes is None:
                 return None
             if place:
-                narrow *= np.uint32(axis.size)
+                narrow *= axis.size
                 narrow += codes
             else:
                 narrow[:] = codes
-            offset = (offset * axis.size + axis.low) % 2**32
+            offset = (offset * axis.size + axis.low) % 2**bits
         if offset:
-            narrow -= np.uint32(offset)
+            narrow -= offset
         wide[:] = narrow
         return wide
 
