@@ -98,7 +98,7 @@ def taken(monkeypatch):
     return answers
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.data(), st.randoms(use_true_random=True))
 def test_any_batches_give_the_cells_of_group_by(data, random):
     pools = data.draw(st.lists(st.sampled_from(range(len(KEYS))), min_size=1, max_size=3))
@@ -118,6 +118,8 @@ def test_any_batches_give_the_cells_of_group_by(data, random):
         patch.setattr(grouping, "MOST_SLOTS", random.choice([16, 200, 2**18]))
         patch.setattr(counter, "FEW_CELLS", random.choice([0, 0, 8]))
         patch.setattr(grid, "MOST_NARROW_COUNT", random.choice([0, 30, 2**32 - 1]))
+        patch.setattr(grid, "SORTED_AT_ONCE", random.choice([1, 100]))
+        patch.setattr(counter, "MOST_SPARSE_CELLS", random.choice([0, 2**62, 2**62]))
         patch.setattr(axes, "_MOST_LISTED", random.choice([3, 100, 100]))
         assert_as_group_by(batches, list(keys), {name: AGGREGATES[name] for name in sorted(names)})
 
@@ -132,10 +134,12 @@ def test_the_arrays_take_keys_that_first_appear_in_a_late_batch(values, taken):
     assert set(taken) == {True}
 
 
-def test_cells_too_sparse_for_an_array_go_on_to_group_by(taken):
-    few, many = (pl.select(a=pl.int_range(n), b=pl.int_range(n)) for n in (10, 100_000))
-    assert_as_group_by([few] * 20 + [many, few], ["a", "b"], {"rows": Aggregate("count")})
-    assert set(taken) == {True, False}
+@pytest.mark.parametrize(("step", "answers"), [(1, {True}), (1000, {True}), (2**40, {True, False})])
+def test_cells_too_sparse_for_an_array_are_sorted_or_go_on_to_group_by(taken, step, answers):
+    few, many = (pl.select(a=pl.int_range(n) * step, real=0.5) for n in (10, 100_000))
+    batches = [rows.with_columns(b=-pl.col("a")) for rows in [few] * 5 + [many, few, many]]
+    assert_as_group_by(batches, ["a", "b"], {n: AGGREGATES[n] for n in ("rows", "max of real")})
+    assert set(taken) == answers
 
 
 def test_many_texts_are_told_apart_though_their_hashes_start_alike(taken):

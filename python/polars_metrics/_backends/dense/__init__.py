@@ -1,1 +1,1 @@
-"""Counting into NumPy arrays with a slot for each cell, which is faster than a hash table."""
+"""Counting with NumPy, by a number for each cell, which is faster than a hash table."""

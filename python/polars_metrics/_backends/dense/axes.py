@@ -13,6 +13,7 @@ Codes: TypeAlias = NDArray[np.unsignedinteger[Any]]
 
 _MOST_LISTED = 2**15
 """Beyond this many values, looking them up is no faster than Polars' own `group_by`."""
+_UNSIGNED = {16: pl.UInt16, 32: pl.UInt32, 64: pl.UInt64}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Range:
     def size(self) -> int:
         return self.span + self.has_null
 
-    def __len__(self) -> int:
+    @property
+    def known(self) -> int:
         return self.size
 
     def codes(self, column: pl.Series, bits: int = 32) -> Codes | None:
@@ -40,7 +42,7 @@ class Range:
             return None
         if ends and ends[0] == ends[1] and not has_null:
             return np.array(ends[0] % 2**bits, f"uint{bits}")
-        codes = column.cast(pl.UInt16 if bits == 16 else pl.UInt32, wrap_numerical=True)
+        codes = column.cast(_UNSIGNED[bits], wrap_numerical=True)
         return filled(codes, (self.low + self.span) % 2**bits)
 
     def values(self, codes: Codes) -> pl.Series:
@@ -87,8 +89,10 @@ class Listed:
     low = 0
     _SHARED = 2**32 - 1
 
-    def __init__(self, listed: pl.Series, size: int = 0) -> None:
-        self._listed = listed.rechunk()
+    def __init__(self, listed: pl.Series, shorter: "Listed | None" = None) -> None:
+        """`shorter` is the axis whose list this one continues."""
+        self._listed, size = listed.rechunk(), shorter.size if shorter else 0
+        self._origin: object = shorter._origin if shorter else object()
         self.size = size if size >= len(listed) else len(listed) + size // 4
         hashes = listed.hash().to_numpy()
         self._order = np.argsort(hashes).astype(np.uint32)
@@ -101,7 +105,8 @@ class Listed:
         self._table[slots] = self._order
         self._table[slots[1:][slots[1:] == slots[:-1]]] = self._SHARED
 
-    def __len__(self) -> int:
+    @property
+    def known(self) -> int:
         """The values so far. `size` has room for more."""
         return len(self._listed)
 
@@ -123,11 +128,11 @@ class Listed:
 
     def widened(self, column: pl.Series) -> "Listed | None":
         listed = pl.concat([self._listed, column.unique()]).unique(maintain_order=True)
-        return Listed(listed, self.size) if len(listed) <= _MOST_LISTED else None
+        return Listed(listed, self) if len(listed) <= _MOST_LISTED else None
 
     def keeps_codes_of(self, other: "Axis") -> bool:
-        """A list only grows at its end."""
-        return isinstance(other, Listed) and self.size == other.size
+        is_same_list = isinstance(other, Listed) and self._origin is other._origin
+        return is_same_list and self.size == other.size
 
 
 Axis: TypeAlias = Range | Listed
@@ -138,6 +143,10 @@ def empty_axis(column: pl.Series) -> Axis:
     return Range(column.dtype) if is_range else Listed(column.clear())
 
 
+def size_of(axes: Sequence[Axis]) -> int:
+    return math.prod(axis.size for axis in axes)
+
+
 def widened(axes: Sequence[Axis], keys: Sequence[pl.Series], most: int) -> list[Axis] | None:
     """Axes that have a code for each of these keys' values, in at most `most` cells."""
     found: list[Axis] = []
@@ -146,7 +155,7 @@ def widened(axes: Sequence[Axis], keys: Sequence[pl.Series], most: int) -> list[
         if wider is None:
             return None
         found.append(wider)
-    while math.prod(axis.size for axis in found) > most:
+    while size_of(found) > most:
         # The widest range is the likeliest to be mostly gaps.
         ranges = [place for place, axis in enumerate(found) if isinstance(axis, Range)]
         if not ranges:
@@ -157,3 +166,33 @@ def widened(axes: Sequence[Axis], keys: Sequence[pl.Series], most: int) -> list[
             return None
         found[widest] = listed
     return found
+
+
+class Slots:
+    """Finds each row's place in the arrays. It reuses its memory, which halves the time."""
+
+    def __init__(self) -> None:
+        self._narrow, self._wide = np.empty(0, np.uint64), np.empty(0, np.int64)
+
+    def of(self, axes: Sequence[Axis], keys: Sequence[pl.Series]) -> NDArray[np.int64] | None:
+        """Valid until the next call. None if the axes lack one of the values."""
+        rows = len(keys[0])
+        if rows > len(self._wide):
+            self._narrow, self._wide = np.empty(rows, np.uint64), np.empty(rows, np.int64)
+        bits = next(bits for bits in (16, 32, 64) if size_of(axes) < 2**bits)
+        narrow, wide, offset = self._narrow.view(f"uint{bits}")[:rows], self._wide[:rows], 0
+        # These steps wrap around at 2**bits, which changes no slot, since every slot is below it.
+        for place, (axis, column) in enumerate(zip(axes, keys, strict=True)):
+            codes = axis.codes(column, bits)
+            if codes is None:
+                return None
+            if place:
+                narrow *= axis.size
+                narrow += codes
+            else:
+                narrow[:] = codes
+            offset = (offset * axis.size + axis.low) % 2**bits
+        if offset:
+            narrow -= offset
+        wide[:] = narrow
+        return wide

@@ -1,17 +1,22 @@
 """Adds batches into grids from many threads at once, and widens the axes as new keys appear."""
 
-import math
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from polars_metrics._backends.dense.axes import Axis, empty_axis, widened
-from polars_metrics._backends.dense.grid import ROWS, Grid, Slots, holds_blank
+from polars_metrics._backends.dense.axes import Axis, Slots, empty_axis, size_of, widened
+from polars_metrics._backends.dense.grid import (
+    ROWS,
+    DenseGrid,
+    Grid,
+    Integers,
+    SparseGrid,
+    holds_blank,
+)
 
+MOST_SPARSE_CELLS = 2**62
 FEW_CELLS = 2**15
 """Polars' own table of this many cells stays in the processor's cache."""
 
@@ -19,7 +24,7 @@ FEW_CELLS = 2**15
 def _is_slow(axes: list[Axis], keys: list[pl.Series]) -> bool:
     """Numbering text takes longer than grouping by it, unless the cells are many."""
     has_text = any(key.dtype == pl.String for key in keys)
-    return has_text and math.prod(axis.size for axis in axes) < FEW_CELLS
+    return has_text and size_of(axes) < FEW_CELLS
 
 
 class Counter:
@@ -32,7 +37,7 @@ class Counter:
         self._keys = [name for name in schema if name not in self._functions]
         self._most_cells = most_cells
         self._axes = [empty_axis(pl.Series(dtype=schema[key])) for key in self._keys]
-        self._can_widen = True
+        self._is_sparse, self._can_widen = False, True
         self._lock = threading.Lock()
         self._slots = defaultdict[int, Slots](Slots)
         self._idle: list[Grid] = []
@@ -52,18 +57,27 @@ class Counter:
         self._idle.append(grid)
         return True
 
-    def _place(self, keys: list[pl.Series]) -> tuple[list[Axis], NDArray[np.intp]] | None:
+    def _place(self, keys: list[pl.Series]) -> tuple[list[Axis], Integers] | None:
         axes, slots_of = self._axes, self._slots[threading.get_ident()].of
         if (slots := slots_of(axes, keys)) is not None:
             return axes, slots
         with self._lock:
-            wider = widened(self._axes, keys, self._most_cells) if self._can_widen else None
+            wider = self._widened(keys) if self._can_widen else None
             if wider is None or _is_slow(wider, keys):
                 self._can_widen = False
                 return None
             self._axes = wider
         slots = slots_of(wider, keys)
         return None if slots is None else (wider, slots)
+
+    def _widened(self, keys: list[pl.Series]) -> list[Axis] | None:
+        if self._is_sparse:
+            return widened(self._axes, keys, MOST_SPARSE_CELLS)
+        if dense := widened(self._axes, keys, self._most_cells):
+            return dense
+        # From fresh axes, since integers that were listed to save room can be ranges again.
+        self._is_sparse = True
+        return widened([empty_axis(key) for key in keys], keys, MOST_SPARSE_CELLS)
 
     def _grid(self, axes: list[Axis]) -> Grid:
         """A grid with these axes, which no other thread is using."""
@@ -74,7 +88,8 @@ class Counter:
             return grid
         if grid is not None:
             self._outgrown.append(grid.cells(self._schema))
-        return Grid(axes, self._functions)
+        kind = DenseGrid if size_of(axes) <= self._most_cells else SparseGrid
+        return kind(axes, self._functions)
 
     def finish(self) -> Iterator[pl.DataFrame]:
         """The cells. If they come in several frames, then a cell may be in more than one."""
