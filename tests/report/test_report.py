@@ -520,10 +520,14 @@ def test_units_without_a_value_are_counted_and_never_pass_as_searched():
     rows = pl.DataFrame({"query": np.repeat(np.arange(300), 2), "score": [1.0, 0.0] * 300})
     query = pl.col("query")
     rows = rows.with_columns(place=query < 100, y=(query >= 75) & (pl.col("score") == query % 2))
-    page = pm.report(rows, "y", "score", per="query", by="place", metrics=["ndcg_10"])
+    page = pm.report(rows, "y", "score", per="query", by="place", metrics=["roc_auc"])
     said = first_screen(page.html)
-    assert "For ndcg_10, 75 of 300 units have no defined value" in said
+    assert "For roc_auc, 75 of 300 units have no defined value" in said
     assert "too small to judge: 1." in said
+    # A search that finds nothing relevant scores 0, on the whole page as in the mean.
+    page = pm.report(rows, "y", "score", per="query", by="place", metrics=["ndcg_10"])
+    assert "no defined value" not in first_screen(page.html)
+    assert table_rows(section(page.html, "Worst units"))[0] == ["true", "0", "0.000"]
 
 
 def test_a_value_that_is_no_date_is_named():
