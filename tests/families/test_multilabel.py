@@ -14,7 +14,10 @@ from support.tables import ENUM, NAMES, per_group, tables
 
 # Lists such as [0, 1] are left out, because a group of them is refused as indicator vectors.
 SETS = st.lists(st.integers(0, 3), max_size=4).filter(lambda s: len(s) < 2 or max(s) > 1)
-TABLES = tables(SETS, SETS, (pl.List(pl.Int64), pl.List(pl.Int64)))
+# Many repeats in the truth would be refused as sequences.
+TABLES = tables(
+    SETS.filter(lambda s: len(set(s)) == len(s)), SETS, (pl.List(pl.Int64), pl.List(pl.Int64))
+)
 DTYPES = st.sampled_from(
     [
         (pl.Int64, pl.Int64),
@@ -137,6 +140,7 @@ def test_accuracy_and_hamming_loss(context, frame, dtypes, weight):
 @given(TABLES, WEIGHT, st.sampled_from([None, [4, 2, 0]]))
 def test_reports(frame, weight, labels):
     result = pm.per_class(frame, "y", "p", by="g", weight=weight, labels=labels)
+    result = result.drop_nulls("label").drop("n", "n_missing", "missing_share")
     reports = {g: result.filter(pl.col("g").eq_missing(g)).drop("g") for g in set(frame["g"])}
     expected = {g: report.to_dicts() for g, report in reports.items()}
     assert_everywhere(frame, pm.class_report("y", "p", weight=weight, labels=labels), expected)
@@ -200,4 +204,29 @@ def test_verbs_refuse_indicator_vectors(verb):
     frame = pl.LazyFrame({"g": 1, "y": [[1, 0, 1], [0, 1, 0]], "p": [[0, 1, 0], [1, 0, 1]]})
     with pytest.raises(pm.DataError, match="indicator"):
         verb(frame, "y", "p", by="g").select("g").collect()
-    assert verb(frame, "y", "p", labels=[0, 1]).select("^recall.*$").collect()[0, 0] == 1
+    with pytest.raises(pm.DataError, match="sequences"):
+        verb(frame, "y", "p", labels=[0, 1]).collect()
+    sets = frame.with_columns(pl.col("y").list.unique())
+    assert verb(sets, "y", "p", labels=[0, 1]).select("^recall.*$").collect()[0, 0] == 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "dtype"),
+    [
+        ([0, 2, 127], pl.Int8),
+        ([-5, 3, 2**62], pl.Int64),
+        ([1, 2, 2**100], pl.Int128),
+        (["", "a", "é"], pl.String),
+        (["", "a", "é"], pl.Categorical),
+        (["a", "b", "c"], pl.Enum(["a", "x", "b", "c"])),
+    ],
+)
+def test_labels_of_any_size_in_many_batches(labels, dtype, monkeypatch):
+    monkeypatch.setattr("polars_metrics._families.multilabel.entries._BATCH_ROWS", 7)
+    a, b, c = labels
+    lists = {"y": [[a, b, b], [], [c], None] * 40, "p": [[b, c], [a], [c, c], [a]] * 40}
+    rows = pl.DataFrame(lists, schema=dict.fromkeys(lists, pl.List(dtype)))
+    expected = [(a, 0, 40, 40, 40), (b, 40, 0, 0, 80), (c, 40, 40, 0, 40)]
+    listed = rows.select(pm.class_report("y", "p")).item().struct.unnest()
+    for table in (listed, pm.per_class(rows, "y", "p")):
+        assert table.select("label", "tp", "fp", "fn", "tn").rows() == expected

@@ -22,7 +22,7 @@ CALLS = [
 
 @pytest.mark.parametrize("call", CALLS)
 def test_sequences_are_refused(call):
-    pixels = pl.DataFrame({"y": [[0, 0, 1, 2]], "p": [[2, 1, 0, 0]]})
+    pixels = pl.DataFrame({"y": [[0, 0, 0, 2]], "p": [[2, 0, 0, 0]]})
     for rows in (TAGS, pixels):
         with pytest.raises(pm.DataError, match=r"sequences.*explode.*list\.unique"):
             call(rows)
@@ -31,7 +31,8 @@ def test_sequences_are_refused(call):
 @pytest.mark.parametrize("call", CALLS)
 def test_sets_may_repeat_a_label_now_and_then(call):
     rows = pl.DataFrame({"y": [list("aab"), list("ab")], "p": [list("abb"), list("ac")]})
-    assert call(rows).equals(call(rows.select(pl.all().list.unique())))
+    for some in (rows, rows.head(1)):
+        assert call(some).equals(call(some.select(pl.all().list.unique())))
 
 
 def test_both_mends_of_sequences():

@@ -98,10 +98,8 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
             pl.when(complete & column.expr.is_not_null()).then(labels).otherwise(pl.lit([], dtype))
         )
 
-    # Polars panics in set operations on a column with an empty chunk. Pairing leaves one chunk.
-    both = pl.list(map(lists, pair, items))
     signs, group_checks = _group_checks(pair, items, space, options.labels)
-    truth, predicted = both.list.first(), both.list.last()
+    truth, predicted = map(lists, pair, items)
     return LabelSets(
         truth, predicted, complete, weight, space, checks, signs, group_checks, unanswered
     )
@@ -129,7 +127,8 @@ def _group_checks(
 
     def checks(get: Get) -> list[GroupCheck]:
         found = _indicator_checks(vectors, get, is_listed=labels is not None)
-        found.append(GroupCheck(get("sequences") > 0, _sequence_message(*pair)))
+        # One stray repeat is no evidence, even in a group of one row.
+        found.append(GroupCheck(get("sequences") > 1, _sequence_message(*pair)))
         if listed is not None:
             found += [misspelt(listed, get(f"near miss {n}"), c.name) for n, c in enumerate(pair)]
         return found
@@ -138,19 +137,20 @@ def _group_checks(
 
 
 def _sequence_vote(truth: Column, predicted: Column) -> pl.Expr:
-    """1 for a row that looks like a sequence, -1 for one that does not, and 0 if it is too short.
+    """Each repeated true label of two equally long lists is a vote for sequences.
 
-    As sets, two sequences of tags or pixels would agree however their items are ordered.
+    Any other row with two true labels or more is one against. As sets, two sequences of tags or
+    pixels would agree however their items are ordered.
     """
-    length, other = truth.expr.list.len(), predicted.expr.list.len()
-    is_sequence = (length == other) & (truth.expr.list.n_unique() < length)
-    return pl.when(length > 1).then(is_sequence.cast(pl.Int8) * 2 - 1).fill_null(0)
+    length = truth.expr.list.len().cast(pl.Int64)
+    repeats = (length - truth.expr.list.n_unique()) * (length == predicted.expr.list.len())
+    return pl.when(length > 1).then(repeats.replace(0, -1)).fill_null(0)
 
 
 def _sequence_message(truth: Column, predicted: Column) -> str:
     return (
-        f"{truth.name} and {predicted.name} look like sequences: in most rows of a group they are "
-        "equally long, and the truth repeats a label. Lists are read as sets, in no order. "
+        f"{truth.name} and {predicted.name} look like sequences: a group has equally long lists "
+        "that repeat many true labels. Lists are read as sets, in no order. "
         + advice(
             "To compare them item by item, explode both columns. If they are sets, use "
             "list.unique() on the truth.",
@@ -198,6 +198,5 @@ def _vector_width(column: Column, item: Column) -> pl.Expr:
         # A vector has 0 or -1 for "no", but not both.
         number = item.expr.cast(pl.Int64, strict=False)
         is_vector = every(number.is_between(0, 1)) | every(number.abs() == 1)
-    # One byte, because a verb repeats it for each of the row's labels.
-    length = column.expr.list.len().clip(upper_bound=3).cast(pl.UInt8)
+    length = column.expr.list.len().clip(upper_bound=3).cast(pl.Int8)
     return pl.when(length > 0).then(length * is_vector)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from operator import mul
 
 import polars as pl
 
+from polars_metrics._core.arrays import Array, np
 from polars_metrics._core.checks import GroupCheck, for_group
 from polars_metrics._core.columns import Column
 from polars_metrics._core.options import Options
@@ -16,6 +17,7 @@ from polars_metrics._core.scope import (
     Window,
     append,
     field,
+    gathered,
     record,
     regroup,
     window_over,
@@ -28,11 +30,19 @@ from polars_metrics._inputs.rows import read_counted
 
 _PARTS = ("tp", "fp", "fn")
 WHOLE_ROW, NOTHING = len(_PARTS), len(_PARTS) + 1
+_BATCH_ROWS = 2**16
+"""The labels of so many rows are sorted at once, which keeps them in the processor's cache."""
+
+
+def _sides(sets: LabelSets) -> tuple[pl.Expr, pl.Expr]:
+    # Polars panics in set operations on a column with an empty chunk. Pairing leaves one chunk.
+    both = pl.list(sets.truth, sets.predicted)
+    return both.list.first(), both.list.last()
 
 
 def _parts(sets: LabelSets) -> dict[str, pl.Expr]:
     """The labels that are right, wrongly added and missed. A set operation drops repeats."""
-    truth, predicted = sets.truth, sets.predicted
+    truth, predicted = _sides(sets)
     return {
         "tp": truth.list.set_intersection(predicted),
         "fp": predicted.list.set_difference(truth),
@@ -41,7 +51,7 @@ def _parts(sets: LabelSets) -> dict[str, pl.Expr]:
 
 
 def exact_match(sets: LabelSets) -> pl.Expr:
-    truth, predicted = sets.truth, sets.predicted
+    truth, predicted = _sides(sets)
     same = truth.list.set_symmetric_difference(predicted).list.len() == 0
     return pl.when(sets.complete).then(same if sets.unanswered is None else same & ~sets.unanswered)
 
@@ -65,14 +75,65 @@ def entries(sets: LabelSets) -> pl.Expr:
         part.list.eval(pl.struct(label=pl.element(), part=pl.lit(code, pl.UInt8)))
         for code, part in enumerate(_parts(sets).values())
     ]
-    part = pl.when(sets.complete).then(WHOLE_ROW).otherwise(NOTHING).cast(pl.UInt8)
-    row = pl.struct(label=pl.lit(None, sets.space.dtype), part=part)
+    row = pl.struct(label=pl.lit(None, sets.space.dtype), part=row_part(sets))
     return pl.concat_list(*tagged, row)
 
 
-def zero_entries(space: LabelSpace) -> pl.DataFrame:
-    """Entries that give each class of `labels=` a row, and add nothing to it."""
-    return pl.DataFrame({"label": space.listed}).with_columns(part=pl.lit(NOTHING, pl.UInt8))
+def row_part(sets: LabelSets) -> pl.Expr:
+    """The part of the entry that stands for the row itself, under a null label."""
+    return pl.when(sets.complete).then(WHOLE_ROW).otherwise(NOTHING).cast(pl.UInt8)
+
+
+def label_entries(truth: pl.Series, predicted: pl.Series, beside: pl.DataFrame) -> pl.DataFrame:
+    """The columns `beside` the lists, `label` and `part`, and how many `times` they occur together.
+
+    A part is a place in `_PARTS`. One sort of all the items is several times as fast as set
+    operations on each row.
+    """
+    sides = pl.concat([truth, predicted])
+    classes, codes = _coded(sides.explode(empty_as_null=False, keep_nulls=False))
+    # From its highest bits down, a key has a row, a label, and two bits more.
+    shift = len(classes).bit_length() + 2
+    width = np.uint32 if len(truth) << shift < 2**32 else np.uint64
+    rows = np.arange(len(truth), dtype=width) << shift
+
+    # The last bit says that an item is predicted. Sorted, the items of a row and label are a run.
+    items = np.concatenate([rows, rows | 1]).repeat(sides.list.len().to_numpy())
+    items |= codes.astype(width) << 2
+    items.sort()
+    is_edge = np.ones(len(items) + 1, bool)
+    is_edge[1:-1] = items[1:] ^ items[:-1] > 1
+    edges = np.flatnonzero(is_edge)
+    first, last = items[edges[:-1]], items[edges[1:] - 1]
+
+    # Now the last two bits are the part: 1 if no item of the run is true, 2 if none is predicted.
+    # And the first row with the same values `beside` stands in for each row.
+    stand_in = np.zeros(len(truth), width)
+    if beside.width:
+        first_alike = pl.min("\1row").over(beside.columns)
+        stand_in[:] = beside.with_row_index("\1row").select(first_alike).to_series().to_numpy()
+    entries = stand_in[first >> shift] << shift | first & (1 << shift) - 1 | (~last & 1) << 1
+    entries, times = np.unique(entries, return_counts=True)
+    found = {
+        "label": classes.gather((entries & (1 << shift) - 1) >> 2),
+        "part": (entries & 3).astype(np.uint8),
+        "times": times,
+    }
+    return pl.DataFrame(found).with_columns(column.gather(entries >> shift) for column in beside)
+
+
+def _coded(labels: pl.Series) -> tuple[pl.Series, Array]:
+    """Some classes, and each label's place among them."""
+    if labels.is_empty():
+        return labels, np.zeros(0, np.uint32)
+    bound = labels.bitwise_or() if labels.dtype.is_integer() else None
+    if isinstance(bound, int) and 0 <= bound < len(labels):  # Small integers are their own places.
+        return pl.int_range(bound + 1, eager=True).cast(labels.dtype), labels.cast(
+            pl.UInt32
+        ).to_numpy()
+    classes = labels.unique()
+    places = labels.replace_strict(classes, np.arange(len(classes)), return_dtype=pl.UInt32)
+    return classes, places.to_numpy()
 
 
 def entry_amounts(part: pl.Expr, weight: pl.Expr | None) -> Fields:
@@ -117,19 +178,37 @@ class CountedSets:
 
     def class_list(self, *, every_listed: bool = False) -> pl.Expr:
         """A list with a struct for each label seen, and one with a null label for the group."""
-        sets, mass, listed = self.sets, self.mass, entries(self.sets)
-        if mass is None:
-            rows = listed.explode().implode()
-        else:
-            masses = pl.when(sets.complete).then(mass).repeat_by(listed.list.len())
-            rows = pl.struct(entry=listed.explode(), mass=masses.explode()).implode()
-            rows = rows.list.eval(field("entry").struct.with_fields(mass=field("mass")))
-        if every_listed and sets.space.listed is not None:
-            zeros = zero_entries(sets.space)
-            zero = pl.lit(0, pl.Int64 if sets.weight is None else pl.Float64)
-            rows = append(rows, zeros if mass is None else zeros.with_columns(mass=zero))
-        amounts = entry_amounts(field("part"), None if mass is None else field("mass"))
-        rows = rows.list.eval(record({"label": field("label"), **amounts}))
+        sets, listed = self.sets, self.sets.space.listed
+        row = {"truth": sets.truth, "predicted": sets.predicted, "part": row_part(sets)}
+        row |= {} if self.mass is None else {"mass": self.mass}
+        amounts = entry_amounts(pl.col("part"), None if self.mass is None else pl.col("mass"))
+        number = pl.Int64 if sets.weight is None else pl.Float64
+        dtype = pl.List(pl.Struct({"label": sets.space.dtype, **dict.fromkeys(amounts, number)}))
+        count = partial(_class_lists, amounts=amounts, dtype=dtype)
+        classes = gathered(record(row)).map_batches(count, dtype, is_elementwise=True)
+        if every_listed and listed is not None:
+            zeros = listed.to_frame().with_columns(**dict.fromkeys(amounts, pl.lit(0, number)))
+            classes = regroup(append(classes, zeros), ["label"], list(amounts))
         tn = true_negatives(field, window_over([]), sets.weight is not None)
-        classes = regroup(rows, ["label"], list(amounts))
         return classes.list.eval(pl.element().struct.with_fields(tn=tn))
+
+
+def _class_lists(groups: pl.Series, amounts: Fields, dtype: pl.List) -> pl.Series:
+    """From each group's list of rows to its list of classes."""
+    numbered = groups.to_frame("row").with_row_index("group")
+    rows = numbered.explode("row", empty_as_null=False, keep_nulls=False).unnest("row")
+    own = rows.drop("truth", "predicted")
+    parts = [own.group_by(own.columns).len("times")]
+    for start in range(0, max(len(rows), 1), _BATCH_ROWS):
+        batch = rows.slice(start, _BATCH_ROWS)
+        parts.append(
+            label_entries(
+                batch["truth"], batch["predicted"], batch.drop("truth", "predicted", "part")
+            )
+        )
+    entries = pl.concat(parts, how="diagonal_relaxed")
+    sums = {name: (amount * pl.col("times")).sum() for name, amount in amounts.items()}
+    classes = entries.group_by("group", "label").agg(**sums)
+    lists = classes.group_by("group").agg(classes=pl.struct("label", *amounts))
+    every = numbered.select("group").join(lists, on="group", how="left", maintain_order="left")
+    return every["classes"].cast(dtype).fill_null(pl.lit([], dtype))
