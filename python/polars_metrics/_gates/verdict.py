@@ -84,7 +84,7 @@ class Gates:
         elif self.margin is not None:
             said.append(f"evidence that no candidate loses more than {self.margin:g}")
         elif self.fail_if_worse:
-            said.append("no candidate is significantly worse")
+            said.append("no candidate is significantly worse, and the evidence is not too thin")
         if self.allow_missing:
             said.append(f"at most {self.allow_missing * 100:g}% of each group's data is missing")
         return said

@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -70,7 +71,7 @@ def trend(
 
     full = {line: name_of(frame[key][line] for key in others) for line in kept}
     names = shortened(list(full.values()), 32)
-    records = [
+    records: list[dict[str, Any]] = [
         point
         | {"time": name_of([frame[time][point["row"]]]), "full": full[point["line"]]}
         | {"group": names[kept.index(point["line"])]}
