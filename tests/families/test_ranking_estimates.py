@@ -11,7 +11,7 @@ from scipy import special, stats
 from sklearn import metrics as sk
 
 import polars_metrics as pm
-from polars_metrics._families.ranking import jackknife, rows
+from polars_metrics._families.ranking import half_samples, rows
 from polars_metrics._families.ranking.rows import Rows
 from support.models import arrays, predictions
 
@@ -68,30 +68,48 @@ def test_the_delta_method_has_the_numerical_derivatives(metric, reference):
 
 @pytest.mark.parametrize("metric", POINTS)
 @pytest.mark.parametrize("options", [{}, {"weight": "w"}, {"cluster": "c"}], ids=str)
-def test_an_operating_point_is_computed_again_without_each_fold(metric, options):
-    frame = predictions("scores", rows=300)
+def test_an_operating_point_has_the_variance_of_balanced_half_samples(metric, options):
+    frame = predictions("scores", rows=300).with_columns(c=pl.col("row") // 2)
     y, old, new, w = arrays(frame, "y", "old", "new", "w")
     weight = options.get("weight")
     if "cluster" in options:
-        folds = jackknife.folds_of_clusters(frame["c"])
+        folds = half_samples.folds_of_clusters(frame["c"])
     else:
         one = {"sizes": np.array([300]), "group": np.zeros(300, int), "weight": weight and w}
-        folds = jackknife.folds_of_rows(Rows(truth=y, scores=[old, new], **one))
-    left = pl.concat(frame.filter(folds != f).with_columns(fold=pl.lit(f)) for f in set(folds))
+        folds = half_samples.folds_of_rows(Rows(truth=y, scores=[old, new], **one))
+    signs = np.where(half_samples.halves(), 1, -1)
+    assert (signs @ signs.T == 20 * np.eye(19)).all()
+    assert not signs.sum(axis=1).any()
+    halves = pl.concat(frame.filter(s[folds] > 0).with_columns(half=n) for n, s in enumerate(signs))
     before, after = (
-        pm.evaluate(left, "y", model, by="fold", metrics=[metric], weight=weight)[metric].to_numpy()
+        pm.evaluate(halves, "y", model, by="half", metrics=[metric], weight=weight)[metric]
         for model in ("old", "new")
     )
-    degrees = len(before) - 1
-    margin = stats.t.ppf(0.975, degrees) * np.sqrt(degrees * np.var(after - before))
     found = paired(frame, metric, **options)
-    assert found["ci_high"] - found["difference"] == pytest.approx(margin)
+    error = np.sqrt(((after - before - found["difference"]) ** 2).mean())
+    assert found["ci_high"] - found["difference"] == pytest.approx(stats.t.ppf(0.975, 19) * error)
+
+
+@pytest.mark.parametrize("metric", ["precision_at_0.05", "precision_at_recall_0.1"])
+def test_a_perfect_top_has_the_interval_of_its_own_rows(metric):
+    frame = pl.DataFrame({"y": np.arange(200) < 100, "s": -np.arange(200)})
+    found = pm.evaluate(frame, "y", "s", metrics=[metric], interval=0.95)
+    assert found[f"{metric}_low"].item() == pytest.approx(10 / (10 + stats.t.ppf(0.975, 19) ** 2))
+
+
+def test_one_positive_row_has_one_interval_whatever_the_scale_of_the_weights():
+    rows = pl.DataFrame({"y": np.arange(20) == 3, "s": -np.arange(20)})
+    frame = rows.join(pl.DataFrame({"w": np.linspace(0.1, 9, 50)}), how="cross")
+    options = {"by": "w", "weight": "w", "metrics": ["average_precision"], "interval": 0.95}
+    assert (
+        np.ptp(pm.evaluate(frame, "y", "s", **options)["average_precision_low"].to_numpy()) < 1e-9
+    )
 
 
 def test_equal_rows_fall_into_many_folds():
     y, score = np.arange(400) % 4 < 2, np.arange(400) % 2.0
     same = Rows(sizes=np.array([400]), group=np.zeros(400, int), truth=y, scores=[score])
-    assert len(set(jackknife.folds_of_rows(same)[::4])) > 15
+    assert len(set(half_samples.folds_of_rows(same)[::4])) > 15
 
 
 @pytest.mark.parametrize("weight", [None, "w"])

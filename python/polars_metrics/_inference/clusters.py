@@ -25,7 +25,7 @@ class Influence:
     times: Array
     """How many clusters of this kind there are."""
     members: "Influence | None" = None
-    """The clusters themselves, where the elements are the folds of a delete-a-group jackknife."""
+    """The clusters themselves, where the elements are folds that each hold several."""
 
     @classmethod
     def by_jackknife(

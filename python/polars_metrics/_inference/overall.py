@@ -49,6 +49,8 @@ class Pool:
         if e.method in ("proportion", "f1"):
             # Their variance divides by n. Over many small groups it must be unbiased.
             variance = np.where(e.size > 1, variance * e.size / (e.size - 1), 1 / 4)
+        elif e.method in ("auc", "logit", "jackknife") and np.isfinite(e.span):
+            variance = np.where(e.size > 1, variance, e.span**2 / 4)  # One row shows none.
         parts = self.weight**2 * variance
         whole, size = self.sum(parts), 1 / self.sum(self.weight**2 / e.size)
         degrees = whole**2 / self.sum(parts**2 / e.degrees_of_freedom)

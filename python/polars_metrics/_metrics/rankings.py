@@ -117,6 +117,7 @@ def recall_at_precision(s: Steps, *, precision: float) -> pl.Expr:
     undefined=_NO_POSITIVES,
     validators={"recall": _share},
     pattern="precision_at_recall_{}",
+    flagged=lambda positives, negatives, recall: recall * positives,
 )
 def precision_at_recall(s: Steps, *, recall: float) -> pl.Expr:
     """The precision of `best_threshold` with `min_recall=`.
@@ -138,7 +139,11 @@ def _top(s: Steps, k: float) -> tuple[pl.Expr, pl.Expr]:
     return size, (s.mass * inside).sum()
 
 
-@_at_k(definition="positive rows in the top k / k", pattern="precision_at_{}")
+@_at_k(
+    definition="positive rows in the top k / k",
+    pattern="precision_at_{}",
+    flagged=lambda positives, negatives, k: k * (positives + negatives),
+)
 def precision_at(s: Steps, *, k: float) -> pl.Expr:
     """The share of the top `k` that is positive. It divides by `k`, even with fewer rows.
 

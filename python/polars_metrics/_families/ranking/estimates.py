@@ -1,7 +1,7 @@
 """Ranking metrics of one model or of two, with what is known of their sampling error.
 
 A metric that has an `influence` gets the delta method, which for the AUC is DeLong's variance.
-The others get the delete-a-group jackknife.
+The others get balanced half-samples.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +13,7 @@ import polars as pl
 from polars_metrics._core.arrays import Array, distinct, dividing_freely, np, sum_by
 from polars_metrics._core.groups import Groups
 from polars_metrics._families.outcomes import Outcome, PairedOutcome, as_column
-from polars_metrics._families.ranking import jackknife
+from polars_metrics._families.ranking import half_samples
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.rows import Rows
 from polars_metrics._families.ranking.values import Ranked, formula, rank
@@ -113,7 +113,7 @@ def measure(
     if clusters is not None and estimated:
         names, numbers = Groups(("name",)).numbered(clusters.to_frame("name"))
         rows = replace(rows, cluster=numbers)
-        folds = jackknife.folds_of_clusters(names["name"]) if folded else None
+        folds = half_samples.folds_of_clusters(names["name"]) if folded else None
 
     def in_numpy(block: Rows) -> tuple[Rows, list[list[Ranked]], dict[str, Found]]:
         models = list(block.map(lambda s: list(rank(block, s, metrics, sloped)), block.scores))
@@ -133,7 +133,7 @@ def measure(
             for name, error in part.values(max_error).items() if max_error else ():
                 error[np.isnan(found[name].values[0])] = np.nan
                 found[name] = replace(found[name], max_error=error)
-        for each in _by_jackknife([found[metric.name] for metric in folded], block, folds):
+        for each in _by_half_samples([found[metric.name] for metric in folded], block, folds):
             found[each.metric.name] = each
         return list(found.values())
 
@@ -148,13 +148,16 @@ def _gap(of_models: Sequence[Array]) -> Array:
 def _class_sizes(rows: Rows) -> Array:
     if rows.weight is None:
         return rows.class_weights
-    return kish_size(rows.class_weights, rows.by_class(rows.squared_weight))
+    # Rounded, so that one row has a size of exactly 1.
+    return kish_size(rows.class_weights, rows.by_class(rows.squared_weight)).round(9)
 
 
 def _sizes(rows: Rows, metric: RankingMetric) -> Array:
     sizes = _class_sizes(rows)
     negatives, positives = sizes[:, 0], sizes[:, 1]
-    if metric.average == "binary":
+    if metric.flagged is not None:
+        size = np.maximum(metric.flagged(positives, negatives, **metric.arguments), 1)
+    elif metric.average == "binary":
         size = np.minimum(positives, negatives) if metric.reads_negatives else positives
     else:
         # The size of a mean of the classes' means, each of which counts by its share.
@@ -208,12 +211,12 @@ def _one_step(rows: Rows, metric: RankingMetric, slope: Array) -> Deletions:
     return Deletions(group, cluster, np.where(np.isfinite(change), change, np.nan))
 
 
-def _by_jackknife(found: Sequence[Found], rows: Rows, folds: Array | None) -> Iterator[Found]:
+def _by_half_samples(found: Sequence[Found], rows: Rows, folds: Array | None) -> Iterator[Found]:
     """`folds` has each cluster's. Then the folds stand in for the clusters."""
     if not found:
         return
-    pieces = jackknife.in_pieces(rows)
-    of_rows = _deleting(found, pieces, jackknife.folds_of_rows(pieces))
+    pieces = half_samples.in_pieces(rows)
+    of_rows = list(_deleting(found, pieces, half_samples.folds_of_rows(pieces)))
     if folds is not None:
         group, cluster, _ = _clusters(rows)
         members = Deletions(group, cluster, np.zeros(len(group)))
@@ -225,20 +228,29 @@ def _by_jackknife(found: Sequence[Found], rows: Rows, folds: Array | None) -> It
         variance = jackknife_variance(group, change, np.ones(len(group)), each.values[-1])
         yield replace(
             each,
-            # A class that lies within one fold shows no variance, as a single row shows none.
+            # Without a variance, the interval rests on the number of rows.
             variance=np.where(np.isnan(variance), 0 * _gap(each.values), variance),
             degrees_of_freedom=np.maximum(np.bincount(group, minlength=rows.groups) - 1.0, 1),
         )
 
 
-def _deleting(found: Sequence[Found], rows: Rows, folds: Array) -> list[Deletions]:
+def _deleting(found: Sequence[Found], rows: Rows, folds: Array) -> Iterator[Deletions]:
+    """The folds' effects, as the changes that a jackknife would see if the metric were a mean."""
     metrics = [each.metric for each in found]
-    models = [jackknife.without_each_fold(rows, score, folds, metrics) for score in rows.scores]
-    is_filled = np.zeros((rows.groups, jackknife.FOLDS), bool)
-    is_filled[rows.group, folds] = True
-    group, fold = np.nonzero(is_filled)
-    changes = (_gap(f.values) - _gap([model[f.metric.name] for model in models]) for f in found)
-    return [Deletions(group, fold, change[fold, group]) for change in changes]
+    models = [half_samples.of_halves(rows, score, folds, metrics) for score in rows.scores]
+    has_rows = np.zeros((2 * rows.groups, half_samples.FOLDS), bool)
+    has_rows[rows.group_and_class, folds] = True
+    of_negatives, of_positives = has_rows[0::2], has_rows[1::2]
+    group, fold = np.nonzero(of_negatives | of_positives)
+    filled = np.bincount(group)[group]
+    for each in found:
+        distances = _gap([model[each.metric.name] for model in models]) - _gap(each.values)
+        effects = half_samples.effects_of_folds(distances)
+        # A class that lies within one fold shows nothing of how it varies.
+        effects[:, of_positives.sum(axis=1) == 1] = np.nan
+        if each.metric.reads_negatives:
+            effects[:, of_negatives.sum(axis=1) == 1] = np.nan
+        yield Deletions(group, fold, effects[fold, group] * filled / (filled - 1))
 
 
 def _joined(blocks: Sequence[Found]) -> Found:

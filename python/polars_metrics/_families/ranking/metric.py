@@ -6,6 +6,7 @@ from typing import Literal
 
 import polars as pl
 
+from polars_metrics._core.arrays import Array
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import AVERAGES
@@ -26,7 +27,10 @@ class RankingMetric(Metric):
     binning_error: Callable[[Steps, Formula], pl.Expr] | None = None
     """From the steps of bins and the formula, to a bound on its error. Without it, no bins."""
     influence: Callable[[StepCounts], Slopes] | None = None
-    """Its derivatives, for the delta method. Without them, its `interval` is the jackknife's."""
+    """Its derivatives, for the delta method. Without them, its `interval` is by half-samples."""
+    flagged: Callable[..., Array] | None = None
+    """For a precision: from the numbers of positive and of negative rows, and its parameters, to
+    the fewest rows that it is a share of. Its interval needs that where they are all alike."""
     known_averages: tuple[str, ...] = ("binary",)
     reads_negatives: bool = False
     """Whether it depends on the number of negative rows, wherever they are ranked."""

@@ -1,7 +1,10 @@
-"""The delete-a-group jackknife (Kott 2001), for metrics whose derivative would need a density.
+"""Balanced half-samples (McCarthy 1969), for metrics whose derivative would need a density.
 
-Rows fall at random into folds, and the metric is computed again without each fold in turn. The
-draw is seeded by the group's own ranking, so it is the same in every run and order of the rows.
+Rows fall at random into 20 folds, and the metric is computed again on 19 halves of them. For a
+mean, that gives the variance of the jackknife that deletes each fold. For a metric that is cut at
+a quantile it is steadier, as a half moves the cut past many rows and a fold past only a few.
+
+The draw is seeded by the group's own ranking, so it is the same in every run and order of the rows.
 """
 
 from collections.abc import Sequence
@@ -72,22 +75,40 @@ def in_pieces(cells: Rows) -> Rows:
     return replace(cells, weight=weight / pieces, squares=squares / pieces).repeat(pieces)
 
 
-def without_each_fold(
+def halves() -> Array:
+    """Paley's (1933) Hadamard matrix, less its row of ones: whether each half has each fold."""
+    rest = np.arange(FOLDS - 1)
+    is_square = np.isin((rest - rest[:, None]) % len(rest), rest[1:] ** 2 % len(rest))
+    return np.column_stack([np.ones(len(rest), bool), is_square])
+
+
+def of_halves(
     rows: Rows, score: Array, folds: Array, metrics: Sequence[RankingMetric]
 ) -> dict[str, Array]:
-    """Each metric's values, with a row for each fold left out and a column for each group."""
+    """Each metric's values, with a row for each half and a column for each group."""
     ranking = Ranking(rows.sizes, rows.group, rows.truth, score)
     folds = folds[ranking.order]
-    weight = at_stake = None if rows.weight is None else rows.weight[ranking.order]
-    if weight is not None and rows.squares is not None:
-        # A piece of a large cell stands for many rows, which would not all fall into one fold.
-        # So only as much of it does as gives their variance, and the rest is shared evenly.
-        at_stake = np.minimum(np.sqrt(rows.squares[ranking.order]), weight)
-        weight = weight - (weight - at_stake) / FOLDS
+    weight = None if rows.weight is None else rows.weight[ranking.order]
+    # A piece of a large cell stands for many rows, which would not all fall into one fold. So only
+    # as much of it goes with its fold as gives their variance, and the rest is in every half.
+    at_stake = None if rows.squares is None else np.sqrt(rows.squares[ranking.order])
 
-    def without(fold: int) -> StepCounts:
+    def of_half(has_fold: Array) -> StepCounts:
+        is_in = has_fold.take(folds)
         if weight is None:
-            return ranking.counts(folds != fold)
-        return ranking.counts(weight - at_stake * (folds == fold))
+            return ranking.counts(is_in)
+        if at_stake is None:
+            return ranking.counts(weight * is_in)
+        return ranking.counts(np.maximum(weight + np.where(is_in, at_stake, -at_stake), 0))
 
-    return formula_values({m.name: formula(m) for m in metrics}, rows.map(without, range(FOLDS)))
+    return formula_values({m.name: formula(m) for m in metrics}, rows.map(of_half, list(halves())))
+
+
+def effects_of_folds(distances: Array) -> Array:
+    """From how far each half's value lies from its group's, to what each fold adds to the group's.
+
+    A half whose value is undefined is left out.
+    """
+    is_defined = np.isfinite(distances)
+    distances = np.where(is_defined, distances, 0) / np.sqrt(is_defined.mean(axis=0))
+    return np.asarray(np.einsum("hf,hg->fg", np.where(halves(), 1.0, -1.0), distances) / FOLDS)
