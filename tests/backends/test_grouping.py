@@ -81,6 +81,14 @@ def assert_as_group_by(batches, keys, aggregates):
     found = counted(streamed(batches), keys, aggregates)
     expected = grouping.plainly(Layers(pl.concat(batches).lazy()), by, aggregates).collect()
     assert_frame_equal(found.sort(keys), expected.sort(keys), check_exact=True)
+    # Again, with the first batch as the sample by which Polars finds the slots.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            grouping, "_sample", lambda rows, _: rows.frame.head(len(batches[0])).collect()
+        )
+        source = register_io_source(lambda *_: iter(batches), schema=batches[0].schema)
+        found = counted(source.map_batches(lambda batch: batch, streamable=True), keys, aggregates)
+    assert_frame_equal(found.sort(keys), expected.sort(keys), check_exact=True)
 
 
 @pytest.fixture
@@ -152,6 +160,19 @@ def test_texts_with_the_same_hash_are_not_merged(taken, monkeypatch):
     monkeypatch.setattr(pl.Series, "hash", lambda s: pl.zeros(len(s), pl.UInt64, eager=True))
     batches = [pl.DataFrame({"key": keys}) for keys in (["a"], ["b"], ["a", "b", "c"])]
     assert_as_group_by(batches, ["key"], {"rows": Aggregate("count")})
+
+
+@pytest.mark.parametrize("source", ["memory", "parquet"])
+def test_polars_finds_the_slots_of_keys_like_those_of_the_sample(source, tmp_path, monkeypatch):
+    rows = pl.select(a=pl.int_range(100_000) % 7 - 3, b=pl.int_range(100_000) % 3)
+    rows = rows.with_columns(pl.when(pl.col("b") > 0).then("b"))
+    rows.write_parquet(tmp_path / "rows.parquet")
+    monkeypatch.delattr(axes.Slots, "of")
+    frame = rows.lazy() if source == "memory" else pl.scan_parquet(tmp_path / "rows.parquet")
+    by, height = {key: pl.col(key) for key in "ab"}, len(rows) if source == "memory" else None
+    found = grouping.aggregate(Layers(frame), by, {"len": Aggregate("count")}, height)
+    expected = rows.group_by("a", "b").len()
+    assert_frame_equal(found, expected, check_row_order=False, check_dtypes=False)
 
 
 def test_counts_do_not_wrap_around():

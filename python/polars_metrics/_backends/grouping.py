@@ -116,11 +116,13 @@ def _densely(
     of_rows = again | {_ROWS: Aggregate("count")}
     of_cells = again | {_ROWS: Aggregate("sum", (pl.col(_ROWS),))}
 
-    slots = min(MOST_SLOTS, 8 * MOST_SLOTS // pl.thread_pool_size())
-    most_cells = slots // (1 + len(functions))
+    most_cells = min(MOST_SLOTS, 8 * MOST_SLOTS // pl.thread_pool_size()) // (1 + len(functions))
     if height is not None:
         most_cells = min(most_cells, 8 * height)  # Emptier arrays cost more than they save.
     batches = _Batches(plainly(rows, keys, of_rows).collect_schema(), functions, most_cells)
+    if (sample := _sample(rows, height)) is not None:
+        slots = batches.started().foresee(sample)
+        rows = rows.select({name: pl.col(name) for name in sample.columns} | slots)
     parts = [collect(plainly(Layers(rows.map_batches(batches.offer)), keys, of_rows))]
     if (rest := batches.rest()) is not None:
         parts.append(collect(plainly(Layers(rest.lazy()), keys, of_rows)))
@@ -130,6 +132,21 @@ def _densely(
     if others:
         cells = collect(plainly(Layers(pl.concat([cells, *others]).lazy()), keys, of_cells))
     return cells.select(*keys, **{name: name if name in summed else _ROWS for name in aggregates})
+
+
+def _sample(rows: Layers, height: int | None) -> pl.DataFrame | None:
+    """A batch of rows, if there are more and it costs next to nothing."""
+    some = rows.frame.head(BATCH_ROWS)
+    if height is not None:
+        some = pl.concat([some, rows.frame.tail(BATCH_ROWS)])  # The rows may be sorted.
+    else:
+        plan = some.explain() if _is_from_parquet(some) else ""
+        if "SLICE: " not in plan or "SELECTION" in plan or "FILTER" in plan:
+            return None
+    held = collect(some)
+    if len(held) < BATCH_ROWS:
+        return None
+    return collect(Layers(held.lazy(), rows.others).stacked()) if rows.others else held
 
 
 class _Batches:
@@ -142,6 +159,13 @@ class _Batches:
         self._waiting: list[pl.DataFrame] = []
         self._waiting_rows = 0
 
+    def started(self) -> "Counter":
+        if self.counter is None:
+            from polars_metrics._backends.dense.counter import Counter
+
+            self.counter = Counter(*self._arguments)
+        return self.counter
+
     def offer(self, batch: pl.DataFrame) -> pl.DataFrame:
         """The rows that are left for Polars to count."""
         with self._lock:
@@ -152,11 +176,8 @@ class _Batches:
                 if self._waiting_rows < BATCH_ROWS:
                     return batch.clear()
                 batch, self._waiting, self._waiting_rows = pl.concat(self._waiting), [], 0
-            if self.counter is None:
-                from polars_metrics._backends.dense.counter import Counter
-
-                self.counter = Counter(*self._arguments)
-        return batch.clear() if self.counter.add(batch) else batch
+            counter = self.started()
+        return batch.clear() if counter.add(batch) else batch
 
     def rest(self) -> pl.DataFrame | None:
         """The last small batches, unless the counter takes them."""

@@ -65,7 +65,7 @@ def _looked_up(baseline: pl.Series, candidates: pl.Series) -> pl.Series | None:
         return None
 
     def slots(ids: pl.Series) -> Array:
-        return ids.cast(pl.UInt32, wrap_numerical=True).to_numpy() - np.uint32(low % 2**32)
+        return (ids.cast(pl.UInt32, wrap_numerical=True) - low % 2**32).to_numpy()
 
     table = np.zeros(high - low + 1, np.uint32)
     table[slots(baseline)] = np.arange(1, len(baseline) + 1, dtype=np.uint32)

@@ -1,7 +1,7 @@
 """Numbers the values of a key from 0, so that the key can be an axis of an array."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -93,7 +93,7 @@ class Listed:
         """`shorter` is the axis whose list this one continues."""
         self._listed, size = listed.rechunk(), shorter.size if shorter else 0
         self._origin: object = shorter._origin if shorter else object()
-        self.size = size if size >= len(listed) else len(listed) + size // 4
+        self.size: int = size if size >= len(listed) else len(listed) + size // 4
         hashes = listed.hash().to_numpy()
         self._order = np.argsort(hashes).astype(np.uint32)
         self._hashes = hashes[self._order]
@@ -174,13 +174,22 @@ class Slots:
     def __init__(self) -> None:
         self._narrow, self._wide = np.empty(0, np.uint64), np.empty(0, np.int64)
 
-    def of(self, axes: Sequence[Axis], keys: Sequence[pl.Series]) -> NDArray[np.int64] | None:
-        """Valid until the next call. None if the axes lack one of the values."""
-        rows = len(keys[0])
+    def _memory(self, rows: int) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
         if rows > len(self._wide):
             self._narrow, self._wide = np.empty(rows, np.uint64), np.empty(rows, np.int64)
+        return self._narrow[:rows], self._wide[:rows]
+
+    def given(self, slots: pl.Series) -> NDArray[np.int64]:
+        """Those of `slots_in_polars`. Valid until the next call."""
+        _, wide = self._memory(len(slots))
+        wide[:] = slots.rechunk().to_numpy()
+        return wide
+
+    def of(self, axes: Sequence[Axis], keys: Sequence[pl.Series]) -> NDArray[np.int64] | None:
+        """Valid until the next call. None if the axes lack one of the values."""
         bits = next(bits for bits in (16, 32, 64) if size_of(axes) < 2**bits)
-        narrow, wide, offset = self._narrow.view(f"uint{bits}")[:rows], self._wide[:rows], 0
+        memory, wide = self._memory(len(keys[0]))
+        narrow, offset = memory.view(f"uint{bits}")[: len(wide)], 0
         # These steps wrap around at 2**bits, which changes no slot, since every slot is below it.
         for place, (axis, column) in enumerate(zip(axes, keys, strict=True)):
             codes = axis.codes(column, bits)
@@ -196,3 +205,20 @@ class Slots:
             narrow -= offset
         wide[:] = narrow
         return wide
+
+
+def slots_in_polars(axes: Mapping[str, Range]) -> tuple[pl.Expr, pl.Expr]:
+    """Each row's slot, and whether the axes have its values. Without room, null gives null."""
+    bits = 16 if size_of(list(axes.values())) < 2**16 else 32
+    slot, fits, offset = None, [], 0
+    for name, axis in axes.items():
+        key, limits = pl.col(name), np.iinfo(str(axis.dtype).lower())
+        least, most = max(axis.low, limits.min), min(axis.low + axis.span - 1, limits.max)
+        fits.append(key <= most if least == limits.min else key.is_between(least, most))
+        code = key.cast(_UNSIGNED[bits], wrap_numerical=True)
+        if axis.has_null:
+            code = code.fill_null((axis.low + axis.span) % 2**bits)
+        slot = code if slot is None else slot * axis.size + code
+        offset = (offset * axis.size + axis.low) % 2**bits
+    assert slot is not None
+    return slot - offset if offset else slot, pl.all_horizontal(fits)

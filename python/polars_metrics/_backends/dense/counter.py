@@ -6,7 +6,15 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from polars_metrics._backends.dense.axes import Axis, Slots, empty_axis, size_of, widened
+from polars_metrics._backends.dense.axes import (
+    Axis,
+    Range,
+    Slots,
+    empty_axis,
+    size_of,
+    slots_in_polars,
+    widened,
+)
 from polars_metrics._backends.dense.grid import (
     ROWS,
     DenseGrid,
@@ -19,6 +27,7 @@ from polars_metrics._backends.dense.grid import (
 MOST_SPARSE_CELLS = 2**62
 FEW_CELLS = 2**15
 """Polars' own table of this many cells stays in the processor's cache."""
+_SLOT, _FITS = "\1slot", "\1fits"
 
 
 def _is_slow(axes: list[Axis], keys: list[pl.Series]) -> bool:
@@ -41,18 +50,41 @@ class Counter:
         self._lock = threading.Lock()
         self._slots = defaultdict[int, Slots](Slots)
         self._idle: list[Grid] = []
+        self._foreseen_axes: list[Axis] = []
+        self._foreseen_idle: list[Grid] = []
         self._outgrown: list[pl.DataFrame] = []
         """The cells of grids whose axes were too short. Axes grow by a factor, so these are few."""
+
+    def foresee(self, sample: pl.DataFrame) -> dict[str, pl.Expr]:
+        """Columns to add to each batch, in which Polars gives the slots of keys like the sample's.
+
+        Polars needs no GIL for that. A batch with other keys takes the slower way.
+        """
+        keys = [sample[key] for key in self._keys]
+        if not all(isinstance(axis, Range) for axis in self._axes):
+            return {}
+        axes = widened(self._axes, keys, self._most_cells) or []
+        ranges = [axis for axis in axes if isinstance(axis, Range) and axis.span]
+        if len(ranges) < len(keys):
+            return {}
+        self._axes = self._foreseen_axes = axes
+        slot, fits = slots_in_polars(dict(zip(self._keys, ranges, strict=True)))
+        return {_SLOT: slot, _FITS: fits}
 
     def add(self, batch: pl.DataFrame) -> bool:
         """Whether the batch was counted. If not, none of its rows were."""
         if any(holds_blank(f, batch[n]) for n, f in self._functions.items() if n != ROWS):
             return False
+        if _SLOT in batch and not batch[_SLOT].has_nulls() and batch[_FITS].all():
+            grid = self._grid(self._foreseen_axes, self._foreseen_idle)
+            grid.add(self._slots[threading.get_ident()].given(batch[_SLOT]), batch)
+            self._foreseen_idle.append(grid)
+            return True
         placed = self._place([batch[key] for key in self._keys])
         if placed is None:
             return False
         axes, slots = placed
-        grid = self._grid(axes)
+        grid = self._grid(axes, self._idle)
         grid.add(slots, batch)
         self._idle.append(grid)
         return True
@@ -79,10 +111,10 @@ class Counter:
         self._is_sparse = True
         return widened([empty_axis(key) for key in keys], keys, MOST_SPARSE_CELLS)
 
-    def _grid(self, axes: list[Axis]) -> Grid:
+    def _grid(self, axes: list[Axis], idle: list[Grid]) -> Grid:
         """A grid with these axes, which no other thread is using."""
         with self._lock:
-            grid = self._idle.pop() if self._idle else None
+            grid = idle.pop() if idle else None
         if grid is not None and grid.has_layout(axes):
             grid.adopt(axes)
             return grid
@@ -93,6 +125,7 @@ class Counter:
 
     def finish(self) -> Iterator[pl.DataFrame]:
         """The cells. If they come in several frames, then a cell may be in more than one."""
+        self._idle += self._foreseen_idle
         while self._merge_grids():
             cells = self._outgrown.pop()
             if not self.add(cells):

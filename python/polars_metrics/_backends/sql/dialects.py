@@ -83,7 +83,7 @@ class Spark(Dialect):
         return self.select(renamed, numbered([items[place] for place in places]))
 
     def time_zone(self, native: Any) -> str | None:
-        return native.sparkSession.conf.get("spark.sql.session.timeZone")
+        return str(native.sparkSession.conf.get("spark.sql.session.timeZone"))
 
     def select(self, query: Any, items: Sequence[str]) -> Any:
         return query.selectExpr(*items)
