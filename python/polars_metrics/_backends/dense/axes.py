@@ -214,7 +214,8 @@ def slots_in_polars(axes: Mapping[str, Range]) -> tuple[pl.Expr, pl.Expr]:
     for name, axis in axes.items():
         key, limits = pl.col(name), np.iinfo(str(axis.dtype).lower())
         least, most = max(axis.low, limits.min), min(axis.low + axis.span - 1, limits.max)
-        fits.append(key <= most if least == limits.min else key.is_between(least, most))
+        # Without its sign a negative number is huge, which saves the usual keys a comparison.
+        fits.append(key.is_between(least, most) if least else key.reinterpret(signed=False) <= most)
         code = key.cast(_UNSIGNED[bits], wrap_numerical=True)
         if axis.has_null:
             code = code.fill_null((axis.low + axis.span) % 2**bits)
