@@ -49,7 +49,7 @@ class Cell:
             parts.append(f"{'units' if self.per else 'clusters'}: {self.clusters}")
         else:
             parts.append(f"n={self.rows}")
-        if self.ratio > 1:
+        if self.ratio > 1 and self.design == "arms":
             parts.append(f"against {self.ratio * self.rows}")
         if self.weights:
             parts.append(f"{self.weights} weights")
@@ -269,12 +269,16 @@ def grid() -> Iterator[Cell]:
     yield from cells("s", common, "accuracy f1 mcc", Clusters(40, 9, 0.5))
 
     many = "f1_macro precision_macro f1_weighted balanced_accuracy mcc kappa kappa_quadratic"
+    thin_averages = "f1_macro precision_macro f1_weighted balanced_accuracy"
     four, zipf = Labels((0.4, 0.3, 0.2, 0.1), 0.8), 1 / np.arange(1, 101)
     for rows in (50, 400):
         yield from cells("1pa", four, many, rows)
     yield from cells("a", four, many, 300, ratio=5)
     yield from cells("1p", four, "f1_macro kappa_quadratic", Clusters(40, 8, 0.5))
     yield from cells("1p", Labels(tuple(zipf / zipf.sum()), 0.8), "f1_macro mcc", 1000)
+
+    yield from cells("a", Labels(tuple(zipf / zipf.sum()), 0.8), thin_averages, 100, ratio=10)
+    yield from cells("1a", Labels((0.02,) * 50, 0.75), thin_averages, 100, ratio=10)
 
     tags, averages = Tags((0.5, 0.3, 0.25), 0.85), "f1_macro f1_micro f1_samples accuracy"
     yield from cells("1pa", tags, averages, 120)

@@ -19,8 +19,8 @@ from scipy import special
 
 import polars_metrics as pm
 import references
-from simulate import print_tables_as_markdown
-from worlds import Clusters, Labels, Noise, Random, Sample
+from simulate import Cell, print_tables_as_markdown, two_classes
+from worlds import Amounts, Clusters, Labels, Noise, Random, Sample, Scores, World
 
 ACCURACY, ALIKE = 0.9, 0.83
 """Two equal models disagree on 8% of the rows."""
@@ -96,6 +96,28 @@ class Gate:
 
 
 @dataclass(frozen=True)
+class UnevenArms:
+    """Equal models in 200 segments. A metric is biased in small samples, so the small arm differs
+    a little in each. This counts how often the test of all groups together finds a difference."""
+
+    world: World
+    metric: str
+    rows: int = 100
+    least: float = 0
+    most: float = 0.065
+
+    def __str__(self) -> str:
+        return f"overall test, {self.metric}, 200 segments of {self.rows} against {4 * self.rows}"
+
+    def trial(self, random: Random) -> tuple[bool, None]:
+        cell = Cell("arms", self.world, self.metric, self.rows, ratio=4)
+        samples = cell.draw(random, 200, [0, 0])
+        log = pl.concat(each.frame().with_columns(arm=arm) for arm, each in enumerate(samples))
+        result = pm.compare(log, "y", "p", model="arm", baseline=0, **cell.options(samples[0]))
+        return result["overall_p_value"][0] < 0.05, None
+
+
+@dataclass(frozen=True)
 class Search:
     """`worst_slices` over three features of four values. `a = 1 & b = 2` may be made bad."""
 
@@ -127,7 +149,7 @@ class Search:
         return named == ["a = 1 & b = 2"] if self.is_planted else bool(named), None
 
 
-def grid() -> Iterator[Gate | Search]:
+def grid() -> Iterator[Gate | UnevenArms | Search]:
     yield from (Gate("pairs", segments, most=0.06) for segments in (1, 10, 200))
     yield from (Gate("clusters within segments", segments, most=0.06) for segments in (1, 10, 200))
     for design in ("clusters across segments", "mixes"):
@@ -135,6 +157,11 @@ def grid() -> Iterator[Gate | Search]:
     yield Gate("pairs", 200, 0.01, least=0.99)
     yield Gate("pairs", 200, 0.004, least=0.75)
     yield Gate("pairs", 200, 0.05, losing=10)
+    yield from (UnevenArms(two_classes(0.3, 0.8), metric) for metric in ("f1", "mcc"))
+    yield UnevenArms(Labels((0.1,) * 10, 0.8), "f1_macro")
+    yield from (UnevenArms(Amounts("normal"), metric) for metric in ("r2", "wape"))
+    for metric in ("roc_auc", "average_precision", "recall_at_fpr_0.1"):
+        yield UnevenArms(Scores(0.3, 0.85), metric)
     for metric in ("accuracy", "f1", "mae"):
         yield Search(metric, most=0.06)
         yield Search(metric, is_clustered=True, most=0.06)
@@ -142,7 +169,7 @@ def grid() -> Iterator[Gate | Search]:
 
 
 @np.errstate(all="ignore")
-def simulate(cell: Gate | Search, trials: int) -> dict:
+def simulate(cell: Gate | UnevenArms | Search, trials: int) -> dict:
     random = np.random.default_rng(zlib.crc32(str(cell).encode()))
     ours, reference = zip(*(cell.trial(random) for _ in range(trials)), strict=True)
     rate = float(np.mean(ours))

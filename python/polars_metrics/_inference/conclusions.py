@@ -56,7 +56,18 @@ def interval(e: Estimate, level: float) -> tuple[Array, Array]:
     """One model's interval. With binned scores, it holds the exact value's."""
     q = intervals.quantile(level, e.degrees_of_freedom) * np.ones_like(e.value)
     low, high = np.where(_has_a_spread(e), bound(e, np.stack([-q, q])), np.nan)
+    low, high = _allowing_for(_notable(e.bias, e.variance), low, high)
     return np.maximum(low - e.max_error, e.range[0]), np.minimum(high + e.max_error, e.range[1])
+
+
+def _notable(bias: Figure, variance: Array) -> Array:
+    """By Cochran's (1977) rule, a bias of under a tenth of the standard error is negligible."""
+    return np.where(np.abs(bias) > np.sqrt(variance) / 10, bias, 0)
+
+
+def _allowing_for(bias: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """An interval that holds both the plain one and the one with the bias taken out."""
+    return low - np.maximum(bias, 0), high - np.minimum(bias, 0)
 
 
 class Conclusion(NamedTuple):
@@ -121,7 +132,12 @@ def between_samples(
         own = np.abs(bound(other, q) - new), np.abs(bound(base, -q) - old)
         return np.where(is_known, intervals.mover_margin(*own, correlation), np.nan)
 
+    bias = _notable(other.bias - base.bias, base.variance + other.variance - 2 * covariance)
+
     def test(difference: Array) -> Array:
+        # Of the plain and the corrected difference, the one nearer to 0 counts.
+        difference = np.median([difference, difference - bias, 0 * difference], axis=0)
+
         # The search is over u from 0 to 1, where the quantile is u / (1 - u).
         def excess(u: Array) -> Array:
             reach = margin(np.where(difference > 0, -1, 1) * u / (1 - u))
@@ -137,7 +153,7 @@ def between_samples(
     return _concluded(
         old,
         new - old,
-        (new - old - below, new - old + above),
+        _allowing_for(bias, new - old - below, new - old + above),
         (lambda _: tests.fisher_mid_p(*_counts(base), *_counts(other))) if by_fisher else test,
         base.max_error + other.max_error,
         base.span,

@@ -48,6 +48,8 @@ class Estimate(_OfGroups):
     """For "auc": the effective size of the negative rows."""
     skewness: Figure = 0.0
     """For a mean: that of its sampling distribution, so the rows' own over the root of `size`."""
+    bias: Figure = 0.0
+    """How far the value lies above the population's, on average. A mean has none."""
 
     @property
     def metric_value(self) -> Array:

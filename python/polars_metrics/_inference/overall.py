@@ -65,6 +65,7 @@ class Pool:
             negatives=np.nan,
             skewness=np.where(whole > 0, self.sum(parts**1.5 * e.skewness) / whole**1.5, 0),
             max_error=self.mean(e.max_error),
+            bias=self.mean(np.nan_to_num(e.bias)),
         )
 
 

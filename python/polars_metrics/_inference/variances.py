@@ -40,7 +40,8 @@ def of_f1(jaccard: Estimate) -> Estimate:
     """F1 is 2J / (1 + J), where the Jaccard index J is a proportion."""
     j = jaccard.value
     variance = jaccard.variance * (2 / (1 + j) ** 2) ** 2
-    return replace(jaccard, method="f1", value=2 * j / (1 + j), variance=variance)
+    bias = -2 * jaccard.variance / (1 + j) ** 3  # Half the curvature, times the variance.
+    return replace(jaccard, method="f1", value=2 * j / (1 + j), variance=variance, bias=bias)
 
 
 def of_paired_proportions(
@@ -60,18 +61,15 @@ def of_paired_proportions(
     )
 
 
-def of_variance(
-    range: Range, value: Array, variance: Array, size: Array, at: Array | None = None
-) -> Estimate:
-    """For a variance from the jackknife or the delta method. It holds `at` this value, if given."""
-    effective = korn_graubard_size(range, value if at is None else at, variance, size)
+def of_variance(range: Range, value: Array, variance: Array, size: Array) -> Estimate:
+    """For a variance from the jackknife or the delta method."""
     return Estimate(
         method="jackknife",
         range=range,
         value=value,
         variance=variance,
         size=size,
-        effective_size=effective,
+        effective_size=korn_graubard_size(range, value, variance, size),
     )
 
 
@@ -134,6 +132,26 @@ def jackknife_deviations(group: Array, change: Array, times: Array, value: Array
 
 def jackknife_variance(group: Array, change: Array, times: Array, value: Array) -> Array:
     return sum_by(group, times * jackknife_deviations(group, change, times, value) ** 2, len(value))
+
+
+class Jackknife(NamedTuple):
+    """Tukey's variance, and Quenouille's (1956) estimate of the bias."""
+
+    value: Array
+    """The value at which those hold, which is that of the rows and any pseudo-rows."""
+    variance: Array
+    bias: Array
+
+    @classmethod
+    def of(cls, group: Array, change: Array, times: Array, value: Array) -> "Jackknife":
+        count, total = (sum_by(group, x, len(value)) for x in (times, times * change))
+        variance = jackknife_variance(group, change, times, value)
+        return cls(value, variance, -total * (count - 1) / count)
+
+    def estimate(self, range: Range, value: Array, size: Array) -> Estimate:
+        return replace(
+            of_variance(range, self.value, self.variance, size), value=value, bias=self.bias
+        )
 
 
 def satterthwaite(one: Estimate, two: Estimate) -> Array:

@@ -17,6 +17,7 @@ from polars_metrics._families.outcomes import Clusters
 from polars_metrics._inference import variances
 from polars_metrics._inference.clusters import Influence
 from polars_metrics._inference.estimate import Difference, Estimate
+from polars_metrics._inference.variances import Jackknife
 
 FEW_ROWS = 30
 """With fewer rows in a class, a paired table is thin."""
@@ -112,8 +113,8 @@ def less(counts: Array, removed: Array) -> Array:
     return np.where(left > 1e-12 * counts, left, 0)
 
 
-def _jackknife(metrics: Sequence[LabelMetric], tables: Tables) -> tuple[Array, Array, Array]:
-    """For each metric: the delete-one variance, and the value at which it holds. Then the rows."""
+def _jackknife(metrics: Sequence[LabelMetric], tables: Tables) -> list[Jackknife]:
+    """For each metric, from deleting each row in turn."""
     mass, squares = (a + b for a, b in zip(tables, tables.pseudo_rows(), strict=True))
     group, cell = np.nonzero(mass)
     unit = squares[group, cell] / mass[group, cell]
@@ -122,11 +123,7 @@ def _jackknife(metrics: Sequence[LabelMetric], tables: Tables) -> tuple[Array, A
     without[np.arange(len(cell)), cell] = less(mass[group, cell], step)
     values, after = np.split(_contrast(metrics, np.concatenate([mass, without])), [len(mass)], 1)
     changes, times = (values[:, group] - after) * unit / step, mass[group, cell] / unit
-    found = [
-        variances.jackknife_variance(group, c, times, v)
-        for c, v in zip(changes, values, strict=True)
-    ]
-    return np.array(found), values, tables.kish_size()
+    return [Jackknife.of(group, c, times, v) for c, v in zip(changes, values, strict=True)]
 
 
 def _influences(
@@ -155,10 +152,9 @@ def estimates(
             share = variances.of_proportion(*sums)
             found[metric.name] = variances.of_f1(share) if metric.method == "f1" else share
     if others := [metric for metric in metrics if metric.name not in found]:
-        spreads, held_at, size = _jackknife(others, tables)
-        for metric, variance, at in zip(others, spreads, held_at, strict=True):
+        for metric, jackknife in zip(others, _jackknife(others, tables), strict=True):
             value = values[metrics.index(metric)]
-            found[metric.name] = variances.of_variance(metric.range, value, variance, size, at)
+            found[metric.name] = jackknife.estimate(metric.range, value, tables.kish_size())
     influences = _influences(metrics, tables, by_cluster)
     return {m.name: (found[m.name], each) for m, each in zip(metrics, influences, strict=True)}
 
@@ -177,9 +173,9 @@ def differences(
             unit = np.where(np.isnan(unit), tables.squares @ ~np.isnan(gap) / whole, unit)
             found[metric.name] = variances.of_paired_proportions(old, wins, losses, whole, unit)
     if others := [metric for metric in metrics if metric.name not in found]:
-        spreads, _, rows = _jackknife(others, tables)
+        rows = tables.kish_size()
         size, differing = np.maximum(tables.rarest, 1), tables.kish_size(_DISCORDANT)
-        for metric, variance in zip(others, spreads, strict=True):
+        for metric, (_, variance, _) in zip(others, _jackknife(others, tables), strict=True):
             old, new = olds[metrics.index(metric)], news[metrics.index(metric)]
             found[metric.name] = Difference.of(
                 metric.range, old, new - old, variance, size, differing, np.maximum(rows - 1, 1)

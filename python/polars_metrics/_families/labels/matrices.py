@@ -18,6 +18,7 @@ from polars_metrics._families.outcomes import Clusters, floats
 from polars_metrics._inference import variances
 from polars_metrics._inference.clusters import Influence
 from polars_metrics._inference.estimate import Difference, Estimate
+from polars_metrics._inference.variances import Jackknife
 from polars_metrics._inputs.labels import LabelSpace
 from polars_metrics._inputs.observations import CLUSTER, Observations
 
@@ -61,8 +62,8 @@ class _Matrices:
             )
         return ClassCounts(self.facts.drop("label"), np.array([tp, fp, fn, tn]), total, unit)
 
-    def without_rows(self, metrics: Sequence[LabelMetric]) -> list[tuple[Array, Array]]:
-        """Each metric's value or difference, and its jackknife variance."""
+    def without_rows(self, metrics: Sequence[LabelMetric]) -> list[Jackknife]:
+        """Of each metric's value, or of its difference."""
         group, truth, _, mass, squares = self.cells
         classes, sides = len(self.facts), []
         for answers in self.cells.answers:
@@ -82,10 +83,7 @@ class _Matrices:
         unit = squares / mass
         times, scale = mass / unit, unit / step
         return [
-            (
-                value,
-                variances.jackknife_variance(group, (value[group] - after) * scale, times, value),
-            )
+            Jackknife.of(group, (value[group] - after) * scale, times, value)
             for value, after in _contrasted(sides)
         ]
 
@@ -255,19 +253,16 @@ def estimates(
     matrices, clusters = _read(cells, observations)
     padded, _ = matrices.with_pseudo_rows()
     spreads, rows = padded.without_rows(metrics), _rows(matrices)
-    values = [at for at, _ in spreads]
+    values = [each.value for each in spreads]
     if padded is not matrices:
         values = matrices.values(metrics, matrices.cells.answers[0])
     influences = matrices.without_clusters(metrics, clusters) if clusters else [None] * len(metrics)
     found = {}
-    for metric, value, (at, variance), influence in zip(
+    for metric, value, jackknife, influence in zip(
         metrics, values, spreads, influences, strict=True
     ):
         value = np.where(rows > 0, value.clip(*metric.range), np.nan)
-        found[metric.name] = (
-            variances.of_variance(metric.range, value, variance, rows, at),
-            influence,
-        )
+        found[metric.name] = (jackknife.estimate(metric.range, value, rows), influence)
     return found
 
 
@@ -281,7 +276,7 @@ def differences(
     size, degrees = np.maximum(np.minimum(rows, rarest), 1), np.maximum(rows - 1, 1)
     influences = matrices.without_clusters(metrics, clusters) if clusters else [None] * len(metrics)
     found = {}
-    for metric, old, new, (_, variance), influence in zip(
+    for metric, old, new, (_, variance, _), influence in zip(
         metrics, olds, news, padded.without_rows(metrics), influences, strict=True
     ):
         gap = np.where(rows > 0, new - old, np.nan)
