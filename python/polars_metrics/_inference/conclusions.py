@@ -53,10 +53,11 @@ def _has_a_spread(e: Estimate) -> Array:
 
 @dividing_freely
 def interval(e: Estimate, level: float) -> tuple[Array, Array]:
-    """One model's interval. With binned scores, it holds the exact value's."""
+    """One model's interval. It also holds the one without the bias, or without the bins."""
     q = intervals.quantile(level, e.degrees_of_freedom) * np.ones_like(e.value)
     low, high = np.where(_has_a_spread(e), bound(e, np.stack([-q, q])), np.nan)
-    low, high = _allowing_for(_notable(e.bias, e.variance), low, high)
+    bias = _notable(e.bias, e.variance)
+    low, high = low - np.maximum(bias, 0), high - np.minimum(bias, 0)
     return np.maximum(low - e.max_error, e.range[0]), np.minimum(high + e.max_error, e.range[1])
 
 
@@ -65,9 +66,16 @@ def _notable(bias: Figure, variance: Array) -> Array:
     return np.where(np.abs(bias) > np.sqrt(variance) / 10, bias, 0)
 
 
-def _allowing_for(bias: Array, low: Array, high: Array) -> tuple[Array, Array]:
-    """An interval that holds both the plain one and the one with the bias taken out."""
-    return low - np.maximum(bias, 0), high - np.minimum(bias, 0)
+def _bias_of_difference(base: Estimate, other: Estimate, variance: Array) -> tuple[Array, Array]:
+    """The least and the most of three readings: none, each sample's own, and the larger one's.
+
+    A bias falls as one over the size. A small sample of many classes cannot show all of its own,
+    so the last reading scales the larger sample's to it.
+    """
+    of_one_row = np.where(base.size > other.size, base.bias * base.size, other.bias * other.size)
+    scaled = _notable(of_one_row * (1 / other.size - 1 / base.size), variance)
+    own = _notable(other.bias - base.bias, variance)
+    return np.minimum(own, scaled).clip(max=0), np.maximum(own, scaled).clip(min=0)
 
 
 class Conclusion(NamedTuple):
@@ -132,11 +140,10 @@ def between_samples(
         own = np.abs(bound(other, q) - new), np.abs(bound(base, -q) - old)
         return np.where(is_known, intervals.mover_margin(*own, correlation), np.nan)
 
-    bias = _notable(other.bias - base.bias, base.variance + other.variance - 2 * covariance)
+    least, most = _bias_of_difference(base, other, base.variance + other.variance - 2 * covariance)
 
     def test(difference: Array) -> Array:
-        # Of the plain and the corrected difference, the one nearer to 0 counts.
-        difference = np.median([difference, difference - bias, 0 * difference], axis=0)
+        difference = difference - difference.clip(least, most)  # What no bias explains.
 
         # The search is over u from 0 to 1, where the quantile is u / (1 - u).
         def excess(u: Array) -> Array:
@@ -153,7 +160,7 @@ def between_samples(
     return _concluded(
         old,
         new - old,
-        _allowing_for(bias, new - old - below, new - old + above),
+        (new - old - below - most, new - old + above - least),
         (lambda _: tests.fisher_mid_p(*_counts(base), *_counts(other))) if by_fisher else test,
         base.max_error + other.max_error,
         base.span,
