@@ -6,7 +6,7 @@ variance follows from its slope in each of those means, and from the terms' cova
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 
 import polars as pl
 
@@ -24,6 +24,8 @@ from polars_metrics._tally.measures import Measure, Sum
 
 _STEP = 1e-5
 """The relative step of a central difference: about the cube root of Float64's precision."""
+_WIDER_STEP = 1e-3
+"""That of a second difference, which loses twice the digits."""
 _LOST = 1e-11
 """A variance this much smaller than the sums that it is left of has no digit to trust."""
 
@@ -87,11 +89,39 @@ def _variance(groups: pl.DataFrame, sums: Sums, slopes: dict[str, Array]) -> tup
     parts = [centre**2 * squares]
     parts += [-2 * centre * s * floats(groups[sums.name(n, first)]) for n, s in slopes.items()]
     for a, b in combinations_with_replacement(sorted(slopes), 2):
-        product = floats(groups[sums.name(a, "by", b, "wsum")])
-        parts.append((1 if a == b else 2) * slopes[a] * slopes[b] * product)
+        both = floats(groups[sums.name(a, "by", b, "wsum")])
+        parts.append((1 if a == b else 2) * slopes[a] * slopes[b] * both)
     total, size = np.sum(parts, axis=0), variances.kish_size(mass, squares)
     total = np.where(total >= _LOST * np.abs(parts).sum(axis=0), total, np.nan)
     return total / mass**2 * size / (size - 1), size
+
+
+def _bias(
+    metric: StatisticMetric, groups: pl.DataFrame, sums: Sums, means: dict[str, Array], size: Array
+) -> Array:
+    """To second order: half the metric's curvature, times the covariances of its statistics."""
+    statistics = metric.statistics()
+    values = np.array([floats(groups.select(s.of_tally(sums)).to_series()) for s in statistics])
+
+    def at(changes: Array) -> Array:
+        """The metric, with each statistic changed by a share of itself."""
+        frame = pl.DataFrame(list(values * (1 + changes)), orient="col")
+        return floats(frame.select(metric.combine(*map(pl.col, frame.columns))).to_series())
+
+    def variance(signs: Array) -> Array:
+        """Of the sum of the statistics' relative errors, with these signs."""
+        slopes: dict[str, Array] = defaultdict(lambda: np.zeros(len(groups)))
+        for statistic, scale in zip(statistics, signs / values, strict=True):
+            for name, own in statistic.slopes(means).items():
+                slopes[name] += scale * own
+        return np.nan_to_num(_variance(groups, sums, slopes)[0])
+
+    bias = at(-np.array([[s.lost_rows] for s in statistics]) / size) - at(np.zeros(1))
+    for a, b in product(np.eye(len(statistics))[..., None], repeat=2):
+        corners = [at(_WIDER_STEP * changes) for changes in (a + b, -a - b, a - b, b - a)]
+        curvature = (corners[0] + corners[1] - corners[2] - corners[3]) / (4 * _WIDER_STEP**2)
+        bias += curvature * (variance(a + b) - variance(a - b)) / 8
+    return bias
 
 
 def estimate(
@@ -101,7 +131,8 @@ def estimate(
     slopes = _slopes(metric, summed.groups, sums, means)
     variance, size = _variance(summed.groups, sums, slopes)
     found = variances.of_variance(metric.range, value, variance, size)
-    found = replace(found, degrees_of_freedom=np.maximum(size - 1, 1))
+    bias = _bias(metric, summed.groups, sums, means, size)
+    found = replace(found, degrees_of_freedom=np.maximum(size - 1, 1), bias=bias)
     return found, summed.influence(sums, slopes, value)
 
 

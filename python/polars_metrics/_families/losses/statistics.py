@@ -81,6 +81,8 @@ class Statistic(ABC):
     of: Callable[..., pl.Expr]
     """Each row's value, from a sample's inputs."""
     merges: ClassVar[bool] = True
+    lost_rows: ClassVar[int] = 0
+    """Of n rows, it is too small by this many nths, on average."""
 
     def values(self, sample: Sample) -> pl.Expr:
         return sample.kept(self.of(*sample.inputs))
@@ -144,6 +146,8 @@ class Largest(Statistic):
 
 class Variance(Statistic):
     """Exactly 0 for equal values. Their computed variance is rounding noise, so the range tells."""
+
+    lost_rows = 1
 
     def of_rows(self, sample: Sample) -> pl.Expr:
         x = self.values(sample)
