@@ -127,6 +127,21 @@ def test_averages_over_label_sets_delete_whole_rows(average):
     assert high - low == pytest.approx(2 * textbook.Z * np.sqrt(variance), rel=0.02)
 
 
+def test_a_notable_bias_extends_the_interval_by_quenouilles_estimate():
+    random = np.random.default_rng(0)
+    y = np.arange(120) % 30
+    p = np.where(random.random(120) < 0.75, y, random.integers(0, 30, 120))
+
+    def f1_macro(kept):
+        return sk.f1_score(y[kept], p[kept], average="macro")
+
+    value, variance = textbook.jackknife(f1_macro, np.arange(120))
+    bias = 119 * (np.mean([f1_macro(np.arange(120) != row) for row in range(120)]) - value)
+    assert bias < -np.sqrt(variance) / 10
+    low, high = textbook.korn_graubard(value, variance)
+    assert_same(interval(pl.DataFrame({"y": y, "new": p}), "f1_macro"), [value, low, high - bias])
+
+
 def test_a_metric_of_your_own_is_judged_as_a_built_in_one_is():
     @pm.metric(better="higher", range=(-1, 1))
     def youden(c):
@@ -141,8 +156,8 @@ def test_a_metric_of_your_own_is_judged_as_a_built_in_one_is():
     ("kind", "metric"),
     [
         *(("two classes", metric) for metric in ("accuracy", "precision", "f1", "mcc", "cost")),
-        *(("many classes", metric) for metric in ("f1_macro", "mcc", "kappa_quadratic")),
-        *(("amounts", metric) for metric in ("mae", "r2", "wape")),
+        *(("many classes", metric) for metric in ("f1_macro", "mcc")),
+        ("amounts", "mae"),
         ("scores", "brier"),
     ],
 )
@@ -153,11 +168,20 @@ def test_clustered_pairs_get_the_cluster_jackknife(kind, metric, weight):
     assert_same(found, textbook.student(*fit, frame["c"].n_unique() - 1), tolerance=1e-8)
 
 
-def test_a_clustered_auc_is_close_to_the_cluster_jackknife():
-    frame = predictions("scores", 300)
-    fit = textbook.jackknife(gap(frame, "roc_auc"), frame["c"])
+@pytest.mark.parametrize(
+    ("kind", "metric"),
+    [
+        ("scores", "roc_auc"),
+        ("amounts", "r2"),
+        ("amounts", "wape"),
+        ("many classes", "kappa_quadratic"),
+    ],
+)
+def test_a_cluster_deleted_to_first_order_is_close_to_the_jackknife(kind, metric):
+    frame = predictions(kind, 300)
+    fit = textbook.jackknife(gap(frame, metric), frame["c"])
     expected = textbook.student(*fit, frame["c"].n_unique() - 1)
-    low, high, _ = paired(frame, "roc_auc", cluster="c")
+    low, high, _ = paired(frame, metric, cluster="c", **OPTIONS.get(metric, {}))
     assert high - low == pytest.approx(expected[1] - expected[0], rel=0.03)
 
 

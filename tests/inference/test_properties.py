@@ -128,7 +128,7 @@ def test_the_interval_at_the_p_values_level_ends_at_zero(kind, design):
             is_exact = metric in ("accuracy", "recall", "precision", "f1", "top_2_accuracy")
             if p == 1 or (is_exact and "cluster" not in design):
                 continue
-            result = pm.compare(frame, "y", **options | {"metrics": [metric], "interval": 1 - p})
+            result = pm.compare(frame, "y", **options | {"interval": 1 - p}).filter(metric=metric)
             nearest = min(result.select("ci_low", "ci_high").row(0), key=abs)
             assert nearest == pytest.approx(0, abs=1e-7), metric
 
