@@ -112,9 +112,7 @@ def count(
     observations = call.observations
     families = by_family(metrics, observations)
     specs = specs_of(call, families)
-    needs = {}
-    if presence:
-        needs = {m.name: need_of(f, m, observations) for f, own in families.items() for m in own}
+    needs = _needs(families, need_of, observations) if presence else {}
     if observations.score_role != observations.main_role and all(f.reads_scores for f in families):
         needs[ANSWERED] = need_of_answers(observations)
     checks = _answer_checks(observations, families)
@@ -135,11 +133,20 @@ def count_pairs(call: Call, metrics: Sequence[Metric]) -> Counted:
         for family, own in families.items()
         if isinstance(family, CountedFamily)
     }
-    needs = {m.name: paired_need_of(f, m, observations) for f, own in families.items() for m in own}
+    needs = _needs(families, paired_need_of, observations)
     checks = [] if call.models else _same_example_checks(observations)
     for side in (observations, observations.suffixed(BASELINE)):
         checks += _answer_checks(side, families)
     return _run(call, families, specs, needs, (), checks)
+
+
+def _needs(
+    families: Families,
+    of: Callable[[Family[Any], Metric, Observations], Need],
+    observations: Observations,
+) -> dict[str, Need]:
+    others = {family: own for family, own in families.items() if not family.counts_presence}
+    return {m.name: of(family, m, observations) for family, own in others.items() for m in own}
 
 
 def _run(
@@ -176,6 +183,10 @@ def _run(
     sources |= {family: tallies[spec] for family, spec in specs.items()}
     found = {name: Presence.of(tallies[need.spec], need) for name, need in shared.items()}
     presence = {name: found[names[name]] for name in needs}
+    for family, spec in specs.items():
+        if isinstance(family, CountedFamily) and family.counts_presence:
+            own = Presence.of_lists(call.groups, family.presence(tallies[spec]))
+            presence |= {metric.name: own for metric in families[family]}
     return Counted(observations, families, sources, presence, [tallies[spec] for spec in more])
 
 

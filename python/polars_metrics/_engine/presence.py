@@ -102,6 +102,16 @@ class Presence:
         cells = cells.select(*dict.fromkeys([*need.fields, *AMOUNTS]))
         return cls(groups, cells.with_columns(pl.Series(GROUP, group)))
 
+    @classmethod
+    def of_lists(cls, keys: Groups, cells: pl.DataFrame) -> "Presence":
+        """From `CountedFamily.presence`. A row is in the cells of all its true classes, so each
+        of those gets a negative cell without a class, which keeps the group's totals right."""
+        groups, group = keys.numbered(cells)
+        cells = cells.drop(keys.keys).with_columns(pl.Series(GROUP, group))
+        of_classes = cells.drop_nulls("class").select(GROUP, -pl.col("rows", "used"))
+        cells = pl.concat([cells, of_classes], how="diagonal")
+        return cls(groups, cells.with_columns(pl.exclude("class").fill_null(0)))
+
     def total(self, amount: str) -> Array:
         """A count, for each group."""
         found = np.zeros(len(self.groups), np.int64)

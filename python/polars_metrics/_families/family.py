@@ -47,6 +47,8 @@ class Family(ABC, Generic[M]):
     """Whether it reads `score=` where a call has one, and not `predicted`."""
     reads_labels: ClassVar[bool] = False
     is_approximate: ClassVar[bool] = False
+    counts_presence: ClassVar[bool] = False
+    """Whether its own tally tells which rows are missing, through `CountedFamily.presence`."""
     sums_prefix: ClassVar[str | None] = None
     """What the names of its sums begin with in a stored tally, if it has any there."""
 
@@ -96,6 +98,13 @@ class CountedFamily(Family[M]):
         self, tally: Tally, metrics: Sequence[M], observations: Observations
     ) -> Measured[Outcome]:
         """The tally has the dimensions and measures of this family's spec."""
+
+    def presence(self, tally: Tally) -> pl.DataFrame:
+        """For a truth with several classes in a row: the keys, `class` and a `Presence`'s amounts.
+
+        Cells with a null class count each row once. The others have only `rows` and `used`.
+        """
+        raise NotImplementedError
 
     def marks(self, metrics: Sequence[M]) -> dict[str, Measure]:
         """What a stored tally records beside the spec, to know a user's formula again."""

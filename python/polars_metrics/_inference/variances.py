@@ -110,6 +110,17 @@ class Moments(NamedTuple):
             skewness=np.where(is_constant, 0, third / spread**1.5 / np.sqrt(size)),
         )
 
+    def proportion(self) -> Estimate:
+        """Where each `x` is 0 or 1."""
+        misses, miss_squares = np.maximum(self.w - self.wx, 0), np.maximum(self.w2 - self.w2x, 0)
+        return of_proportion(self.wx, misses, self.w2x, miss_squares)
+
+    def paired_proportions(self, baseline: Array) -> Difference:
+        """Where each `x` is the candidate's 0 or 1 less the baseline's."""
+        wins, losses = (np.maximum(self.wx2 + net, 0) / 2 for net in (self.wx, -self.wx))
+        unit = np.where(self.wx2 > 0, self.w2x2 / self.wx2, self.w2 / self.w)
+        return of_paired_proportions(baseline, wins, losses, self.w, unit)
+
     def difference(self, range: Range, baseline: Array) -> Difference:
         """Where each `x` is the candidate's value less the baseline's."""
         gap = self.mean(range)

@@ -50,7 +50,10 @@ def is_multilabel(columns: Mapping[str, Column]) -> bool:
     return isinstance(columns["truth"].dtype, pl.List)
 
 
-def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSets:
+def read_label_sets(
+    columns: Mapping[str, Column], options: Options, *, keeps_truth: bool = False
+) -> LabelSets:
+    """With `keeps_truth`, a row that lacks only its prediction keeps its true labels."""
     pair = [columns["truth"], columns["predicted"]]
     for name in ("positive", "threshold"):
         if getattr(options, name) is not None:
@@ -90,16 +93,17 @@ def read_label_sets(columns: Mapping[str, Column], options: Options) -> LabelSet
     present = [column.expr for column in needed] + ([] if weight is None else [weight])
     complete = pl.all_horizontal(expr.is_not_null() for expr in present)
 
-    def lists(column: Column, item: Column) -> pl.Expr:
+    def lists(column: Column, item: Column, is_kept: pl.Expr) -> pl.Expr:
         labels, dtype = column.expr, pl.List(space.dtype)
         if column.dtype != dtype:
             labels = labels.list.eval(space.cast(item))
         return (
-            pl.when(complete & column.expr.is_not_null()).then(labels).otherwise(pl.lit([], dtype))
+            pl.when(is_kept & column.expr.is_not_null()).then(labels).otherwise(pl.lit([], dtype))
         )
 
     signs, group_checks = _group_checks(pair, items, space, options.labels)
-    truth, predicted = map(lists, pair, items)
+    has_weight = pl.lit(True) if weight is None else weight.is_not_null()
+    truth, predicted = map(lists, pair, items, [has_weight if keeps_truth else complete, complete])
     return LabelSets(
         truth, predicted, complete, weight, space, checks, signs, group_checks, unanswered
     )

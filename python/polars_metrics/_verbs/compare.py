@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_metrics._core.arrays import Array, np, sum_by
 from polars_metrics._core.columns import IntoColumn, to_expr
-from polars_metrics._core.errors import DtypeError, OptionError
+from polars_metrics._core.errors import OptionError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import (
     Average,
@@ -37,7 +37,6 @@ from polars_metrics._families.metric import Metric
 from polars_metrics._families.outcomes import as_column, floats
 from polars_metrics._inference.conclusions import Conclusion
 from polars_metrics._inference.tests import holm
-from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.observations import UNIT
 
 _COLUMNS = (
@@ -136,8 +135,6 @@ def compare(
     if per is not None:
         chosen = select(call.observations, metrics, average, keywords, demands_intervals=False)
         chosen = [m for m in chosen if metrics or m.name not in Counts._fields]
-    elif is_multilabel(call.observations.reading("predicted")):
-        raise DtypeError("compare has no test for lists of labels. Compare one label at a time.")
     else:
         chosen = select(call.observations, metrics, average, keywords)
         chosen = [metric for metric in chosen if has_interval(call.observations, metric)]

@@ -77,8 +77,8 @@ def per_class(
 
 def _per_class(call: Call) -> Result:
     observations, groups, level = call.observations, call.groups, call.options.interval
-    # Any metric of every class counts what a table of classes needs.
-    counted = count_rows(call, [label_metric("recall").using("macro")], presence=True)
+    # A metric of every class that has no interval itself counts just what this table needs.
+    counted = count_rows(call, [label_metric("recall").using("worst")], presence=True)
     (tally,), (presence,) = counted.sources.values(), counted.presence.values()
     assert isinstance(tally, Tally)
     of_tally = _of_lists if is_multilabel(observations.reading("predicted")) else _of_labels
@@ -128,12 +128,7 @@ def _of_labels(tally: Tally, observations: Observations) -> tuple[pl.DataFrame, 
 
 
 def _of_lists(tally: Tally, observations: Observations) -> tuple[pl.DataFrame, LabelSpace]:
-    _, space = MULTILABEL.classes(tally, observations)
-    if space.listed is not None:
-        zeros = tally.groups.each(tally.frame, space.listed.to_frame("label"))
-        tally = replace(tally, frame=pl.concat([tally.frame, zeros], how="diagonal"))
-        tally = tally.regroup(tally.groups, tally.dimensions)
-    return MULTILABEL.classes(tally, observations)
+    return MULTILABEL.classes(tally, observations, every_listed=True)
 
 
 def _by_cluster(tally: Tally, observations: Observations) -> pl.DataFrame:

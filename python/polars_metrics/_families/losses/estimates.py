@@ -10,7 +10,6 @@ from polars_metrics._families.losses.metric import Loss
 from polars_metrics._families.losses.samples import Sample
 from polars_metrics._families.losses.statistics import Sums
 from polars_metrics._families.outcomes import Clusters, floats
-from polars_metrics._inference import variances
 from polars_metrics._inference.clusters import Influence
 from polars_metrics._inference.estimate import Difference, Estimate
 from polars_metrics._inputs.observations import CLUSTER, Observations
@@ -56,8 +55,7 @@ def measures(loss: Loss, sample: Sample, sums: Sums) -> dict[str, Measure]:
 def estimate(loss: Loss, sums: Sums, summed: Summed) -> tuple[Estimate, Influence | None]:
     m = sums.moments(summed.groups, loss.sum_name)
     if loss.method == "proportion":
-        misses, miss_squares = np.maximum(m.w - m.wx, 0), np.maximum(m.w2 - m.w2x, 0)
-        found = variances.of_proportion(m.wx, misses, m.w2x, miss_squares)
+        found = m.proportion()
     else:
         found = m.mean(loss.range, "root mean" if loss.root_of else "mean")
     return found, summed.influence(sums, {loss.sum_name: np.ones(len(m.w))}, found.value)
@@ -75,9 +73,7 @@ def difference(
     name = f"{loss.sum_name} gap"
     gaps = sums.moments(summed.groups, name, is_skewed=False)
     if loss.method == "proportion":
-        wins, losses = (np.maximum(gaps.wx2 + net, 0) / 2 for net in (gaps.wx, -gaps.wx))
-        unit = np.where(gaps.wx2 > 0, gaps.w2x2 / gaps.wx2, gaps.w2 / gaps.w)
-        found = variances.of_paired_proportions(baseline, wins, losses, gaps.w, unit)
+        found = gaps.paired_proportions(baseline)
     else:
         found = replace(gaps.difference(loss.range, baseline), is_of_roots=bool(loss.root_of))
     return found, summed.influence(sums, {name: np.ones(len(baseline))}, found.value)

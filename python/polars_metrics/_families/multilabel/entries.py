@@ -29,7 +29,7 @@ from polars_metrics._inputs.labels import LabelSpace
 from polars_metrics._inputs.rows import read_counted
 
 _PARTS = ("tp", "fp", "fn")
-WHOLE_ROW, NOTHING = len(_PARTS), len(_PARTS) + 1
+FALSE_POSITIVE, WHOLE_ROW, NOTHING = _PARTS.index("fp"), len(_PARTS), len(_PARTS) + 1
 _BATCH_ROWS = 2**16
 """The labels of so many rows are sorted at once, which keeps them in the processor's cache."""
 
