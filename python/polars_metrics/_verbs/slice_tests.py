@@ -10,12 +10,14 @@ from polars_metrics._core.arrays import Array, np, special, take
 from polars_metrics._core.groups import Groups
 from polars_metrics._engine.contrasts import Samples
 from polars_metrics._families.family import CountedFamily
+from polars_metrics._families.labels.fourfold import FEW_ROWS
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.outcomes import as_column, floats
 from polars_metrics._inference.conclusions import interval
 from polars_metrics._inference.estimate import Estimate
-from polars_metrics._inference.tests import holm
+from polars_metrics._inference.tests import fisher_mid_p, holm
 from polars_metrics._inputs.observations import Observations
+from polars_metrics._tally.tally import Tally
 from polars_metrics._verbs.slice_cells import BY_CONTRAST, Slices
 
 _LEVEL = 0.05
@@ -75,6 +77,12 @@ class Search:
         (rest_value, value), (rest, own) = samples.values, samples.estimates
         (low, high), p = interval(own, level), samples.concluded(level)[0].p_value
         gap = (rest_value - value) * (1 if metric.higher_is_better else -1)
+        if np.isfinite(own.span) and (own.method == "jackknife" or observations.is_clustered):
+            part = own.size / rest.size
+            if own.method == "jackknife" and "truth" in tally.dimensions:
+                sizes = _balanced_sizes(tally, measured.groups)
+                part = np.fmin(part, take(sizes, places[1]) / take(sizes, places[0]))
+            p = np.maximum(p, _fisher_if_thin(own, rest, part))
         p = np.where(np.isnan(gap), np.nan, p)
         if_tiny = -special.ndtri(_LEAST_P / 2) + _pearson_z(own, rest)
         figures = {"value": value, "ci_low": low, "ci_high": high, "rest_value": rest_value}
@@ -86,8 +94,37 @@ class Search:
             "is_worse": gap > 1e-12 * (1 if np.isfinite(own.span) else np.abs(value)),
         }
         if (influence := samples.outcome.influence) is not None:
-            columns["n_clusters"] = take(influence.clusters, places[1], 0)
+            columns["n_clusters"] = take(influence.counted.clusters, places[1], 0)
         return pl.DataFrame(columns | {name: as_column(x) for name, x in figures.items()})
+
+
+def _fisher_if_thin(own: Estimate, rest: Estimate, part: Array) -> Array:
+    """Fisher's test on Korn and Graubard's effective counts, or 0 where none of those is small.
+
+    A search reads p-values far out in the tail, where Wilson's bound fails for rare events.
+    `part` is the slice's size over the rest's.
+    """
+    # Were the slice like the rest, as the test supposes, its rows would be no more informative.
+    size = np.minimum(own.effective_size, rest.effective_size * part)
+    counts = []
+    for e, rows in ((own, size), (rest, rest.effective_size)):
+        share = np.clip((e.value - e.range[0]) / e.span, 0, 1)
+        share = share / (2 - share) if e.method == "f1" else share
+        counts += [np.round(share * rows), np.round((1 - share) * rows)]
+    is_thin = np.min(counts, axis=0) < FEW_ROWS
+    a, b, c, d = (each[is_thin] for each in counts)
+    p = np.zeros(len(size))
+    p[is_thin] = fisher_mid_p(a, a + b, c, c + d)
+    return p
+
+
+def _balanced_sizes(tally: Tally, groups: pl.DataFrame) -> Array:
+    """Kish's effective rows, were the true classes weighted equally. A rare one makes it small."""
+    classes = tally.only(["count"]).keeping("truth").frame.drop_nulls("truth")
+    size = pl.len().cast(pl.Float64) ** 2 / (1 / pl.col("count")).sum()
+    return floats(
+        tally.groups.join(groups, tally.groups.aggregate(classes, {"size": size}))["size"]
+    )
 
 
 def _pearson_z(one: Estimate, two: Estimate) -> Array:
