@@ -51,7 +51,7 @@ def test_values_in_every_context():
 
 
 @pytest.mark.parametrize(
-    ("columns", "average"), [(("y", "p"), None), (("topic", "guess"), "macro")]
+    ("columns", "average"), [(("y", "p"), "macro"), (("topic", "guess"), "macro")]
 )
 def test_a_copy_of_a_built_in_metric_gets_its_intervals(columns, average):
     options = {"by": "g", "average": average, "interval": 0.95, "weight": "w"}

@@ -48,7 +48,9 @@ def aggregate(
     rows: Layers, by: Fields, aggregates: Mapping[str, Aggregate], height: int | None
 ) -> pl.DataFrame:
     """`height` is the number of rows, if that is known without reading them."""
-    if not by or (height is not None and height < BATCH_ROWS):
+    if height is not None and height < BATCH_ROWS:
+        return plainly(rows, by, aggregates).collect(engine="in-memory")  # It starts sooner.
+    if not by:
         return collect(plainly(rows, by, aggregates))
     schema = plainly(rows, by, aggregates).collect_schema()
     from_parquet = _is_from_parquet(rows.frame)

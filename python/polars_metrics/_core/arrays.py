@@ -44,7 +44,11 @@ def dividing_freely(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def sum_by(index: Array, amounts: Array, length: int) -> Array:
-    """For each index from 0 to `length`, the sum of its amounts."""
+    """For each index from 0 to `length`, the sum of its amounts. Integers stay exact."""
+    if amounts.dtype.kind == "i":
+        sums = np.zeros(length, np.int64)
+        np.add.at(sums, index, amounts.astype(np.int64, copy=False))
+        return sums
     return np.bincount(index, amounts, length).astype(float, copy=False)
 
 

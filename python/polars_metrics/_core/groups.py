@@ -12,6 +12,8 @@ from polars_metrics._core.scope import Window, window_over
 
 GROUP = "group"
 """A column with the place of each row's group among the sorted groups."""
+_FEW = 2_000
+"""To sort so few values is quicker than to look them up."""
 _NARROW_INTEGERS = (
     pl.Boolean,
     pl.Int8,
@@ -31,6 +33,11 @@ def ranked(values: pl.Series) -> tuple[Array, int]:
     if is_in_order and not values.has_nulls():
         found, places = distinct(physical.cast(pl.Int64).to_numpy())
         return places, len(found)
+    if len(values) < _FEW and not (values.dtype.is_nested() or values.dtype == pl.Null):
+        places = values.rank("dense").fill_null(0).cast(pl.Int64).to_numpy() - (
+            not values.has_nulls()
+        )
+        return places, places.max(initial=-1) + 1
     known = values.unique().sort().to_frame("value")
     return Groups(("value",)).places(values.to_frame("value"), known), len(known)
 
@@ -66,7 +73,11 @@ class Groups:
 
     def check(self, frame: pl.DataFrame, checks: Sequence[GroupCheck]) -> None:
         """Run checks that aggregate a group."""
-        if checks:
+        if not checks:
+            return
+        # The messages cost more than the checks, so they are worded only if one fails.
+        fails = self.aggregate(frame, {"fails": pl.any_horizontal(check.bad for check in checks)})
+        if fails["fails"].any():
             self.aggregate(frame, {}, checks)
 
     def sort(self, frame: pl.DataFrame) -> pl.DataFrame:

@@ -82,8 +82,7 @@ def by_id(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
     # The first pass counts and checks every row, also those that have no partner.
     plain = replace(call, observations=call.observations.without_estimates())
     singly = count(plain, metrics, presence=True, only_checks=True)
-    if singly.families:
-        singly.measured()
+    singly.check()
     contrast = _contrast(call, singly.presence[metrics[0].name].groups, baseline)
     model_last = call.row_groups.without(key).also(key)
     is_baseline = call.is_value(key, "baseline", baseline)

@@ -88,12 +88,17 @@ class Counted:
         return replace(self, families={family: own for family, own in kept.items() if own})
 
     def measured(self) -> Measured[Outcome]:
-        return reduce(or_, self._derived("results"))
+        parts: list[Measured[Outcome]] = self._derived("results")
+        return reduce(or_, parts)
+
+    def check(self) -> None:
+        self._derived("check")
 
     def paired(self) -> Measured[PairedOutcome]:
-        return reduce(or_, self._derived("paired_results"))
+        parts: list[Measured[PairedOutcome]] = self._derived("paired_results")
+        return reduce(or_, parts)
 
-    def _derived(self, step: str) -> list[Measured[Any]]:
+    def _derived(self, step: str) -> list[Any]:
         return [
             getattr(family, step)(self.sources[family], metrics, self.observations)
             for family, metrics in self.families.items()

@@ -114,9 +114,8 @@ class Presence:
 
     def total(self, amount: str) -> Array:
         """A count, for each group."""
-        found = np.zeros(len(self.groups), np.int64)
-        np.add.at(found, self.cells[GROUP].to_numpy(), self.cells[amount].to_numpy())
-        return found
+        group = self.cells[GROUP].to_numpy()
+        return sum_by(group, self.cells[amount].to_numpy(), len(self.groups))
 
     def take(self, groups: pl.DataFrame, places: Array) -> "Presence":
         """For other groups, each of which is the one at its place here, or at -1 has no rows."""

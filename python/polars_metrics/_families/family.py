@@ -106,6 +106,9 @@ class CountedFamily(Family[M]):
         """
         raise NotImplementedError
 
+    def check(self, tally: Tally, metrics: Sequence[M], observations: Observations) -> None:
+        """Run the checks that `results` makes on the cells, if it makes any."""
+
     def marks(self, metrics: Sequence[M]) -> dict[str, Measure]:
         """What a stored tally records beside the spec, to know a user's formula again."""
         return {}

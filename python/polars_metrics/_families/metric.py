@@ -5,7 +5,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from functools import cached_property, lru_cache
+from typing import Any, Literal, Self, TypeAlias, cast
 
 import polars as pl
 
@@ -62,8 +63,7 @@ class Metric(ABC):
 
     @property
     def parameters(self) -> dict[str, inspect.Parameter]:
-        found = inspect.signature(self.formula).parameters
-        return {name: p for name, p in found.items() if p.kind is p.KEYWORD_ONLY}
+        return _keyword_parameters(self.formula)
 
     def using(self, average: str = "binary", **given: object) -> Self:
         """The metric with its average and parameters checked and filled in."""
@@ -88,9 +88,11 @@ class Metric(ABC):
                 arguments[name] = self.validators[name](name, arguments.get(name, default))
             elif name not in arguments and parameter.default is parameter.empty:
                 raise OptionError(f"{self.stem} needs {option(name)}. Give it with .using().")
+        if self.is_built_in and not arguments:
+            return cast(Self, _with_average(self, average))
         return replace(self, average=average, arguments=arguments)
 
-    @property
+    @cached_property
     def name(self) -> str:
         values = [str(v).removesuffix(".0") for v in self.arguments.values() if v is not None]
         name = self.stem
@@ -166,6 +168,18 @@ class Metric(ABC):
                     "metric in a run of its own.",
                 )
             )
+
+
+@lru_cache(maxsize=256)
+def _keyword_parameters(formula: Callable[..., pl.Expr]) -> dict[str, inspect.Parameter]:
+    found = inspect.signature(formula).parameters
+    return {name: p for name, p in found.items() if p.kind is p.KEYWORD_ONLY}
+
+
+@lru_cache(maxsize=512)
+def _with_average(metric: Metric, average: str) -> Metric:
+    """The same object in each call, so that formulas that were built for it are used again."""
+    return replace(metric, average=average)
 
 
 def row_by_row(metric: Metric, value: object, inputs: Collection[str]) -> None:

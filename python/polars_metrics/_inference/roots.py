@@ -21,7 +21,7 @@ def root(rising: Callable[[Array], Array], low: Array, high: Array) -> Array:
         x = (low * at_high - high * at_low) / (at_high - at_low)
         x = np.where((low < x) & (x < high), x, (low + high) / 2 + 0 * at_low)
         at_x = rising(x)
-        is_below, is_found = at_x < 0, np.abs(at_x) <= 1e-15
+        is_below, is_found = at_x < 0, np.abs(at_x) <= _TOLERANCE
         # An end that stays put twice counts for half, so that the next guess lands beyond the root.
         kept = np.where((is_below == was_below) & (step > 0), 0.5, 1)
         at_low, at_high = (

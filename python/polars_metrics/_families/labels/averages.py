@@ -20,14 +20,24 @@ def class_fill(metric: LabelMetric, zero_division: float | None) -> float:
 
 
 def label_value(metric: LabelMetric, group: Agreement, zero_division: float | None) -> pl.Expr:
+    return as_shown(metric, by_formula(metric, group, zero_division), group.total, zero_division)
+
+
+def by_formula(metric: LabelMetric, group: Agreement, zero_division: float | None) -> pl.Expr:
+    """Where it divides by zero, this is NaN or infinite."""
     if metric.needs_two_classes:
         assert isinstance(group, TwoClasses)
-        value = metric.apply(group.positive)
-    elif metric.average == "binary":
-        value = metric.apply(group)
-    else:
-        assert isinstance(group, Classes)
-        value = averaged(metric, group, zero_division)
+        return metric.apply(group.positive)
+    if metric.average == "binary":
+        return metric.apply(group)
+    assert isinstance(group, Classes)
+    return averaged(metric, group, zero_division)
+
+
+def as_shown(
+    metric: LabelMetric, value: pl.Expr, total: pl.Expr, zero_division: float | None
+) -> pl.Expr:
+    """From the value `by_formula`, in a group of so many rows or so much weight."""
     value = defined(value, zero_division)
     if not metric.is_built_in:
         value = metric.within_range(value)
@@ -36,7 +46,7 @@ def label_value(metric: LabelMetric, group: Agreement, zero_division: float | No
     if zero_division is None and metric.average == "binary":
         return value
     # Whatever was filled in, a group without rows has no value.
-    return pl.when(group.total > 0).then(value)
+    return pl.when(total > 0).then(value)
 
 
 def averaged(metric: LabelMetric, classes: Classes, zero_division: float | None) -> pl.Expr:

@@ -46,16 +46,6 @@ def _in_cells(truth: pl.Expr, predicted: pl.Expr, *, integers: bool) -> Fields:
     return {cell: has(truth, t) & has(predicted, p) for cell, (t, p) in BINARY_CELLS.items()}
 
 
-def one_side_sums(side: str, labels: pl.Expr, amounts: Amounts) -> Fields:
-    """The sums for a metric that reads one side alone. That side stands in for the other too."""
-    return {f"{side} {name}": value for name, value in binary_sums(labels, labels, amounts).items()}
-
-
-def of_side(get: Get, side: str) -> Get:
-    """Reads the fields of `one_side_sums`, or for "both" those of `binary_sums`."""
-    return get if side == "both" else lambda name: get(f"{side} {name}")
-
-
 def mass_name(weighted: bool) -> str:
     """The amount that metrics are made of."""
     return "weight" if weighted else "count"

@@ -3,23 +3,22 @@
 Labels are compared and checked on the cells, which are few, and not on the rows.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._core.arrays import Array, distinct, np
+from polars_metrics._core.arrays import Array, distinct, np, sum_by
 from polars_metrics._core.checks import GroupCheck, for_group
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.groups import GROUP, Groups, ranked
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice
-from polars_metrics._families.labels.binary import binary_sums, one_side_sums
 from polars_metrics._families.labels.class_table import OneAgainstRest
 from polars_metrics._families.labels.counts import ClassRows
+from polars_metrics._families.labels.fourfold import cell_of
 from polars_metrics._families.labels.lists import zero_cells
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._inputs.labels import LabelSpace, read_label_space
@@ -145,9 +144,12 @@ class Cells:
     def numbered(self) -> tuple[pl.DataFrame, Array]:
         return self.groups.numbered(self.frame)
 
-    def with_frame(self, frame: pl.DataFrame, answers: tuple[str, ...] | None = None) -> "Cells":
+    def with_frame(self, frame: pl.DataFrame) -> "Cells":
         """The same cells with other labels or amounts, so their groups need no numbering again."""
-        changed = replace(self, frame=frame, answers=answers or self.answers)
+        changed = replace(
+            self,
+            frame=frame,
+        )
         vars(changed)["numbered"] = self.numbered
         return changed
 
@@ -161,16 +163,15 @@ class Cells:
         zeros = zero_cells(self.space, self.weighted, diagonal=True)
         return self.with_zeros(zeros.with_columns(**dict.fromkeys(self.answers, "predicted")))
 
-    def binary_sums(self, sides: Collection[str] = ()) -> pl.DataFrame:
-        """For cells of Booleans: the sorted groups, with the fields of `binary_sums`.
-
-        For each of `sides`, "truth" or "predicted", it also has those of `one_side_sums`.
-        """
-        amounts = {name: pl.col(name) for name in self.amounts if name != "weight_sq"}
-        sums = binary_sums(TRUTH, PREDICTED, amounts)
-        for side in sides:
-            sums |= one_side_sums(side, pl.col(side), amounts)
-        return self.groups.sort(self.groups.aggregate(self.frame, sums))
+    def fourfold(self, side: str) -> tuple[Array, Array]:
+        """For cells of Booleans: each group's rows in `tp`, `fp`, `fn`, `tn` and none of those,
+        and the same of their weight. For a metric that reads one side, that stands for both."""
+        (groups, group), frame = self.numbered, self.frame
+        place = cell_of(TRUTH, PREDICTED) if side == "both" else cell_of(pl.col(side), pl.col(side))
+        index = group * 5 + frame.select(place.fill_null(4)).to_series().to_numpy()
+        amounts = ["count", "weight"] if self.weighted else ["count"]
+        sums = [sum_by(index, frame[n].to_numpy(), 5 * len(groups)).reshape(-1, 5) for n in amounts]
+        return sums[0], sums[-1]
 
     @cached_property
     def slots(self) -> Slots:
@@ -201,14 +202,9 @@ class Cells:
             # A role adds to some of the fields only.
             for name in ("label", *(("fp",) if as_truth else ("tp", "fn"))):
                 del entry[name]
-            for column in self.frame.lazy().select(**entry).collect(engine="in-memory"):
-                amounts = column.fill_null(0).to_numpy()
-                wide = float if column.dtype.is_float() else np.int64
-                np.add.at(
-                    sums.setdefault(column.name, np.zeros(len(slots.classes), wide)),
-                    places,
-                    amounts.astype(wide, copy=False),
-                )
+            for column in self.frame.select(**entry):
+                own_sums = sum_by(places, column.fill_null(0).to_numpy(), len(slots.classes))
+                sums[column.name] = sums.get(column.name, 0) + own_sums
         classes = slots.classes.hstack([pl.Series(name, x) for name, x in sums.items()])
         for fields in table.completion(pl.col, Groups((GROUP,)).window):
             classes = classes.with_columns(**fields)

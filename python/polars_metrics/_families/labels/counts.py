@@ -26,6 +26,11 @@ class Counts(NamedTuple):
     def read(cls, get: Get, prefix: str = "") -> "Counts":
         return cls(*(get(prefix + name).cast(pl.Float64) for name in cls._fields))
 
+    @classmethod
+    def of_floats(cls) -> "Counts":
+        """From columns that are Float64 already. A cast at each mention costs time."""
+        return cls(*map(pl.col, cls._fields))
+
     @property
     def total(self) -> pl.Expr:
         return self.tp + self.fp + self.fn + self.tn
@@ -121,6 +126,9 @@ class ClassRows(Classes):
     """How many classes `labels=` has. Those without a row are accounted for all at once."""
     size: pl.Expr | None = None
     """The group's total, where a row need not have exactly one true class."""
+    summed: Callable[[pl.Expr], pl.Expr] = pl.Expr.sum
+    least: Callable[[pl.Expr], pl.Expr] = pl.Expr.min
+    """How the rows of a group are aggregated."""
 
     @classmethod
     def of(cls, get: Get, space: LabelSpace | None = None) -> "ClassRows":
@@ -141,25 +149,25 @@ class ClassRows(Classes):
 
     def _unseen(self, of: OfClass) -> tuple[pl.Expr, pl.Expr]:
         assert self.listed is not None
-        number = self.listed - self.covered.sum().cast(pl.Int64)
+        number = self.listed - self.summed(self.covered.cast(pl.Int64))
         zero = self.total * 0
         return number, pl.when(number > 0).then(of(Counts(zero, zero, zero, self.total)))
 
     def sum(self, of: OfClass) -> pl.Expr:
         if self.listed is None:
-            return self._seen(of).sum()
+            return self.summed(self._seen(of))
         number, value = self._unseen(of)
-        return self._seen(of).sum() + number * value.fill_null(0)
+        return self.summed(self._seen(of)) + number * value.fill_null(0)
 
     def min(self, of: OfClass) -> pl.Expr:
         if self.listed is None:
-            return self._seen(of).min()
-        return pl.min_horizontal(self._seen(of).min(), self._unseen(of)[1])
+            return self.least(self._seen(of))
+        return pl.min_horizontal(self.least(self._seen(of)), self._unseen(of)[1])
 
     @property
     def total(self) -> pl.Expr:
-        return Counts.read(self.get).support.sum() if self.size is None else self.size
+        return self.summed(Counts.read(self.get).support) if self.size is None else self.size
 
     def disagreement(self, power: int) -> tuple[pl.Expr, pl.Expr]:
-        by_chance = (Counts.read(self.get).support * self.get(f"reach_{power}")).sum()
-        return self.get(f"distance_{power}").sum(), by_chance / self.total
+        by_chance = self.summed(Counts.read(self.get).support * self.get(f"reach_{power}"))
+        return self.summed(self.get(f"distance_{power}")), by_chance / self.total

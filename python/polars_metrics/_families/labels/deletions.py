@@ -7,17 +7,19 @@ The terms come from the metric's own formula, so a new metric needs no derivativ
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import polars as pl
 
 from polars_metrics._core.arrays import Array, np, sum_by
 from polars_metrics._core.groups import GROUP
-from polars_metrics._core.scope import defined
+from polars_metrics._core.scope import Fields, defined
 from polars_metrics._families.labels.averages import averaged
 from polars_metrics._families.labels.counts import Classes, Counts, OfClass
 from polars_metrics._families.labels.fourfold import less
 from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.labels.terms import Terms, evaluated
 
 
 class ClassCounts(NamedTuple):
@@ -54,16 +56,11 @@ class _Sums(Classes):
     """Gives a formula a column for each of its sums, and notes the terms that are to be summed."""
 
     covers: Callable[[Counts], pl.Expr] = lambda c: pl.lit(True)
-    terms: list[pl.Expr] = field(default_factory=list)
+    terms: Terms = field(default_factory=Terms)
 
     def sum(self, of: OfClass) -> pl.Expr:
-        counts = Counts.read(pl.col)
-        term = pl.when(self.covers(counts)).then(of(counts)).fill_null(0.0)
-        place = next((n for n, known in enumerate(self.terms) if known.meta.eq(term)), None)
-        if place is None:
-            place = len(self.terms)
-            self.terms.append(term)
-        return pl.col(str(place))
+        counts = Counts.of_floats()
+        return self.terms.sum(pl.when(self.covers(counts)).then(of(counts)))
 
     @property
     def total(self) -> pl.Expr:
@@ -83,6 +80,16 @@ def _formula(metric: LabelMetric, sums: _Sums, fill: float | None, is_compared: 
     return defined(metric.apply(sums) if whole else averaged(metric, sums, fill))
 
 
+@lru_cache(maxsize=64)
+def _formulas(
+    metrics: Sequence[LabelMetric], fill: float | None, is_compared: bool
+) -> tuple[Fields, Fields]:
+    """The terms of a class, and each metric as a formula of their sums."""
+    sums = _Sums()
+    values = {f"value {n}": _formula(m, sums, fill, is_compared) for n, m in enumerate(metrics)}
+    return sums.terms.sums, values
+
+
 def values_and_after(
     metrics: Sequence[LabelMetric],
     classes: ClassCounts,
@@ -95,41 +102,38 @@ def values_and_after(
     `distances` has the sums of weighted kappa, first for the groups and then for the deletions.
     """
     facts, counts, total, unit = classes
-    sums, group, size = _Sums(), facts[GROUP].to_numpy(), len(facts)
-    formulas = {
-        f"value {place}": _formula(metric, sums, zero_division, "shared" in facts)
-        for place, metric in enumerate(metrics)
-    }
-
-    def terms(wanted: dict[str, pl.Expr], places: Array | None, moved: Array) -> pl.DataFrame:
-        frame = (facts if places is None else facts[places]).hstack(
-            [pl.Series(name, row) for name, row in zip(Counts._fields, moved, strict=True)]
-        )
-        return frame.lazy().select(**wanted).collect(engine="in-memory")
-
-    every = {str(place): term for place, term in enumerate(sums.terms)}
-    with_tn = {name: term for name, term in every.items() if "tn" in term.meta.root_names()}
-    before = terms(every, None, counts)
-    touched = terms(every, deletions.touched, less(counts[:, deletions.touched], deletions.removed))
-    step = np.minimum(unit[group], counts[3])
+    every, formulas = _formulas(tuple(metrics), zero_division, "shared" in facts)
+    group, size = facts[GROUP].to_numpy(), len(facts)
+    with_tn = {name for name, term in every.items() if "tn" in term.meta.root_names()}
+    step, own_places = np.minimum(unit[group], counts[3]), np.arange(size)
+    # The classes as they are, as the deletions that touch them leave them, and with fewer tn.
+    states = [
+        (own_places, counts),
+        (deletions.touched, less(counts[:, deletions.touched], deletions.removed)),
+    ]
     if with_tn:
-        untouched = terms(with_tn, None, np.vstack([counts[:3], less(counts[3], step)]))
+        states.append((own_places, np.vstack([counts[:3], less(counts[3], step)])))
+    places, moved = (np.concatenate(parts, axis=-1) for parts in zip(*states, strict=True))
+    named = [pl.Series(name, row) for name, row in zip(Counts._fields, moved, strict=True)]
+    terms = evaluated(facts.drop(GROUP)[places].hstack(named), every)
     columns = {"total": np.concatenate([total, less(total[deletions.group], deletions.mass)])}
     for name in every:
-        own = before[name].to_numpy()
+        own, touched, untouched = np.split(
+            terms[name].to_numpy(), [size, size + len(deletions.touched)]
+        )
         whole, change = (
             sum_by(group, own, len(total)),
-            touched[name].to_numpy() - own[deletions.touched],
+            touched - own[deletions.touched],
         )
         after = whole[deletions.group]
         if name in with_tn:
             # This is exact for one row, and for any deletion if the term is linear in tn.
-            slope = np.where(step > 0, (untouched[name].to_numpy() - own) / step, np.zeros(size))
+            slope = np.where(step > 0, (untouched - own) / step, np.zeros(size))
             change -= deletions.removed.sum(axis=0) * slope[deletions.touched]
             after = after + deletions.mass * sum_by(group, slope, len(total))[deletions.group]
         after = after + deletions.summed(change)
         after[np.abs(after) <= (1e-13 * np.abs(whole))[deletions.group]] = 0
         columns[name] = np.concatenate([whole, after])
-    found = pl.DataFrame(columns | distances).lazy().select(**formulas).collect(engine="in-memory")
-    arrays = (column.to_numpy() for column in found)
+    found = evaluated(pl.DataFrame(columns | distances), formulas)
+    arrays = (found[name].to_numpy() for name in formulas)
     return [(values[: len(total)], values[len(total) :]) for values in arrays]

@@ -11,9 +11,9 @@ from polars_metrics._families.labels import fourfold, matrices
 from polars_metrics._families.labels.cells import TRUTH, Cells
 from polars_metrics._families.labels.fourfold import ByCluster, Tables, cell_of
 from polars_metrics._families.labels.metric import LabelMetric
-from polars_metrics._families.outcomes import Clusters, floats
+from polars_metrics._families.outcomes import Clusters, PairedOutcome, floats
 from polars_metrics._inference.clusters import Influence
-from polars_metrics._inference.estimate import Difference, Estimate
+from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inputs.observations import CLUSTER, Observations
 from polars_metrics._inputs.unanswered import is_right
 
@@ -28,7 +28,7 @@ def estimates(
 
 def differences(
     cells: Cells, metrics: Sequence[LabelMetric], observations: Observations
-) -> dict[str, tuple[Difference, Influence | None]]:
+) -> dict[str, PairedOutcome]:
     return _by_method(cells, metrics, observations, fourfold.differences, matrices.differences)
 
 

@@ -63,6 +63,13 @@ class Labels(CountedFamily[LabelMetric]):
     ) -> Measured[Outcome]:
         return values.results(LabelTally(tally, observations.options), metrics, observations)
 
+    def check(
+        self, tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
+    ) -> None:
+        labels = LabelTally(tally, observations.options)
+        for two_class, chosen in values.by_route(labels, metrics, observations):
+            values.cells_for(labels, chosen, two_class=two_class)
+
     def paired_spec(self, metrics: Sequence[LabelMetric], observations: Observations) -> Spec:
         return paired.spec(observations)
 

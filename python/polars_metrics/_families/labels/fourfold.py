@@ -5,15 +5,17 @@ the same examples has 16 cells: the baseline's cell times 4, plus the candidate'
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import polars as pl
 
 from polars_metrics._core.arrays import Array, np, sum_by
-from polars_metrics._core.scope import defined
+from polars_metrics._core.scope import Fields
 from polars_metrics._families.labels.counts import Counts, TwoClasses
 from polars_metrics._families.labels.metric import LabelMetric
-from polars_metrics._families.outcomes import Clusters
+from polars_metrics._families.labels.terms import evaluated
+from polars_metrics._families.outcomes import Clusters, PairedOutcome, as_column
 from polars_metrics._inference import variances
 from polars_metrics._inference.clusters import Influence
 from polars_metrics._inference.estimate import Difference, Estimate
@@ -92,13 +94,17 @@ def _sides(tables: Array) -> list[Array]:
 
 def _values(metrics: Sequence[LabelMetric], tables: Array) -> Array:
     """A row for each metric, with its value for each table."""
-    counts = Counts.read(pl.col)
-    formulas = {
-        str(place): defined(m.apply(TwoClasses(counts, counts) if m.of == "agreement" else counts))
-        for place, m in enumerate(metrics)
-    }
-    found = pl.DataFrame(dict(zip(Counts._fields, tables.T, strict=True))).with_columns(**formulas)
-    return np.array([found[name].to_numpy() for name in formulas])
+    formulas = _formulas(tuple(metrics))
+    found = evaluated(pl.DataFrame(dict(zip(Counts._fields, tables.T, strict=True))), formulas)
+    values = np.array([found[name].to_numpy() for name in formulas])
+    return np.where(np.isinf(values), np.nan, values)
+
+
+@lru_cache(maxsize=64)
+def _formulas(metrics: Sequence[LabelMetric]) -> Fields:
+    counts = Counts.of_floats()
+    both = TwoClasses(counts, counts)
+    return {str(n): m.apply(both if m.of == "agreement" else counts) for n, m in enumerate(metrics)}
 
 
 def _contrast(metrics: Sequence[LabelMetric], tables: Array) -> Array:
@@ -161,9 +167,9 @@ def estimates(
 
 def differences(
     metrics: Sequence[LabelMetric], tables: Tables, by_cluster: ByCluster | None
-) -> dict[str, tuple[Difference, Influence | None]]:
-    evaluated = _values(metrics, np.concatenate([np.eye(4), *_sides(tables.mass)]))
-    of_one_row, olds, news = np.split(evaluated, [4, 4 + len(tables.mass)], axis=1)
+) -> dict[str, PairedOutcome]:
+    values = _values(metrics, np.concatenate([np.eye(4), *_sides(tables.mass)]))
+    of_one_row, olds, news = np.split(values, [4, 4 + len(tables.mass)], axis=1)
     found: dict[str, Difference] = {}
     for metric, roles, old in zip(metrics, of_one_row, olds, strict=True):
         if metric.by_mcnemar:
@@ -181,4 +187,7 @@ def differences(
                 metric.range, old, new - old, variance, size, differing, np.maximum(rows - 1, 1)
             )
     influences = _influences(metrics, tables, by_cluster)
-    return {m.name: (found[m.name], each) for m, each in zip(metrics, influences, strict=True)}
+    return {
+        m.name: PairedOutcome(as_column(old), as_column(new), found[m.name], influence)
+        for m, old, new, influence in zip(metrics, olds, news, influences, strict=True)
+    }

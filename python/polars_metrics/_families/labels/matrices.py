@@ -14,7 +14,7 @@ from polars_metrics._families.labels.cells import Cells, with_shared
 from polars_metrics._families.labels.deletions import ClassCounts, Deletions, values_and_after
 from polars_metrics._families.labels.fourfold import Tables, less
 from polars_metrics._families.labels.metric import LabelMetric
-from polars_metrics._families.outcomes import Clusters, floats
+from polars_metrics._families.outcomes import Clusters, PairedOutcome, as_column, floats
 from polars_metrics._inference import variances
 from polars_metrics._inference.clusters import Influence
 from polars_metrics._inference.estimate import Difference, Estimate
@@ -62,8 +62,10 @@ class _Matrices:
             )
         return ClassCounts(self.facts.drop("label"), np.array([tp, fp, fn, tn]), total, unit)
 
-    def without_rows(self, metrics: Sequence[LabelMetric]) -> list[Jackknife]:
-        """Of each metric's value, or of its difference."""
+    def without_rows(
+        self, metrics: Sequence[LabelMetric]
+    ) -> tuple[list[list[Array]], list[Jackknife]]:
+        """Each model's values, and the jackknife of each value or difference."""
         group, truth, _, mass, squares = self.cells
         classes, sides = len(self.facts), []
         for answers in self.cells.answers:
@@ -82,7 +84,7 @@ class _Matrices:
             sides.append(self._evaluated(metrics, answers, counts, deletions, step.__mul__))
         unit = squares / mass
         times, scale = mass / unit, unit / step
-        return [
+        return [[value for value, _ in side] for side in sides], [
             Jackknife.of(group, (value[group] - after) * scale, times, value)
             for value, after in _contrasted(sides)
         ]
@@ -252,8 +254,7 @@ def estimates(
 ) -> dict[str, tuple[Estimate, Influence | None]]:
     matrices, clusters = _read(cells, observations)
     padded, _ = matrices.with_pseudo_rows()
-    spreads, rows = padded.without_rows(metrics), _rows(matrices)
-    values = [each.value for each in spreads]
+    ((values,), spreads), rows = padded.without_rows(metrics), _rows(matrices)
     if padded is not matrices:
         values = matrices.values(metrics, matrices.cells.answers[0])
     influences = matrices.without_clusters(metrics, clusters) if clusters else [None] * len(metrics)
@@ -268,20 +269,20 @@ def estimates(
 
 def differences(
     cells: Cells, metrics: Sequence[LabelMetric], observations: Observations
-) -> dict[str, tuple[Difference, Influence | None]]:
+) -> dict[str, PairedOutcome]:
     matrices, clusters = _read(cells, observations)
     (padded, rarest), answers = matrices.with_pseudo_rows(), matrices.cells.answers
-    olds, news = (matrices.values(metrics, side) for side in answers)
+    (olds, news), spreads = padded.without_rows(metrics)
+    if padded is not matrices:
+        olds, news = (matrices.values(metrics, side) for side in answers)
     rows, differing = _rows(matrices), _rows(matrices, answers[0] != answers[1])
     size, degrees = np.maximum(np.minimum(rows, rarest), 1), np.maximum(rows - 1, 1)
     influences = matrices.without_clusters(metrics, clusters) if clusters else [None] * len(metrics)
     found = {}
     for metric, old, new, (_, variance, _), influence in zip(
-        metrics, olds, news, padded.without_rows(metrics), influences, strict=True
+        metrics, olds, news, spreads, influences, strict=True
     ):
         gap = np.where(rows > 0, new - old, np.nan)
-        found[metric.name] = (
-            Difference.of(metric.range, old, gap, variance, size, differing, degrees),
-            influence,
-        )
+        difference = Difference.of(metric.range, old, gap, variance, size, differing, degrees)
+        found[metric.name] = PairedOutcome(as_column(old), as_column(new), difference, influence)
     return found

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._core.arrays import np, sum_by
 from polars_metrics._families.labels import values
 from polars_metrics._families.labels.cells import TRUTH, Cells, LabelTally, label_spec
 from polars_metrics._families.labels.estimates import differences
 from polars_metrics._families.labels.metric import LabelMetric
-from polars_metrics._families.outcomes import Measured, PairedOutcome
+from polars_metrics._families.outcomes import Measured, PairedOutcome, floats, value_column
 from polars_metrics._inputs.observations import BASELINE, Observations, paired_truth
 from polars_metrics._inputs.unanswered import is_judged
 from polars_metrics._tally.tally import Spec, Tally
@@ -46,14 +47,31 @@ def results(
         for reads in dict.fromkeys(metric.reads for metric in routed):
             chosen = [metric for metric in routed if metric.reads == reads]
             usable = joint if reads == "truth" else _of_usable_pairs(joint, reads)
-            old, new = (
-                values.of_cells(_one_side(usable, side), chosen, observations, two_class=two_class)
-                for side in _SIDES
-            )
-            for name, (gap, influence) in differences(usable, chosen, observations).items():
-                shown = old.outcomes[name].value, new.outcomes[name].value
-                outcomes[name] = PairedOutcome(*shown, gap, influence)
-    return Measured(new.groups.drop("n", "n_missing"), outcomes)
+            found = differences(usable, chosen, observations)
+            outcomes |= _shown(usable, chosen, found, observations.options.zero_division)
+    return Measured(usable.numbered[0], outcomes)
+
+
+def _shown(
+    cells: Cells,
+    metrics: Sequence[LabelMetric],
+    found: dict[str, PairedOutcome],
+    zero_division: float | None,
+) -> dict[str, PairedOutcome]:
+    (groups, group), frame = cells.numbered, cells.frame
+    counts = frame["candidate" if metrics[0].reads == "predicted" else "truth"].is_not_null()
+    mass = floats(frame["weight" if cells.weighted else "count"]) * counts.to_numpy()
+    both = {
+        value_column(m): pl.concat([found[m.name].baseline, found[m.name].candidate])
+        for m in metrics
+    }
+    table = pl.DataFrame(both | {"total": np.tile(sum_by(group, mass, len(groups)), 2)})
+    return {
+        metric.name: replace(
+            found[metric.name], baseline=own[: len(groups)], candidate=own[len(groups) :]
+        )
+        for metric, own in zip(metrics, values.shown(table, metrics, zero_division), strict=True)
+    }
 
 
 def _of_usable_pairs(cells: Cells, reads: str) -> Cells:
@@ -64,7 +82,3 @@ def _of_usable_pairs(cells: Cells, reads: str) -> Cells:
         usable = [is_judged(TRUTH, pl.col(side), cells.misses) for side in _SIDES]
     masked = cells.frame.with_columns(pl.when(*usable).then(pl.col("truth", *_SIDES)))
     return cells.with_frame(masked)
-
-
-def _one_side(cells: Cells, side: str) -> Cells:
-    return cells.with_frame(cells.frame.with_columns(predicted=side), ("predicted",))

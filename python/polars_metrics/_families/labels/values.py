@@ -1,18 +1,21 @@
 """The values of label metrics in each group of a tally."""
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from dataclasses import replace
+from functools import lru_cache, reduce
 from operator import or_
 
 import polars as pl
 
-from polars_metrics._core.groups import GROUP, Groups
-from polars_metrics._families.labels.averages import label_value
-from polars_metrics._families.labels.binary import mass_name, of_side, rows_used, two_classes
+from polars_metrics._core.arrays import sum_by
+from polars_metrics._core.groups import GROUP
+from polars_metrics._core.scope import Fields
+from polars_metrics._families.labels.averages import as_shown, by_formula
 from polars_metrics._families.labels.cells import Cells, LabelTally, covering, with_shared
-from polars_metrics._families.labels.counts import ClassRows, Counts
+from polars_metrics._families.labels.counts import ClassRows, Counts, TwoClasses
 from polars_metrics._families.labels.estimates import estimates
 from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.labels.terms import Terms, evaluated
 from polars_metrics._families.outcomes import (
     Measured,
     Outcome,
@@ -77,21 +80,46 @@ def of_cells(
 def _of_two_classes(
     cells: Cells, metrics: Sequence[LabelMetric], zero_division: float | None
 ) -> Measured[Outcome]:
-    sides = sorted({metric.reads for metric in metrics} - {"both"})
-    fields = {"n": rows_used(pl.col)} | {side: rows_used(of_side(pl.col, side)) for side in sides}
-    classes = {s: two_classes(of_side(pl.col, s), cells.weighted) for s in ("both", *sides)}
-    for metric in metrics:
-        if metric.of == "cell":
-            value = pl.col(f"{mass_name(cells.weighted)}_{metric.stem}")
-        else:
-            value = label_value(metric, classes[metric.reads], zero_division)
-        fields[value_column(metric)] = value
-    table = cells.binary_sums(sides).with_columns(**fields)
-    outcomes = {
-        m.name: Outcome(table[value_column(m)], table["n" if m.reads == "both" else m.reads])
-        for m in metrics
-    }
-    return Measured(table[[*cells.groups.keys, "n", "n_missing"]], outcomes)
+    groups, outcomes = cells.numbered[0], {}
+    for side in dict.fromkeys(["both", *(metric.reads for metric in metrics)]):
+        rows, masses = cells.fourfold(side)
+        used = pl.Series("n", rows[:, :4].sum(axis=1))
+        if side == "both":
+            groups = groups.with_columns(used, pl.Series("n_missing", rows[:, 4]))
+        own = [metric for metric in metrics if metric.reads == side]
+        columns = {cell: masses[:, n].astype(float) for n, cell in enumerate(Counts._fields)}
+        columns |= {f"rows {cell}": rows[:, n] for n, cell in enumerate(Counts._fields)}
+        formulas = _of_fourfold(tuple(m for m in own if m.of != "cell"), zero_division)
+        table = shown(
+            evaluated(pl.DataFrame(columns), formulas),
+            [m for m in own if m.of != "cell"],
+            zero_division,
+        )
+        for metric in own:
+            if metric.of == "cell":
+                value = pl.Series(masses[:, Counts._fields.index(metric.stem)])
+            else:
+                value = table[value_column(metric)]
+            outcomes[metric.name] = Outcome(value, used)
+    return Measured(groups, outcomes)
+
+
+@lru_cache(maxsize=64)
+def _of_fourfold(metrics: Sequence[LabelMetric], zero_division: float | None) -> Fields:
+    classes = TwoClasses(Counts.of_floats(), Counts(*(pl.col(f"rows {n}") for n in Counts._fields)))
+    formulas = {value_column(m): by_formula(m, classes, zero_division) for m in metrics}
+    return formulas | {"total": classes.total}
+
+
+def shown(
+    table: pl.DataFrame, metrics: Sequence[LabelMetric], zero_division: float | None
+) -> pl.DataFrame:
+    """From a table with `total` and each metric's value `by_formula`."""
+    names = {value_column(metric): metric for metric in metrics}
+    total = pl.col("total")
+    return table.select(
+        **{n: as_shown(m, pl.col(n), total, zero_division) for n, m in names.items()}
+    )
 
 
 def _of_classes(
@@ -101,13 +129,22 @@ def _of_classes(
     classes, within = cells.classes(powers), observations.compared_within
     if is_compared := within is not None and cells.space.listed is None:
         classes = with_shared(classes, Counts.read(pl.col).support, cells.groups, within)
-    fields = {name: pl.col(name).sum() for name in ("n", "n_missing")}
+    fill, terms, formulas = observations.options.zero_division, Terms(), {}
     for metric in metrics:
         # `labels=` narrows averages. Any other metric reads every class.
         is_averaged = metric.average != "binary"
         rows = ClassRows.of(pl.col, cells.space) if is_averaged else ClassRows.every(pl.col)
-        rows = covering(rows, metric, is_compared=is_compared)
-        fields[value_column(metric)] = label_value(metric, rows, observations.options.zero_division)
-    by_place = Groups((GROUP,) if cells.groups.keys else ())
-    table = by_place.sort(by_place.aggregate(classes, fields))
-    return measured(cells.groups, table.hstack(cells.numbered[0].get_columns()), metrics)
+        rows = covering(
+            replace(rows, summed=terms.sum, least=terms.min), metric, is_compared=is_compared
+        )
+        formulas[value_column(metric)] = by_formula(metric, rows, fill)
+    formulas["total"] = rows.total
+    groups, group = cells.numbered[0], classes[GROUP].to_numpy()
+    sums = terms.aggregated(
+        classes.cast(dict.fromkeys(Counts._fields, pl.Float64)), group, len(groups)
+    )
+    sizes = [
+        pl.Series(n, sum_by(group, classes[n].to_numpy(), len(groups))) for n in ("n", "n_missing")
+    ]
+    table = pl.DataFrame([*groups, *sizes, *shown(evaluated(sums, formulas), metrics, fill)])
+    return measured(cells.groups, table, metrics)
