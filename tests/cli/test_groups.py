@@ -262,7 +262,7 @@ def test_a_defined_metric_joins_the_defaults(run, command, flags):
 
 def test_a_gate_on_units_reads_the_share_of_rows(run):
     ROWS.with_columns(user=pl.when(pl.col("id") >= 4).then("user")).write_csv("gaps.csv")
-    line = f"evaluate gaps.csv {ONE} --per user"
+    line = f"evaluate gaps.csv {ONE} --per user --metric accuracy"
     assert run(f"{line} --require 'accuracy>0.1' --allow-missing 0.02").code == 0
     assert "% of the data is missing" in run(f"{line} --require 'accuracy>0.1'").err
     done = run(f"{line} --fail-if-missing")
