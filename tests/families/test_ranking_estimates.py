@@ -42,15 +42,13 @@ def averaged(function, average):
     ("metric", "reference"),
     [
         ("roc_auc", lambda y, s, w: sk.roc_auc_score(y, s, sample_weight=w)),
-        ("average_precision", lambda y, s, w: sk.average_precision_score(y, s, sample_weight=w)),
         ("roc_auc_macro", averaged(sk.roc_auc_score, "macro")),
         ("roc_auc_micro", averaged(sk.roc_auc_score, "micro")),
         ("roc_auc_ovo", one_against_one),
-        ("average_precision_weighted", averaged(sk.average_precision_score, "weighted")),
     ],
 )
 def test_the_delta_method_has_the_numerical_derivatives(metric, reference):
-    has_classes = metric not in ("roc_auc", "average_precision")
+    has_classes = metric != "roc_auc"
     frame = predictions("class scores" if has_classes else "scores", rows=24)
     y, old, new, w = arrays(frame, "y", "old", "new", "w")
 

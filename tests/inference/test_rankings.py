@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from sklearn import metrics as sk
 
 from support import textbook
 from support.delong import delong
@@ -11,13 +10,13 @@ from support.models import arrays, interval, paired, predictions, unpaired
 from support.running import assert_same
 
 
-def slopes(y, scores):
-    """How average precision changes with each row's weight, by numerical differentiation."""
-
-    def value(weights):
-        return sk.average_precision_score(y, scores, sample_weight=weights)
-
-    return np.array([(value(1 + h) - value(1 - h)) / 2e-5 for h in np.eye(len(y)) * 1e-5])
+def average_precision(y, scores, weight):
+    """By its definition. A class against the rest counts by its weight."""
+    if scores.ndim == 2:
+        each = [average_precision(y == k, s, weight) for k, s in enumerate(scores.T)]
+        return np.average(each, weights=np.bincount(y, weight))
+    above = (scores >= scores[y][:, None]) * weight
+    return np.average(above @ y / np.maximum(above.sum(axis=1), 1e-300), weights=weight[y])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -44,21 +43,38 @@ def test_a_perfect_ranking_gets_newcombes_interval():
     assert_same(interval(frame, "roc_auc")[1:], textbook.newcombe_auc(1, 5, 12))
 
 
-@pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
-def test_two_samples_get_mover(metric):
+def test_two_aucs_get_mover():
     old, new = predictions("scores", 500), predictions("scores", 100, seed=1)
-    expected = textbook.mover(interval(new, metric), interval(old, metric))
-    assert_same(unpaired(old, new, metric)[:2], expected)
+    expected = textbook.mover(interval(new, "roc_auc"), interval(old, "roc_auc"))
+    assert_same(unpaired(old, new, "roc_auc")[:2], expected)
 
 
-def test_average_precision_has_the_variance_of_its_rows_influence():
-    frame = predictions("scores", 150)
+def test_average_precision_gets_the_logit_interval_on_its_rows_influence():
+    frame = predictions("scores", 300)
+    y, new = arrays(frame, "y", "new")
+    value = average_precision(y, new, np.ones(300))
+    slopes = [(average_precision(y, new, 1 + h) - value) / 1e-6 for h in np.eye(300) * 1e-6]
+    expected = [value, *textbook.logit(value, np.square(slopes).sum())]
+    assert interval(frame, "average_precision") == pytest.approx(expected, abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows", "weight_of_negatives", "average"),
+    [("scores", 50, 1, ""), ("scores", 150, 50, ""), ("class scores", 60, 1, "_weighted")],
+)
+def test_thin_average_precision_has_the_jackknifes_variance(
+    kind, rows, weight_of_negatives, average
+):
+    frame = predictions(kind, rows)
     y, old, new = arrays(frame, "y", "old", "new")
-    old, new = slopes(y, old), slopes(y, new)
-    value, low, high = interval(frame, "average_precision")
-    assert [low, high] == pytest.approx(textbook.logit(value, (new**2).sum()), abs=0.003)
-    low, high, _ = paired(frame, "average_precision")
-    assert high - low == pytest.approx(2 * textbook.Z * np.linalg.norm(new - old), rel=0.04)
+    w = np.where(y == 0, weight_of_negatives, 1.0)
+    _, variance = textbook.jackknife(
+        lambda kept: average_precision(y, new, w * kept) - average_precision(y, old, w * kept),
+        frame["row"],
+    )
+    options = {"weight": "w", "labels": [0, 1, 2] if average else None}
+    low, high, _ = paired(frame.with_columns(w=w), f"average_precision{average}", **options)
+    assert high - low == pytest.approx(2 * textbook.Z * np.sqrt(variance), rel=0.03)
 
 
 def test_auc_of_many_classes_is_close_to_the_jackknife():

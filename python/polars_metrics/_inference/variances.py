@@ -6,6 +6,8 @@ from typing import NamedTuple
 from polars_metrics._core.arrays import Array, np, sum_by
 from polars_metrics._inference.estimate import Difference, Estimate, Figure, Method, Range
 
+FEW_ROWS = 30
+"""With fewer rows in a class a sample is thin, and some metrics get a more cautious variance."""
 _ROUNDING = 1e-14
 """What is smaller than this, relative to the numbers that it came from, is rounding noise."""
 

@@ -19,10 +19,8 @@ from polars_metrics._families.outcomes import Clusters, PairedOutcome, as_column
 from polars_metrics._inference import variances
 from polars_metrics._inference.clusters import Influence
 from polars_metrics._inference.estimate import Difference, Estimate
-from polars_metrics._inference.variances import Jackknife
+from polars_metrics._inference.variances import FEW_ROWS, Jackknife
 
-FEW_ROWS = 30
-"""With fewer rows in a class, a paired table is thin."""
 _SAME_TRUTH = [0, 2, 5, 7, 8, 10, 13, 15]
 _DISCORDANT = [cell for cell in range(16) if cell // 4 != cell % 4]
 

@@ -44,6 +44,7 @@ class Found:
     variance: Any = None
     """This and `sizes` are arrays if the metric is estimated."""
     degrees_of_freedom: Array | None = None
+    bias: Array | None = None
     sizes: Any = None
     """Kish's effective numbers of the rows that the value rests on, of positive and of negative."""
     deletions: Deletions | None = None
@@ -72,6 +73,8 @@ class Found:
             found = replace(found, method="auc", effective_size=positives, negatives=negatives)
         elif self.metric.method == "logit":
             found = replace(found, method="logit", effective_size=size)
+        if self.bias is not None:
+            found = replace(found, bias=self.bias)
         max_error = 0.0 if self.max_error is None else self.max_error
         return replace(found, degrees_of_freedom=self._degrees(), max_error=max_error)
 
@@ -176,7 +179,9 @@ def _by_delta_method(found: Found, rows: Rows, slope: Array) -> Found:
     variance = (rows.by_class(squares) * np.where(sizes > 1, sizes / (sizes - 1), 1)).sum(axis=1)
     variance[variance < _ROUNDING] = 0
     deletions = None if rows.cluster is None else _one_step(rows, found.metric, slope)
-    return replace(found, variance=variance, deletions=deletions)
+    # As in Quenouille's jackknife, the rows' changes add up to minus the bias.
+    bias = -rows.by_class(slope if rows.weight is None else slope * rows.weight).sum(axis=1)
+    return replace(found, variance=variance, bias=bias, deletions=deletions)
 
 
 def _clusters(rows: Rows) -> tuple[Array, Array, Array]:

@@ -26,7 +26,7 @@ OF_EACH_CLASS = tuple(average for average in AVERAGES if average != "samples")
 class RankingMetric(Metric):
     binning_error: Callable[[Steps, Formula], pl.Expr] | None = None
     """From the steps of bins and the formula, to a bound on its error. Without it, no bins."""
-    influence: Callable[[StepCounts], Slopes] | None = None
+    influence: Callable[[StepCounts, Array], Slopes] | None = None
     """Its derivatives, for the delta method. Without them, its `interval` is by half-samples."""
     flagged: Callable[..., Array] | None = None
     """For a precision: from the numbers of positive and of negative rows, and its parameters, to

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._core.arrays import Array, np
+from polars_metrics._core.arrays import Array, np, sum_by
 from polars_metrics._families.ranking.influence import Slopes
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.ranking import Ranking, StepCounts, formula_values
@@ -64,11 +64,16 @@ def _sort(
     """The counts, and for these metrics each group's value and each row's slope."""
     ranking = Ranking(rows.sizes, rows.group, positive, score)
     counts = ranking.counts(None if weight is None else weight[ranking.order])
+    units = np.ones((2, rows.groups))
+    if sloped and rows.weight is not None and rows.squared_weight is not None:
+        place = rows.group + rows.groups * positive
+        squares, mass = (sum_by(place, x, units.size) for x in (rows.squared_weight, rows.weight))
+        units = np.nan_to_num(squares / mass).reshape(units.shape)
 
     def of_rows(slopes: Slopes) -> tuple[Array, Array]:
         return slopes.at, ranking.for_each_row(slopes.of_positives, slopes.of_negatives)
 
-    return counts, {m.name: of_rows(m.influence(counts)) for m in sloped if m.influence}
+    return counts, {m.name: of_rows(m.influence(counts, units)) for m in sloped if m.influence}
 
 
 def _two_classes(
@@ -90,6 +95,7 @@ def _pooled(
         truth=(rows.truth[:, None] == covered).ravel(),
         scores=[scores.take(covered, axis=1).ravel()],
         weight=None if rows.weight is None else each(rows.weight),
+        squares=None if rows.squares is None else each(rows.squares),
     )
     found = _two_classes(pairs, pairs.scores[0], metrics, sloped)
     slopes = {name: s.reshape(-1, len(covered)).sum(axis=1) for name, s in found.slopes.items()}
