@@ -315,7 +315,9 @@ def fit_ranking(sample: Sample, names: list[str]) -> dict[str, Fit]:
     ranking, found, part = Ranking(sample.truth, sample.predicted, weight), {}, sample.cluster
     if part is None:
         part = np.arange(sample.truth.shape[1]) % GROUPS
-        smooth = {"roc_auc": ranking.delong, "average_precision": ranking.average_precision}
+        smooth = {"roc_auc": ranking.delong}
+        if sample.weight is None:  # One heavy row can move it by a leap.
+            smooth["average_precision"] = ranking.average_precision
         found = {name: smooth[name]() for name in names if name in smooth}
     if rest := [name for name in names if name not in found]:
         place, whole = part[ranking.order], ranking.values(rest)

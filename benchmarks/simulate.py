@@ -263,6 +263,7 @@ def grid() -> Iterator[Cell]:
     yield from cells("1pa", two_classes(0.5, 0.9), two, 500, weights="class")
     for weights in ("mild", "skewed"):
         yield from cells("1pa", common, "accuracy precision f1 mcc", 150, weights=weights)
+    yield from cells("1a", common, "accuracy f1", 1000, weights="skewed")
     for clusters in (even, uneven, few, Clusters(8, 20, 0.3)):
         yield from cells("1pa", common, "accuracy recall f1 mcc", clusters)
     yield from cells("1pa", two_classes(0.5, 0.98), "accuracy f1", even)
@@ -301,6 +302,7 @@ def grid() -> Iterator[Cell]:
     yield from cells("a", Scores(0.3, 0.9, spread=3), "roc_auc", 100, ratio=5)
     yield from cells("a", Scores(0.3, 0.95), "roc_auc", 30, ratio=10)
     yield from cells("1pa", Scores(0.5, 0.85), scores, 150, weights="class")
+    yield from cells("1p", Scores(0.1, 0.85), "average_precision", 800, weights="class")
     yield from cells("1pa", usual, "roc_auc brier", Clusters(30, 4, 0.5))
     yield from cells("1p", usual, ranks, Clusters(20, 5, 0.5, uneven=True))
     yield from cells("1pa", usual, points, 200)
