@@ -222,3 +222,10 @@ for engine in ("in-memory", "streaming"):
 """
     monkeypatch.setenv("POLARS_MAX_THREADS", "1")
     subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+
+
+def test_a_row_without_a_partner_is_still_checked():
+    columns = {"y": [1, 0, 1, 0, 1], "s": [0.9, 0.1, 0.8, 0.2, np.nan], "id": [1, 2, 1, 2, 3]}
+    frame = pl.DataFrame(columns | {"model": list("aabbb")})
+    with pytest.raises(pm.DataError, match="NaN"):
+        pm.compare(frame, "y", "s", model="model", baseline="a", on="id", metrics=["roc_auc"])

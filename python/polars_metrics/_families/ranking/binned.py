@@ -17,7 +17,7 @@ from polars_metrics._families.labels.binary import mass_name
 from polars_metrics._families.outcomes import Measured, Outcome, floats
 from polars_metrics._families.ranking.estimates import measure
 from polars_metrics._families.ranking.metric import RankingMetric
-from polars_metrics._families.ranking.rows import Rows, counted_rows
+from polars_metrics._families.ranking.rows import Rows
 from polars_metrics._families.ranking.steps import Steps, counts_at
 from polars_metrics._inputs.bins import holds_one_score, recorded_bins, score_bin, stored_bin
 from polars_metrics._inputs.numbers import read_probability
@@ -71,8 +71,9 @@ class BinnedRanking(CountedFamily[RankingMetric]):
     ) -> Measured[Outcome]:
         cells, groups = _cells(tally, observations.options), observations.groups
         keys, group = groups.numbered(cells)
-        count, is_usable = cells["count"].to_numpy(), cells["positive"].is_not_null().to_numpy()
-        counts = counted_rows(keys, group, is_usable, count)
+        is_usable, sums = cells["positive"].is_not_null().to_numpy(), np.zeros(2 * len(keys), np.int64)
+        np.add.at(sums, 2 * group + is_usable, cells["count"].cast(pl.Int64).to_numpy())
+        counts = keys.with_columns(n=sums[1::2], n_missing=sums[0::2])
         mass = floats(cells[mass_name(tally.weighted)])
         kept = np.flatnonzero(is_usable & (mass > 0))
         estimated, group = self.estimated(metrics, observations), group[kept]

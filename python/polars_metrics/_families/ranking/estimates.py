@@ -210,7 +210,8 @@ def _one_step(rows: Rows, metric: RankingMetric, slope: Array) -> Deletions:
     if metric.average != "binary":
         change = moved(weight) / left(weight)
     elif metric.reads_negatives:
-        change = sum(moved(w) / left(w) for w in (weight * rows.truth, weight * ~rows.truth))
+        positive, negative = weight * rows.truth, weight * ~rows.truth
+        change = moved(positive) / left(positive) + moved(negative) / left(negative)
     else:
         change = moved(weight) / left(weight * rows.truth)
     return Deletions(group, cluster, np.where(np.isfinite(change), change, np.nan))

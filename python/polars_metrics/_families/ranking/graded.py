@@ -19,6 +19,7 @@ from polars_metrics._inputs.numbers import Floor, read_amount, read_score
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._inputs.scores import Checks, read_scored
 from polars_metrics._inputs.unanswered import unanswered_checks
+from polars_metrics._tally.tally import Spec
 
 
 class Gains(NamedTuple):
@@ -116,6 +117,9 @@ class GradedRanking(RowFamily[GradedMetric]):
         if observations.options.positive is not None or is_text(truth.dtype):
             return super().true_class(observations)
         return "is relevant", Column(truth.expr.cast(pl.Float64) > 0, pl.Boolean(), truth.name)
+
+    def checks(self, metrics: Sequence[GradedMetric], observations: Observations) -> Spec:
+        return _read(metrics, self.inputs(observations), observations.options).checks.spec()
 
     def results(
         self, rows: pl.LazyFrame, metrics: Sequence[GradedMetric], observations: Observations

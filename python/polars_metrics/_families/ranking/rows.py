@@ -75,7 +75,7 @@ class Rows:
         """`contrast` numbers the groups. Those of one number cover the classes that all have."""
         has_class = self.by_class(None) > 0
         is_lacking = np.zeros_like(has_class)
-        np.logical_or.at(is_lacking, contrast, ~has_class & has_class.any(axis=1)[:, None])
+        np.logical_or.at(is_lacking, contrast, ~has_class & has_class.any(axis=1, keepdims=True))
         is_left_out = is_lacking[contrast].ravel()[self.group_and_class]
         return replace(self, truth=np.where(is_left_out, self.classes - 1, self.truth))
 
@@ -163,12 +163,3 @@ def score_array(scores: pl.Series, classes: int | None = None) -> Array:
     if scores.dtype.is_integer() and np.any(np.abs(floats) >= 2**53):  # They were rounded.
         return scores.rank("dense").cast(pl.Float64).to_numpy()
     return floats
-
-
-def counted_rows(
-    keys: pl.DataFrame, group: Array, is_usable: Array, count: Array | None = None
-) -> pl.DataFrame:
-    """The groups' keys with `n` and `n_missing`. A cell stands for its `count` of rows."""
-    sums = np.zeros((len(keys), 2), np.int64)
-    np.add.at(sums.ravel(), 2 * group + is_usable, 1 if count is None else count.astype(np.int64))
-    return keys.with_columns(n=sums[:, 1], n_missing=sums[:, 0])

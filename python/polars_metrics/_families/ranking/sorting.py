@@ -90,4 +90,5 @@ class Runs:
         """For each element, the sum of its amount and those that follow it in its group."""
         integers, power = self.in_fixed_point(amounts)
         totals = totals_before(integers)
-        return np.ldexp(self.repeat(totals[self.bounds[1:]]) - totals[:-1], self.repeat(power))
+        following = self.repeat(totals[self.bounds[1:]]) - totals[:-1]
+        return np.asarray(np.ldexp(following, self.repeat(power)))

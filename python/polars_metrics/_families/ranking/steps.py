@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from polars_metrics._core.columns import Column
-from polars_metrics._core.scope import Fields, Get, field, record
+from polars_metrics._core.scope import Fields, Get, field, gathered, record
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._inputs.scores import Scored
 
@@ -50,11 +50,6 @@ def counts_at(get: Get, whole: Callable[[pl.Expr], pl.Expr]) -> Fields:
     return Counts(tp, fp, whole(tp.max()) - tp, whole(fp.max()) - fp)._asdict()
 
 
-def _any_order(values: pl.Expr) -> pl.Expr:
-    """A group's values as one list. Unlike an ordered list, it is built by the streaming engine."""
-    return values.implode(maintain_order=False)
-
-
 def sort_key(score: Column) -> pl.Expr:
     """Integers with the order and the ties of the scores. They sort faster than floats."""
     if score.dtype not in (pl.Float32, pl.Float64):
@@ -84,7 +79,7 @@ def step_list(rows: Scored, more: Mapping[str, pl.Expr] | None = None) -> pl.Exp
     last_of_ties = score.ne_missing(score.shift(-1))
     above = {f"{name}_above": field(name).shift(fill_value=0) for name in running}
     return (
-        _any_order(ranked)
+        gathered(ranked)
         .list.eval(pl.element().sort_by(score, descending=True))
         .list.eval(record({"threshold": score, **running}).filter(last_of_ties))
         .list.eval(pl.element().struct.with_fields(**above))
@@ -98,7 +93,7 @@ def over_steps(rows: Scored, formula: Callable[[Steps], pl.Expr]) -> pl.Expr:
     score = sort_key(rows.score)
     sides = {"positive": rows.positive, "negative": ~rows.positive}
     lists = {
-        name: _any_order(score.filter(rows.complete & side)).list.sort()
+        name: gathered(score.filter(rows.complete & side)).list.sort()
         for name, side in sides.items()
     }
     positive, negative = (field(name).explode(empty_as_null=False) for name in sides)
