@@ -173,7 +173,7 @@ def test_a_tally_is_not_read_as_rows():
     stored = pm.tally(frame_of([1, 1, 0], [1, 1, 1]), "y", "p")
     with pytest.raises(pm.OptionError, match="looks like a tally"):
         pm.evaluate(stored, "truth", "predicted")
-    assert pm.evaluate(stored, "truth", "predicted", weight="count")["tp"].item() == 2
+    assert pm.evaluate(stored, "truth", "predicted", count="count")["tp"].item() == 2
     with pytest.raises(pm.OptionError, match="weight= cannot apply to a tally"):
         pm.evaluate(stored, weight="count")
     with pytest.raises(pm.OptionError, match="no column 'truth'"):
