@@ -152,7 +152,7 @@ def _counted(
         )
         counted = regroup(_gathered(bits, where).list.eval(row), ["pair"], list(amounts))
     else:
-        row = pl.struct(pair=pair, **{n: one if a is None else a for n, a in amounts.items()})
+        row = record({"pair": pair} | {n: one if a is None else a for n, a in amounts.items()})
         rows = _gathered(pl.when(pair.is_not_null()).then(row), where)
         counted = regroup(rows, ["pair"], list(amounts))
     cell = dict(zip(_SIDES, labels, strict=True)) | {name: field(name) for name in amounts}

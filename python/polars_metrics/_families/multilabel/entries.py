@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import mul
+from typing import Any
 
 import polars as pl
 
@@ -69,16 +70,6 @@ def of_each_row(sets: LabelSets, formula: Callable[[Counts], pl.Expr]) -> pl.Exp
     return let(sizes, lambda _: formula(Counts(tp, fp, fn, tn)))
 
 
-def entries(sets: LabelSets) -> pl.Expr:
-    """For each row, a list of `{label, part}`. One with a null label stands for the row itself."""
-    tagged = [
-        part.list.eval(pl.struct(label=pl.element(), part=pl.lit(code, pl.UInt8)))
-        for code, part in enumerate(_parts(sets).values())
-    ]
-    row = pl.struct(label=pl.lit(None, sets.space.dtype), part=row_part(sets))
-    return pl.concat_list(*tagged, row)
-
-
 def row_part(sets: LabelSets) -> pl.Expr:
     """The part of the entry that stands for the row itself, under a null label."""
     return pl.when(sets.complete).then(WHOLE_ROW).otherwise(NOTHING).cast(pl.UInt8)
@@ -94,7 +85,7 @@ def label_entries(truth: pl.Series, predicted: pl.Series, beside: pl.DataFrame) 
     classes, codes = _coded(sides.explode(empty_as_null=False, keep_nulls=False))
     # From its highest bits down, a key has a row, a label, and two bits more.
     shift = len(classes).bit_length() + 2
-    width = np.uint32 if len(truth) << shift < 2**32 else np.uint64
+    width: type[np.unsignedinteger[Any]] = np.uint32 if len(truth) << shift < 2**32 else np.uint64
     rows = np.arange(len(truth), dtype=width) << shift
 
     # The last bit says that an item is predicted. Sorted, the items of a row and label are a run.

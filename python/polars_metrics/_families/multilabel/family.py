@@ -6,6 +6,7 @@ for pairs, it has one for each pattern of lists instead.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -27,8 +28,9 @@ from polars_metrics._families.multilabel.entries import (
     WHOLE_ROW,
     CountedSets,
     class_rows,
-    entries,
     entry_amounts,
+    label_entries,
+    row_part,
     true_negatives,
 )
 from polars_metrics._families.multilabel.patterns import TRUE_SET, Patterns
@@ -183,12 +185,14 @@ def _by_label(sets: LabelSets, of_rows: Sequence[LabelMetric], observations: Obs
         measures["n"] = Count((_PART != NOTHING) & (_PART != FALSE_POSITIVE))
         measures["missing weight"] = Sum(pl.when(_PART == NOTHING, _LABEL.is_null()).then(weight))
     for name, sign in sets.signs.items():
-        measures[name] = replace(sign, amount=pl.when(_LABEL.is_null()).then(name))
+        measures[name] = replace(sign, amount=pl.col(name))
     # The lists become columns first, because each is read several times.
     named = replace(sets, truth=pl.col(TRUE_SET), predicted=pl.col("predicted set"))
-    columns = {name: sign.amount for name, sign in sets.signs.items()} | {"counts": sets.complete}
-    if sets.weight is not None:
-        columns["row weight"] = sets.weight
+    columns = {name: sign.amount for name, sign in sets.signs.items()}
+    columns["part"] = guarded_rows(row_part(sets), sets.checks)
+    shared = {"counts": sets.complete} | (
+        {} if sets.weight is None else {"row weight": sets.weight}
+    )
     for metric in of_rows:
         columns[f"{metric.name} each"] = means.row_value(metric, named, observations.options)
         each = pl.when(_PART == WHOLE_ROW).then(pl.col(f"{metric.name} each"))
@@ -197,14 +201,29 @@ def _by_label(sets: LabelSets, of_rows: Sequence[LabelMetric], observations: Obs
     def reshape(rows: pl.LazyFrame) -> pl.LazyFrame:
         rows = rows.with_columns(**{TRUE_SET: sets.truth, "predicted set": sets.predicted})
         others = pl.selectors.by_name("repeats", CLUSTER, require_all=False)
-        entry = guarded_rows(entries(named), sets.checks)
-        rows = rows.select(*observations.groups.keys, others, entry=entry, **columns)
-        rows = rows.explode("entry").unnest("entry")
+        lists = named.truth, named.predicted
+        rows = rows.select(*observations.groups.keys, others, *lists, **shared, **columns)
+        enter = partial(_entries, of_row=list(columns))
+        rows = rows.map_batches(
+            enter,
+            schema=enter(rows.collect_schema().to_frame()).schema,
+            streamable=True,
+            predicate_pushdown=False,
+            projection_pushdown=False,
+        )
         return rows.with_columns(part=pl.when("counts").then(_PART).otherwise(NOTHING))
 
     checks = sets.group_checks(lambda name: measures[name].merged(name)[name])
     label = Column(_LABEL, sets.space.dtype, "the label")
+    measures = {name: measure.repeated(pl.col("times")) for name, measure in measures.items()}
     return Spec({"label": label}, measures, (), checks, reshape)
+
+
+def _entries(rows: pl.DataFrame, of_row: list[str]) -> pl.DataFrame:
+    """The entries of a batch of rows. Only a row's own entry has the columns `of_row`."""
+    own = rows.drop(TRUE_SET, "predicted set")
+    labels = label_entries(rows[TRUE_SET], rows["predicted set"], own.drop(of_row))
+    return pl.concat([labels, own.with_columns(times=pl.lit(1, pl.Int64))], how="diagonal")
 
 
 def _by_pattern(
