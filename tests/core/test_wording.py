@@ -23,7 +23,7 @@ ROWS = pl.DataFrame(
         "holes": [["cat"], [None], ["eel"]],
         "bits": [[0, 1, 0]] * 3,
         "answer": [{"label": "cat"}] * 3,
-        "k": [1, 1, 2],
+        "n": [1.0, 1.0, 2.0],
     }
 )
 WIDE = pl.DataFrame({"flag": [0, 1] * 200, "age": range(400)})
@@ -51,7 +51,7 @@ def evaluating(*columns, **options):
         (evaluating("answers", "holes"), "null inside a list"),
         (evaluating("bits", "bits"), "--labels 0,1"),
         (evaluating("digit", "digit", labels=[0, 1], metrics=["mcc"]), "--where"),
-        (evaluating("flag", "flag", by="k"), "--column"),
+        (evaluating("flag", "flag", by="n"), "--column"),
         (evaluating("flag", "flag", zero_division=2), "--zero-division 2"),
         (evaluating("flag", "flag", metrics=["f1", "f1"]), "--metric asks"),
         (evaluating(), "--truth and --predicted"),
@@ -87,7 +87,7 @@ def test_each_interface_has_its_spelling():
 def library_trees():
     """The library's modules, without those that only hold documentation or the wording itself."""
     for path in sorted(PACKAGE.rglob("*.py")):
-        if not {"_cli", "wording.py", "docstrings.py"} & set(path.parts):
+        if not {"_cli", "_files", "wording.py", "docstrings.py"} & set(path.parts):
             yield path, ast.parse(path.read_text(encoding="utf-8"))
 
 

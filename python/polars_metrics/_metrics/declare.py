@@ -210,8 +210,8 @@ def expression(
         if "count" in present and ("predicted" in read or "bins" in present):
             raise OptionError(
                 "the frame looks like a tally: it has a count column beside its cells, and an "
-                'expression would take each cell for one row. Pass count="count" to a metric of '
-                "labels, give the tally to a verb, as in pm.evaluate(tally), or drop the column."
+                f"expression would take each cell for one row. Pass {setting('count', 'count')} "
+                "to a metric of labels, call pm.evaluate(tally), or drop the column."
             )
         return value
 
