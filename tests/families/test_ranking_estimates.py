@@ -138,8 +138,9 @@ def test_bins_that_hold_one_score_each_give_the_exact_variance(cluster):
     assert_frame_equal(binned[exact.columns], exact)
 
 
-def test_folds_are_not_counted_as_clusters():
-    frame = predictions("scores", rows=400).with_columns(arm=pl.col("c") % 2)
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Duration])
+def test_folds_are_not_counted_as_clusters(dtype):
+    frame = predictions("scores", rows=400).with_columns(arm=pl.col("c") % 2).cast({"c": dtype})
     options = {"metrics": [POINTS[0]], "cluster": "c"}
     results = [
         pm.evaluate(frame, "y", "new", interval=0.95, **options),

@@ -71,7 +71,8 @@ class BinnedRanking(CountedFamily[RankingMetric]):
     ) -> Measured[Outcome]:
         cells, groups = _cells(tally, observations.options), observations.groups
         keys, group = groups.numbered(cells)
-        is_usable, sums = cells["positive"].is_not_null().to_numpy(), np.zeros(2 * len(keys), np.int64)
+        is_usable = cells["positive"].is_not_null().to_numpy()
+        sums = np.zeros(2 * len(keys), np.int64)
         np.add.at(sums, 2 * group + is_usable, cells["count"].cast(pl.Int64).to_numpy())
         counts = keys.with_columns(n=sums[1::2], n_missing=sums[0::2])
         mass = floats(cells[mass_name(tally.weighted)])

@@ -13,6 +13,7 @@ from dataclasses import replace
 import polars as pl
 
 from polars_metrics._core.arrays import Array, np
+from polars_metrics._core.columns import is_text
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.ranking import Ranking, StepCounts, formula_values
 from polars_metrics._families.ranking.rows import Rows
@@ -62,7 +63,8 @@ def folds_of_rows(rows: Rows) -> Array:
 
 def folds_of_clusters(clusters: pl.Series) -> Array:
     """A cluster's fold follows from its name alone, and so is the same in every group."""
-    names = clusters if clusters.dtype.is_nested() else clusters.cast(pl.String, strict=False)
+    is_spelt = clusters.dtype.is_integer() or is_text(clusters.dtype)
+    names = clusters.cast(pl.String) if is_spelt else clusters  # So the width does not matter.
     return (names.hash() % FOLDS).cast(pl.Int8).to_numpy()
 
 
