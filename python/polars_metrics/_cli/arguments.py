@@ -13,7 +13,7 @@ from typing import Any, get_args
 
 from polars_metrics._cli.command import Command
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.options import EVERY_AVERAGE, Normalize, Unanswered
+from polars_metrics._core.options import EVERY_AVERAGE, Breakdown, Normalize, Unanswered
 from polars_metrics._core.wording import flag_of
 from polars_metrics._engine.verb import VERBS
 from polars_metrics._files.parts import Reading
@@ -159,6 +159,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "model": ("the name of each row's model, which owes every id of --truth-from", _COLUMN),
     "baseline": ("the model to compare with: a value of --model, or a model's column", _NAME),
     "on": ("the id that joins --truth-from, and that pairs the rows of compare", _COLUMNS),
+    "breakdown": ("compare each class, or each kind of error", {"choices": get_args(Breakdown)}),
     "features": ("a column to slice by", _COLUMNS),
     "depth": ("the most features that a slice combines", _WHOLE),
     "min_rows": ("the fewest rows that a slice may have", _WHOLE),
@@ -235,7 +236,8 @@ def options_of(verb: str) -> dict[str, inspect.Parameter]:
 def options_of_command(command: str) -> dict[str, object]:
     """Each option's default. A report has those of two verbs, and needs none of them."""
     if command == "report":
-        return dict.fromkeys([*options_of("evaluate"), *options_of("compare"), "features"])
+        names = [*options_of("evaluate"), *options_of("compare"), "features"]
+        return {name: None for name in names if name != "breakdown"}  # It has both of itself.
     return {name: p.default for name, p in options_of(command.replace("-", "_")).items()}
 
 

@@ -20,6 +20,7 @@ from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric
 from polars_metrics._gates.rules import Rule
 from polars_metrics._metrics.names import resolve
+from polars_metrics._metrics.reports import CLASS_CHANGES, CLASS_REPORT
 from polars_metrics._verbs.disparity import default_names as disparity_defaults
 
 _SHARE = "missing_share"
@@ -76,7 +77,7 @@ def verb_options(command: Command, data: Input) -> dict[str, Any]:
     has_bounds = any(rule.column.endswith(("_low", "_high")) for rule in command.require)
     if has_bounds or "cluster" in options:
         options.setdefault("interval", 0.95)
-    is_decided = {"average", "positive", "labels", "score", "bins"} & options.keys()
+    is_decided = {"average", "positive", "labels", "score", "bins", "breakdown"} & options.keys()
     is_decided |= {*options.get("metrics", ())} - {_SHARE}
     if data.many_integers and "average" in options_of(verb) and not is_decided:
         options["average"] = "macro"
@@ -153,6 +154,10 @@ def _default_metrics(verb: str, options: dict[str, Any], data: Input) -> list[st
     average = options.get("average")
     if verb == "disparity":
         return [resolve(name, average).name for name in disparity_defaults(average)]
+    if "breakdown" in options:
+        return list(CLASS_CHANGES)
+    if verb == "per_class":
+        return list(CLASS_REPORT)
     taken = {field.name: options[field.name] for field in fields(Options) if field.name in options}
     truth, predicted, score = map(options.get, ("truth", "predicted", "score"))
     try:

@@ -20,6 +20,7 @@ Average: TypeAlias = Literal[
     "binary", "macro", "micro", "weighted", "worst", "best", "samples", "ovo"
 ]
 Normalize: TypeAlias = Literal["truth", "predicted", "all"]
+Breakdown: TypeAlias = Literal["class", "confusion"]
 Bins: TypeAlias = int | Literal["logit"]
 Unanswered: TypeAlias = Literal["drop", "error", "wrong"]
 

@@ -33,6 +33,15 @@ class Contrast(NamedTuple):
         return cls(candidates, keys.places(baselines, groups), keys.places(candidates, groups))
 
 
+class Together(NamedTuple):
+    """Which rows of a contrast the tests of all groups together combine."""
+
+    into: Array
+    """The number of each row's test."""
+    is_group: Array
+    """False for a total, which shows that test but is no part of it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Samples:
     """One metric of two independent samples, for each row of a contrast."""

@@ -1,6 +1,6 @@
 """The four ways in which `compare` sets a candidate's rows against the baseline's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from polars_metrics._core.groups import Groups
 from polars_metrics._core.wording import advice, as_given
 from polars_metrics._engine.call import Call
 from polars_metrics._engine.contrasts import Contrast, Pairs, Samples, samples
-from polars_metrics._engine.planning import count, count_pairs
+from polars_metrics._engine.planning import Counted, count, count_pairs
 from polars_metrics._engine.presence import Presence
 from polars_metrics._engine.units import PairedUnits, Units
 from polars_metrics._families.metric import Metric
@@ -30,12 +30,25 @@ class Sizes(NamedTuple):
     missing_share: Array
 
 
+class Counting(NamedTuple):
+    """What a comparison of rows rests on, for a breakdown to take apart."""
+
+    counted: Counted
+    places: Sequence[Array]
+    """For each row of the keys, its place among the counted groups: that of its pairs, or those of
+    its two samples."""
+    presences: Sequence[Presence]
+    sizes: Callable[..., Sizes]
+    """It takes the `presences`, which have a group for each row of the keys."""
+
+
 class Compared(NamedTuple):
     keys: pl.DataFrame
     """A row for each group and candidate."""
-    sides: dict[str, Samples] | dict[str, Pairs]
+    sides: Callable[[], dict[str, Samples] | dict[str, Pairs]]
     sizes: dict[str, Sizes]
     """These two are by the metrics' names."""
+    counting: Callable[[Metric], Counting] | None = None
 
 
 def as_samples(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
@@ -43,18 +56,32 @@ def as_samples(call: Call, metrics: Sequence[Metric], baseline: object) -> Compa
     groups = counted.presence[metrics[0].name].groups
     contrast = _contrast(call, groups, baseline)
     sizes = cache(lambda presence: sizes_of_samples(presence, contrast))
+
+    def counting(metric: Metric) -> Counting:
+        presences = _each_side(counted.presence[metric.name], contrast)
+        return Counting(counted, contrast[1:], presences, _sizes_of_samples)
+
     return Compared(
         contrast.keys,
-        samples(counted, groups, contrast),
+        lambda: samples(counted, groups, contrast),
         {metric.name: sizes(counted.presence[metric.name]) for metric in metrics},
+        counting,
     )
 
 
 def sizes_of_samples(presence: Presence, contrast: Contrast) -> Sizes:
-    old, new = _of_sides(presence.total("used"), contrast)
-    rows, share = sum(_of_sides(presence.total("rows"), contrast)), presence.missing_share()
-    larger = np.fmax(take(share, contrast.baseline), take(share, contrast.candidate))
-    return Sizes(old + new, old * 0, old, new, rows - old - new, larger)
+    return _sizes_of_samples(*_each_side(presence, contrast))
+
+
+def _sizes_of_samples(base: Presence, other: Presence) -> Sizes:
+    old, new = base.total("used"), other.total("used")
+    missing = base.total("rows") + other.total("rows") - old - new
+    larger = np.fmax(base.missing_share(), other.missing_share())
+    return Sizes(old + new, old * 0, old, new, missing, larger)
+
+
+def _each_side(presence: Presence, contrast: Contrast) -> list[Presence]:
+    return [presence.take(contrast.keys, side) for side in (contrast.baseline, contrast.candidate)]
 
 
 def by_row(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
@@ -62,18 +89,22 @@ def by_row(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
     assert call.models is not None
     pairs = replace(call, backend=call.models.paired(baseline, call.observations.columns))
     counted = count_pairs(_compared(pairs), metrics)
-    measured = counted.paired()
-
-    @cache
-    def sizes(own: Presence) -> Sizes:
-        return _sizes_of_pairs(own, own.total("baseline"), own.total("candidate"))
-
-    places = np.arange(len(measured.groups))
+    keys = counted.presence[metrics[0].name].groups
+    sizes, places = cache(_sizes_by_row), np.arange(len(keys))
     return Compared(
-        measured.groups,
-        {name: Pairs(outcome, places) for name, outcome in measured.outcomes.items()},
+        keys,
+        lambda: _pairs(counted, places),
         {metric.name: sizes(counted.presence[metric.name]) for metric in metrics},
+        lambda metric: Counting(counted, [places], [counted.presence[metric.name]], _sizes_by_row),
     )
+
+
+def _sizes_by_row(own: Presence) -> Sizes:
+    return _sizes_of_pairs(own, own.total("baseline"), own.total("candidate"))
+
+
+def _pairs(counted: Counted, places: Array) -> dict[str, Pairs]:
+    return {name: Pairs(outcome, places) for name, outcome in counted.paired().outcomes.items()}
 
 
 def by_id(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
@@ -88,25 +119,30 @@ def by_id(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
     is_baseline = call.is_value(key, "baseline", baseline)
     pairs = call.backend.paired(model_last, list(call.extras), is_baseline, _repeated(call))
     counted = count_pairs(_compared(replace(call, backend=pairs)), metrics)
-    measured = counted.paired()
-    places = call.groups.places(contrast.keys, measured.groups)
+    places = call.groups.places(contrast.keys, counted.presence[metrics[0].name].groups)
 
-    @cache
-    def sizes(alone: Presence, joined: Presence) -> Sizes:
-        # The examples are the rows of both models, less the pairs, which would count twice.
-        both = joined.take(contrast.keys, places).cells.drop("baseline", "candidate")
-        cells = [both.with_columns(-pl.col("rows", "weight"))]
-        for side in (contrast.baseline, contrast.candidate):
-            own = alone.take(contrast.keys, side).cells
-            cells.append(own.with_columns(pl.col("used", "used weight") * 0))
-        examples = Presence(contrast.keys, pl.concat(cells, how="diagonal_relaxed"))
-        return _sizes_of_pairs(examples, *_of_sides(alone.total("used"), contrast))
+    def presences(alone: Presence, joined: Presence) -> list[Presence]:
+        return [*_each_side(alone, contrast), joined.take(contrast.keys, places)]
 
+    def counting(metric: Metric) -> Counting:
+        own = presences(singly.presence[metric.name], counted.presence[metric.name])
+        return Counting(counted, [places], own, _sizes_by_id)
+
+    sizes = cache(lambda alone, joined: _sizes_by_id(*presences(alone, joined)))
     return Compared(
         contrast.keys,
-        {name: Pairs(outcome, places) for name, outcome in measured.outcomes.items()},
+        lambda: _pairs(counted, places),
         {m.name: sizes(singly.presence[m.name], counted.presence[m.name]) for m in metrics},
+        counting,
     )
+
+
+def _sizes_by_id(base: Presence, other: Presence, joined: Presence) -> Sizes:
+    """The examples are the rows of both models, less the pairs, which would count twice."""
+    cells = [joined.cells.drop("baseline", "candidate").with_columns(-pl.col("rows", "weight"))]
+    cells += [own.cells.with_columns(pl.col("used", "used weight") * 0) for own in (base, other)]
+    examples = Presence(joined.groups, pl.concat(cells, how="diagonal_relaxed"))
+    return _sizes_of_pairs(examples, base.total("used"), other.total("used"))
 
 
 def by_unit(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared:
@@ -124,7 +160,7 @@ def by_unit(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared
         share = np.fmax.reduce([*shares, (every - n) / every])
         sides[metric.name] = Pairs(outcome, np.arange(len(n)))
         sizes[metric.name] = Sizes(n, old + new - 2 * n, old, new, missing + lacking, share)
-    return Compared(contrast.keys, sides, sizes)
+    return Compared(contrast.keys, lambda: sides, sizes)
 
 
 def _compared(pairs: Call) -> Call:

@@ -11,6 +11,7 @@ from polars_metrics._core.errors import OptionError
 from polars_metrics._core.totals import with_totals_named
 from polars_metrics._families.metric import Metric
 from polars_metrics._metrics.names import metric_named, resolve
+from polars_metrics._metrics.reports import SHARE
 
 MATRIX = "confusion_matrix"
 _MARKS: dict[str, tuple[str, ...]] = {
@@ -83,6 +84,14 @@ class Result:
             and table[key].filter(table[f"{key}_total"]).is_null().all()
         ]
 
+    @property
+    def breakdown(self) -> list[str]:
+        """For `compare`: the keys that `breakdown=` has added. They come after the model."""
+        if self.kind != "compare" or "model" not in self.keys:
+            return []
+        later = self.keys[self.keys.index("model") :]
+        return [key for key in later if key in ("label", "truth", "predicted")]
+
     def readable(self) -> "Result":
         """For people to read: the key of a total is `(all)`, and needs no flag."""
         table = with_totals_named(self.table, self.totals)
@@ -122,6 +131,8 @@ class Result:
         """The metric of exactly this name. A user's `cost_weighted` is not the built-in `cost`."""
         if own := next((metric for metric in self.metrics if metric.name == name), None):
             return own
+        if name == SHARE.name and self.kind == "compare" and {"truth", "predicted"} & {*self.keys}:
+            return SHARE
         if known := metric_named(name):
             averaged = (replace(known, average=average) for average in known.averages)
             return next((metric for metric in averaged if metric.name == name), None)

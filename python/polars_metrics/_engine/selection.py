@@ -10,7 +10,9 @@ from polars_metrics._core.wording import option
 from polars_metrics._engine.holdings import as_held, held_sums, holdings
 from polars_metrics._engine.planning import family_of
 from polars_metrics._families.labels.counts import Counts
+from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
+from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._inputs.scores import has_class_scores
@@ -93,6 +95,23 @@ def resolved(
     return chosen
 
 
+def of_one_class(
+    wanted: Sequence[object], keywords: Mapping[str, object], *, scores: bool
+) -> list[Metric]:
+    """Metrics of one class against the rest. With `scores`, those of its ranking are allowed."""
+    chosen = resolved(wanted, None, keywords)
+    for metric in chosen:
+        of_labels = isinstance(metric, LabelMetric) and metric.of in ("class", "two classes")
+        of_scores = scores and isinstance(metric, RankingMetric) and "macro" in metric.averages
+        if metric.average != "binary" or not (of_labels or of_scores):
+            examples = "recall, jaccard or roc_auc" if scores else "recall or jaccard"
+            raise OptionError(
+                f"{metric.name} is no metric of one class{'' if scores else ' and its labels'}. "
+                f"Ask for one such as {examples}, without an average."
+            )
+    return chosen
+
+
 def has_interval(observations: Observations, metric: Metric) -> bool:
     return family_of(metric, observations).has_interval(metric)
 
@@ -137,10 +156,13 @@ def _is_two_class_call(observations: Observations, average: str | None) -> bool:
 
 
 def refuse_unused(
-    observations: Observations, chosen: Sequence[Metric], keywords: Mapping[str, object]
+    observations: Observations,
+    chosen: Sequence[Metric],
+    keywords: Mapping[str, object],
+    also: Iterable[str] = (),
 ) -> None:
-    """An option that no metric reads is an error, never ignored."""
-    read: set[str] = set()
+    """An option that no metric reads is an error, never ignored. The verb `also` reads some."""
+    read = set(also)
     for metric in chosen:
         read |= family_of(metric, observations).options_read(metric, observations)
         read |= {*metric.arguments}

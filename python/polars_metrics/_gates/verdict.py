@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from polars_metrics._core.errors import OptionError
+from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import number, whole
 from polars_metrics._core.text import group_text
 from polars_metrics._core.totals import keys_with_totals_named
@@ -108,15 +109,16 @@ class Gates:
         passed = passed.scatter(sorted({f.row for f in failures if f.row is not None}), False)
         losses = []
         if self.compares:
-            tests = worse.all_groups_together(result, self.margin, self.level)
-            has_groups = set(result.keys) != {"model", "metric"}
-            losses = worse.possible_losses(tests, has_groups=has_groups)
+            tests = worse.all_groups_together(self._gated_overall(result), self.margin, self.level)
+            losses = worse.possible_losses(tests, result)
             # Without groups the one row is all groups together, and needs to fail only once.
             told = {failure.who for failure in failures if failure.rule == WORSE}
-            overall = worse.worse_overall(tests, has_groups=has_groups)
+            overall = worse.worse_overall(tests, result)
             failures += [failure for failure in overall if failure.who not in told]
-            faulty = tests.drop_nulls("fault").select("model", "metric").to_struct()
-            passed &= ~result.table.select("model", "metric").to_struct().is_in(faulty.implode())
+            keys = Groups(tuple(worse.overall_keys(result)))
+            passed &= pl.Series(
+                keys.places(result.table, tests.drop_nulls("fault").unique(keys.keys)) < 0
+            )
 
         ungated = []
         if rows.is_empty():
@@ -130,6 +132,15 @@ class Gates:
                 f"their groups are smaller than {setting('min_rows', self.min_rows)}."
             )
         return Verdict(result, failures, passed.set(~is_gated, None), ungated, losses)
+
+    def _gated_overall(self, result: Result) -> Result:
+        """`min_rows` exempts a class that is rare even in all groups together."""
+        if not (self.min_rows and result.breakdown):
+            return result
+        rows = _values(result)
+        sizes = rows.select(missing.full_size(rows.columns)).to_series()
+        is_gated = (sizes >= self.min_rows) | worse.of_large_classes(result, sizes, self.min_rows)
+        return replace(result, table=result.table.filter(is_gated))
 
     def _of_rows(self, rows: pl.DataFrame, result: Result) -> list[Failure]:
         failures = [

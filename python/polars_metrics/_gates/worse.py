@@ -13,7 +13,7 @@ import polars as pl
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.text import group_text
 from polars_metrics._core.wording import advice, as_given, option
-from polars_metrics._engine.result import Result, verdicts
+from polars_metrics._engine.result import Result, first_rows, verdicts
 from polars_metrics._gates.failure import ROW, WORSE, Failure, Row
 from polars_metrics._gates.rules import ROUNDING
 
@@ -123,14 +123,29 @@ def _worse_by(difference: float, p_adjusted: float) -> str:
     return f"worse by {abs(difference):.4g}, with p_adjusted {p_adjusted:.3g}"
 
 
+def overall_keys(result: Result) -> list[str]:
+    """The keys of a test of all groups together. Those of the groups come before them."""
+    return list(result.keys[result.keys.index("model") :])
+
+
+def of_large_classes(result: Result, sizes: pl.Series, min_rows: int) -> pl.Series:
+    """For a breakdown: whether each row's true class has `min_rows` in all groups together."""
+    groups, of_class = result.keys[: result.keys.index("model")], ["model", result.breakdown[0]]
+    counts = pl.Series(range(len(sizes))) == first_rows(result.table, [*groups, *of_class])
+    for key in result.totals:
+        counts &= ~result.table[f"{key}_total"]
+    rows = pl.DataFrame({"class": first_rows(result.table, of_class), "n": sizes.set(~counts, 0)})
+    return rows.select(pl.col("n").sum().over("class") >= min_rows).to_series()
+
+
 def all_groups_together(result: Result, margin: Margin, level: float | None) -> pl.DataFrame:
-    """A row for each candidate and metric, with its `verdict`, `possible_loss` and `fault`."""
-    table = result.table
+    """A row for each of the `overall_keys`, with its `verdict`, `possible_loss` and `fault`."""
+    table, keys = result.table, overall_keys(result)
     if "overall_p_if_worst" not in table.columns:
         table = table.with_columns(overall_p_if_worst=1.0, max_error=0.0)
-    is_binned = pl.col("max_error").ne_missing(0).any().over("model", "metric")
+    is_binned = pl.col("max_error").ne_missing(0).any().over(keys)
     p_if_worst = pl.when(is_binned).then("overall_p_if_worst").otherwise(1.0)
-    tests = table.select("model", "metric", "level", *OVERALL, p_if_worst=p_if_worst)
+    tests = table.select(*keys, "level", *OVERALL, p_if_worst=p_if_worst)
     tests = _with_terms(tests.fill_nan(None).unique(maintain_order=True), result, margin)
 
     width = result.of_each_metric(lambda m: float(m.range[1] - m.range[0]), pl.Float64)
@@ -158,16 +173,15 @@ def all_groups_together(result: Result, margin: Margin, level: float | None) -> 
     return tests.with_columns(verdict=verdict, fault=first)
 
 
-def worse_overall(tests: pl.DataFrame, *, has_groups: bool) -> Iterator[Failure]:
+def worse_overall(tests: pl.DataFrame, result: Result) -> Iterator[Failure]:
     for row in tests.drop_nulls("fault").to_dicts():
-        keys = {"model": row["model"], "metric": row["metric"]}
-        who = _who(row, has_groups=has_groups)
+        keys, who = {key: row[key] for key in overall_keys(result)}, _who(row, result)
         yield Failure(_why_overall(row), WORSE, None, row["overall_difference"], keys, who)
 
 
-def _who(row: Row, *, has_groups: bool) -> str:
-    who = group_text({"model": row["model"], "metric": row["metric"]})
-    return f"all groups together, {who}" if has_groups else who
+def _who(row: Row, result: Result) -> str:
+    who = group_text({key: row[key] for key in overall_keys(result)})
+    return who if result.keys[0] == "model" else f"all groups together, {who}"
 
 
 def _why_overall(row: Row) -> str:
@@ -193,7 +207,11 @@ def _allows(row: Row) -> str:
     return f"{interval} allows a loss of up to {row['possible_loss']:.4g}"
 
 
-def possible_losses(tests: pl.DataFrame, *, has_groups: bool) -> list[str]:
-    """For a pass: how large a loss the data could not rule out."""
-    passed = tests.filter(pl.col("fault").is_null()).to_dicts()
-    return [f"{_who(row, has_groups=has_groups)}: {_allows(row)}." for row in passed]
+def possible_losses(tests: pl.DataFrame, result: Result) -> list[str]:
+    """For a pass: how large a loss the data could not rule out. Of a breakdown, the largest."""
+    passed = tests.filter(pl.col("fault").is_null())
+    keys = [key for key in overall_keys(result) if key not in result.breakdown]
+    largest = passed.filter(
+        pl.col("possible_loss").rank("ordinal", descending=True).over(keys) == 1
+    )
+    return [f"{_who(row, result)}: {_allows(row)}." for row in largest.to_dicts()]

@@ -53,6 +53,7 @@ ARGUMENTS = {
     "baseline": "The model that every other one is compared with.",
     "on": "The columns that identify an example, to pair its rows. Without them the samples\n"
     "are independent, as in an A/B test.",
+    "breakdown": '"class" compares each class, and "confusion" each kind of error.',
     "features": "The columns to slice by, each with at most 256 distinct values.",
     "metric": 'A metric of labels or a mean loss, such as "recall", "f1_macro" or "mae".',
     "depth": "The most features that one slice combines.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import get_args
 
 import polars as pl
 
@@ -12,15 +13,18 @@ from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import (
     Average,
     Bins,
+    Breakdown,
     Label,
     Options,
     Threshold,
     Unanswered,
+    one_of,
 )
 from polars_metrics._core.wording import option
 from polars_metrics._engine import pairings
+from polars_metrics._engine.breakdown import COUNTED_AS, broken_down, metrics_of
 from polars_metrics._engine.call import Call, Source
-from polars_metrics._engine.contrasts import Pairs, Samples, by_metric
+from polars_metrics._engine.contrasts import Pairs, Samples, Together, by_metric
 from polars_metrics._engine.model_columns import MODEL, Predictions
 from polars_metrics._engine.opening import By, as_list, open_call
 from polars_metrics._engine.planning import family_of
@@ -62,6 +66,7 @@ def compare(
     totals: Totals = None,
     per: IntoColumn | None = None,
     cluster: IntoColumn | None = None,
+    breakdown: Breakdown | None = None,
     metrics: Wanted = None,
     score: Predictions | None = None,
     bins: Bins | None = None,
@@ -89,6 +94,11 @@ def compare(
     "unclear". The columns `overall_baseline_value`, `overall_difference`, `overall_ci_low`,
     `overall_ci_high` and `overall_p_value` test all groups together, for the gate.
 
+    `breakdown="class"` adds the key `label` after `model`, and compares each class against the
+    rest: by default its `recall`, `precision` and `f1`. `breakdown="confusion"` adds `truth` and
+    `predicted` for each kind of error that either model makes, and compares its `share` of the true
+    class. `n` then counts the rows of the true class, and `labels=` chooses the true classes.
+
     The models are the values of `model`, or else the columns that `predicted` lists. Those are
     paired by row.
 
@@ -115,6 +125,7 @@ def compare(
         raise OptionError(
             f"compare needs a {option('baseline')} and an {option('interval')} that are not None."
         )
+    one_of("breakdown", breakdown, (None, *get_args(Breakdown)))
     ids = _ids(on, options, is_stored=truth is None, has_units=per is not None)
     sides = [] if model is None else [to_expr(model, "model")]
     call = open_call(
@@ -132,7 +143,10 @@ def compare(
     )
     call = _with_model_key(call, has_units=per is not None)
     keywords = {"fp_cost": fp_cost, "fn_cost": fn_cost, "n_features": n_features}
-    if per is not None:
+    chosen: Sequence[Metric]
+    if breakdown is not None:
+        chosen = metrics_of(call, breakdown, metrics, {"average": average, **keywords})
+    elif per is not None:
         chosen = select(call.observations, metrics, average, keywords, demands_intervals=False)
         chosen = [m for m in chosen if metrics or m.name not in Counts._fields]
     else:
@@ -140,19 +154,29 @@ def compare(
         chosen = [metric for metric in chosen if has_interval(call.observations, metric)]
     for metric in chosen if _pairing(call) is pairings.as_samples else ():
         metric.require_rate()
-    return Plan(call, lambda call: _compare(call, chosen, baseline), groups_are_apart=False)
+    return Plan(
+        call, lambda call: _compare(call, chosen, baseline, breakdown), groups_are_apart=False
+    )
 
 
-def _compare(call: Call, metrics: Sequence[Metric], baseline: object) -> Result:
+def _compare(
+    call: Call, metrics: Sequence[Metric], baseline: object, breakdown: Breakdown | None
+) -> Result:
     level, (key,) = call.options.interval, call.sides
     assert level is not None
-    keys, sides, sizes = _pairing(call)(call, metrics, baseline)
-    models, model = Groups((key,)).numbered(keys)
-    is_group = np.ones(len(keys), bool)
+    compared = _pairing(call)(call, [COUNTED_AS] if breakdown else metrics, baseline)
+    is_group = np.ones(len(compared.keys), bool)
     for total in call.totals:
-        is_group &= ~keys[flag_of(total)].to_numpy()
+        is_group &= ~compared.keys[flag_of(total)].to_numpy()
+    together = Together(Groups((key,)).numbered(compared.keys)[1], is_group)
+    own_keys, order = list[str](), list[pl.Expr]()
+    if breakdown is not None:
+        compared, together, own_keys, order = broken_down(
+            call, compared, together, metrics, breakdown
+        )
+    keys, sides = compared.keys, compared.sides()
     columns = {
-        m: _columns(m, sides[m.name], level, model, is_group, len(models)) | sizes[m.name]._asdict()
+        m: _columns(m, sides[m.name], level, together, len(keys)) | compared.sizes[m.name]._asdict()
         for m in metrics
     }
     table = by_metric(keys, columns)
@@ -163,14 +187,14 @@ def _compare(call: Call, metrics: Sequence[Metric], baseline: object) -> Result:
     )
     judged = pl.col("difference"), pl.col("p_adjusted"), level, pl.col("higher is better")
     is_binned = any(family_of(metric, call.observations).is_approximate for metric in metrics)
-    names = [*_COLUMNS, *(["n_clusters"] if call.observations.is_clustered else [])]
+    names = [*own_keys, *_COLUMNS, *(["n_clusters"] if call.observations.is_clustered else [])]
     names += [*(["max_error", "p_if_worst"] if is_binned else []), "verdict", "level", *_OVERALL]
     names += ["overall_p_if_worst"] if is_binned else []
     model_last = {ours: name for ours, name in call.names.items() if ours != key} | {key: "model"}
     call = replace(call, names=model_last)
     shown = {name: pl.col(name) for name in names} | {"verdict": verdicts(*judged)}
-    finished = call.finish(table, shown, [pl.col("metric's place")])
-    return call.result("compare", finished, "metric", metrics=metrics)
+    finished = call.finish(table, shown, [*order, pl.col("metric's place")])
+    return call.result("compare", finished, *own_keys, "metric", metrics=metrics)
 
 
 def _pairing(call: Call) -> Callable[[Call, Sequence[Metric], object], pairings.Compared]:
@@ -182,17 +206,18 @@ def _pairing(call: Call) -> Callable[[Call, Sequence[Metric], object], pairings.
 
 
 def _columns(
-    metric: Metric, sides: Samples | Pairs, level: float, model: Array, is_group: Array, models: int
+    metric: Metric, sides: Samples | Pairs, level: float, together: Together, rows: int
 ) -> dict[str, Array]:
-    """One metric's columns. `model` has the place of each row's candidate among the `models`."""
+    """One metric's columns, for the first `rows` of the sides."""
     (old, new), (own, clusters) = sides.values, sides.concluded(level)
+    into, results = together.into, int(together.into.max(initial=-1)) + 1
     # A total is no further group, and a group without a test has nothing to add.
-    is_in = is_group & ~np.isnan(own.p_value)
-    groups = sum_by(model, is_in, models)
-    overall = [sum_by(model[is_in], part[is_in], models) / groups for part in own]
+    is_in = together.is_group & ~np.isnan(own.p_value)
+    groups = sum_by(into, is_in, results)
+    overall = [sum_by(into[is_in], part[is_in], results) / groups for part in own]
     if (groups > 1).any():
-        overall = list(np.where(groups > 1, sides.overall(level, model, is_in, models), overall))
-    whole = Conclusion(*(part[model] for part in overall))
+        overall = list(np.where(groups > 1, sides.overall(level, into, is_in, results), overall))
+    whole = Conclusion(*(part[into] for part in overall))
     found = {"baseline_value": old, "candidate_value": new, "difference": new - old}
     found |= {
         "ci_low": own.low,
@@ -203,7 +228,9 @@ def _columns(
     found |= dict(zip(_OVERALL, whole, strict=False))
     for name, each in (("p_if_worst", own), ("overall_p_if_worst", whole)):
         found[name] = each.p_if_lowest if metric.higher_is_better else each.p_if_highest
-    return found if clusters is None else found | {"n_clusters": clusters}
+    if clusters is not None:
+        found["n_clusters"] = clusters
+    return {name: values[:rows] for name, values in found.items()}
 
 
 def _ids(on: By, options: Options, *, is_stored: bool, has_units: bool) -> list[pl.Expr]:

@@ -49,6 +49,12 @@ def as_shown(
     return pl.when(total > 0).then(value)
 
 
+def class_value(metric: LabelMetric, counts: Counts, zero_division: float | None) -> pl.Expr:
+    """The value of one class against the rest."""
+    value = label_value(metric, TwoClasses(counts, counts), zero_division)
+    return pl.when(counts.total > 0).then(value)
+
+
 def averaged(metric: LabelMetric, classes: Classes, zero_division: float | None) -> pl.Expr:
     if metric.average == "micro":
         tp, fp = classes.sum(lambda c: c.tp), classes.sum(lambda c: c.fp)

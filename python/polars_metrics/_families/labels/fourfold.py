@@ -12,6 +12,7 @@ import polars as pl
 
 from polars_metrics._core.arrays import Array, np, sum_by
 from polars_metrics._core.scope import Fields
+from polars_metrics._families.labels.averages import class_value
 from polars_metrics._families.labels.counts import Counts, TwoClasses
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.labels.terms import evaluated
@@ -82,7 +83,7 @@ class ByCluster(NamedTuple):
     """Each cluster's table."""
 
 
-def _sides(tables: Array) -> list[Array]:
+def each_side(tables: Array) -> list[Array]:
     """Each model's own tables."""
     if tables.shape[1] == 4:
         return [tables]
@@ -105,9 +106,21 @@ def _formulas(metrics: Sequence[LabelMetric]) -> Fields:
     return {str(n): m.apply(both if m.of == "agreement" else counts) for n, m in enumerate(metrics)}
 
 
+def shown(
+    metrics: Sequence[LabelMetric], tables: Array, zero_division: float | None
+) -> dict[str, pl.Series]:
+    """Each metric's values as a result has them."""
+    counts = Counts.read(pl.col)
+    frame = pl.DataFrame(dict(zip(Counts._fields, tables.T, strict=True)))
+    values = {metric.name: class_value(metric, counts, zero_division) for metric in metrics}
+    return frame.select(**values).to_dict()
+
+
 def _contrast(metrics: Sequence[LabelMetric], tables: Array) -> Array:
     """One model's values, or the candidate's less the baseline's."""
-    values = np.split(_values(metrics, np.concatenate(sides := _sides(tables))), len(sides), axis=1)
+    values = np.split(
+        _values(metrics, np.concatenate(sides := each_side(tables))), len(sides), axis=1
+    )
     return values[0] if len(values) == 1 else values[1] - values[0]
 
 
@@ -166,7 +179,7 @@ def estimates(
 def differences(
     metrics: Sequence[LabelMetric], tables: Tables, by_cluster: ByCluster | None
 ) -> dict[str, PairedOutcome]:
-    values = _values(metrics, np.concatenate([np.eye(4), *_sides(tables.mass)]))
+    values = _values(metrics, np.concatenate([np.eye(4), *each_side(tables.mass)]))
     of_one_row, olds, news = np.split(values, [4, 4 + len(tables.mass)], axis=1)
     found: dict[str, Difference] = {}
     for metric, roles, old in zip(metrics, of_one_row, olds, strict=True):

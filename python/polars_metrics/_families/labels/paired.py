@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from polars_metrics._core.arrays import np, sum_by
+from polars_metrics._core.options import Options
 from polars_metrics._families.labels import values
 from polars_metrics._families.labels.cells import TRUTH, Cells, LabelTally, label_spec
 from polars_metrics._families.labels.estimates import differences
@@ -28,25 +29,28 @@ def spec(observations: Observations) -> Spec:
     return Spec(dimensions, other.measures, [*base.row_checks, *other.row_checks])
 
 
+def sides_of(tally: Tally, options: Options) -> list[LabelTally]:
+    """The tally as each model's own."""
+    truth = tally.dimensions["truth"]
+    dimensions = ({"truth": truth, "predicted": tally.dimensions[side]} for side in _SIDES)
+    return [LabelTally(replace(tally, dimensions=own), options) for own in dimensions]
+
+
+def joint(base: Cells, other: Cells) -> Cells:
+    frame = other.frame.with_columns(baseline=base.frame["predicted"], candidate="predicted")
+    return replace(other, frame=frame, answers=_SIDES)
+
+
 def results(
     tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
 ) -> Measured[PairedOutcome]:
-    truth, outcomes = tally.dimensions["truth"], {}
-    sides = [
-        LabelTally(
-            replace(tally, dimensions={"truth": truth, "predicted": tally.dimensions[side]}),
-            observations.options,
-        )
-        for side in _SIDES
-    ]
+    sides, outcomes = sides_of(tally, observations.options), {}
     for two_class, routed in values.by_route(sides[1], metrics, observations):
         # This also checks the labels of the rows whose partner is missing.
-        base, other = (values.cells_for(side, routed, two_class=two_class) for side in sides)
-        frame = other.frame.with_columns(baseline=base.frame["predicted"], candidate="predicted")
-        joint = replace(other, frame=frame, answers=_SIDES)
+        both = joint(*(values.cells_for(side, routed, two_class=two_class) for side in sides))
         for reads in dict.fromkeys(metric.reads for metric in routed):
             chosen = [metric for metric in routed if metric.reads == reads]
-            usable = joint if reads == "truth" else _of_usable_pairs(joint, reads)
+            usable = both if reads == "truth" else _of_usable_pairs(both, reads)
             found = differences(usable, chosen, observations)
             outcomes |= _shown(usable, chosen, found, observations.options.zero_division)
     return Measured(usable.numbered[0], outcomes)
