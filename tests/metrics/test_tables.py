@@ -82,7 +82,8 @@ def test_class_report(form, choices, weighted):
         frame = recast(frame, (pl.Boolean, pl.Boolean))
     options = {"labels": labels, "weight": "w" if weighted else None}
     assert_everywhere(frame, pm.class_report("y", "p", **options), expected)
-    assert_same(nested(pm.per_class(frame, "y", "p", by="g", **options), expected), expected)
+    table = pm.per_class(frame, "y", "p", by="g", **options).drop_nulls("label")
+    assert_same(nested(table.drop("n", "n_missing", "missing_share"), expected), expected)
 
 
 @given(label_tables(2), st.sampled_from([None, "w"]))
