@@ -22,7 +22,7 @@ from polars_metrics._families.labels.fourfold import ByCluster
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.labels.parts import SAMPLE, Parts, PartTables, Pools
 from polars_metrics._families.metric import Metric
-from polars_metrics._families.outcomes import Outcome
+from polars_metrics._families.outcomes import Clusters, Outcome
 from polars_metrics._inference.clusters import Influence
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inputs.label_sets import is_multilabel
@@ -186,34 +186,29 @@ def _sizes(counting: Counting, classes: pl.DataFrame, found: Parts, of_groups: S
 def _sides(
     call: Call, parts: PartTables, metrics: Sequence[LabelMetric]
 ) -> dict[str, Samples] | dict[str, Pairs]:
-    is_clustered, fill = call.observations.is_clustered, call.options.zero_division
+    fill, samples = call.options.zero_division, range(parts.samples)
+    tables, places = parts.tables(each_apart=call.observations.is_clustered)
+    clusters = None
+    if call.observations.is_clustered:
+        clusters = _stacked([parts.by_cluster(sample) for sample in samples], len(places[0]))
     if parts.samples == 1:
-        tables = parts.tables(0)
-        gaps = fourfold.differences(metrics, tables, parts.by_cluster(0) if is_clustered else None)
         old, new = (fourfold.shown(metrics, side, fill) for side in fourfold.each_side(tables.mass))
-        places = np.arange(len(tables.mass))
         return {
-            name: Pairs(replace(gap, baseline=old[name], candidate=new[name]), places)
-            for name, gap in gaps.items()
+            name: Pairs(replace(gap, baseline=old[name], candidate=new[name]), places[0])
+            for name, gap in fourfold.differences(metrics, tables, clusters).items()
         }
-    base, other = parts.tables(0), parts.tables(1)
-    tables, size = (
-        fourfold.Tables(*map(np.concatenate, zip(base, other, strict=True))),
-        len(base[0]),
-    )
-    clusters = _stacked(parts.by_cluster(0), parts.by_cluster(1), size) if is_clustered else None
     values = fourfold.shown(metrics, tables.mass, fill)
-
-    def samples(name: str, estimate: Estimate, influence: Influence | None) -> Samples:
-        outcome = Outcome(values[name], pl.Series(estimate.size), None, estimate, influence)
-        return Samples(outcome, np.arange(size), size + np.arange(size))
-
-    estimates = fourfold.estimates(metrics, tables, clusters)
-    return {name: samples(name, *found) for name, found in estimates.items()}
+    return {
+        name: Samples(Outcome(values[name], pl.Series(own.size), None, own, influence), *places)
+        for name, (own, influence) in fourfold.estimates(metrics, tables, clusters).items()
+    }
 
 
-def _stacked(base: ByCluster, other: ByCluster, tables: int) -> ByCluster:
-    """The clusters of two sets of so many tables, as those of one."""
-    later = other.clusters._replace(group=other.clusters.group + tables)
-    clusters = type(later)(*map(np.concatenate, zip(base.clusters, later, strict=True)))
-    return ByCluster(clusters, np.concatenate([base.mass, other.mass]))
+def _stacked(samples: Sequence[ByCluster], tables: int) -> ByCluster:
+    """The clusters of several sets of so many tables, as those of one set."""
+    moved = [
+        own.clusters._replace(group=own.clusters.group + sample * tables)
+        for sample, own in enumerate(samples)
+    ]
+    clusters = Clusters(*map(np.concatenate, zip(*moved, strict=True)))
+    return ByCluster(clusters, np.concatenate([own.mass for own in samples]))

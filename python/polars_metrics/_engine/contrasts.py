@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from polars_metrics._core.arrays import Array, np, take
+from polars_metrics._core.arrays import Array, distinct, np, take
 from polars_metrics._core.groups import Groups
 from polars_metrics._engine.planning import Counted
 from polars_metrics._families.metric import Metric
@@ -64,7 +64,11 @@ class Samples:
     def concluded(self, level: float) -> tuple[Conclusion, Array | None]:
         """Also the number of clusters, if the call has any."""
         if (influence := self.outcome.influence) is None:
-            return between_samples(*self.estimates, level), None
+            # Many rows of a breakdown have the same two samples, which are tested only once.
+            groups, estimate = len(self.outcome.value) + 1, self.outcome.widened
+            found, places = distinct((self.baseline + 1) * groups + self.candidate + 1)
+            sides = (estimate.take(side - 1) for side in np.divmod(found, groups))
+            return between_samples(next(sides), next(sides), level).take(places), None
         covariance, clusters = self._together(influence)
         counted = clusters if influence.members is None else self._together(influence.members)[1]
         return between_samples(*self.estimates, level, covariance, clusters), counted
@@ -106,7 +110,7 @@ class Pairs:
     def concluded(self, level: float) -> tuple[Conclusion, Array | None]:
         difference, influence = self.outcome.difference, self.outcome.influence
         if influence is None:
-            return between_pairs(difference.take(self.places), level), None
+            return between_pairs(difference, level).take(self.places), None
         widened = influence.widen_difference(difference).take(self.places)
         return between_pairs(widened, level), take(influence.counted.clusters, self.places, 0)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from polars_metrics._core.arrays import Array, dividing_freely, np
+from polars_metrics._core.arrays import Array, dividing_freely, np, take
 from polars_metrics._inference import intervals, tests
 from polars_metrics._inference.estimate import Difference, Estimate, Figure
 from polars_metrics._inference.roots import root
@@ -91,6 +91,9 @@ class Conclusion(NamedTuple):
     p_if_highest: Array
     """Those of the lowest difference that they allow, if it is negative, and of the highest."""
     max_error: Array
+
+    def take(self, groups: Array) -> "Conclusion":
+        return Conclusion(*(take(column, groups) for column in self))
 
 
 def _concluded(

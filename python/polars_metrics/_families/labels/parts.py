@@ -14,7 +14,7 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_metrics._core.arrays import Array, distinct, np, sum_by
-from polars_metrics._core.groups import GROUP
+from polars_metrics._core.groups import GROUP, Groups
 from polars_metrics._families.labels.cells import Cells
 from polars_metrics._families.labels.counts import ClassRows
 from polars_metrics._families.labels.fourfold import ByCluster, Tables, less
@@ -177,25 +177,45 @@ class PartTables:
         own, others = self._of_parts_and_kinds(scope, amounts)
         return np.append(own, others[self.other_kinds])
 
-    def _filled(self, table: Array, amounts: Array, wholes: Array) -> Array:
-        """From each entry's table and amount, and each table's total."""
-        width, size = 4 ** len(self.cells.answers), len(wholes)
-        index = table * width + self.parts.entries.place
-        tables = sum_by(index, amounts, size * width).reshape(size, width)
-        tables[:, self.parts.rest] = less(wholes, sum_by(table, amounts, size))
+    def _columns(self, table: Array, amounts: Array, wholes: Array) -> dict[int, Array]:
+        """The tables' cells that occur, from each entry's table and amount, and the totals."""
+        size, (found, column) = len(wholes), distinct(self.parts.entries.place)
+        sums = sum_by(column * size + table, amounts, len(found) * size).reshape(len(found), size)
+        rest = less(wholes, sums.sum(axis=0))
+        return {**dict(zip(found.tolist(), sums, strict=True)), self.parts.rest: rest}
+
+    def _dense(self, columns: dict[int, Array], rows: Array | slice = slice(None)) -> Array:
+        tables = np.zeros((len(columns[self.parts.rest][rows]), 4 ** len(self.cells.answers)))
+        for place, column in columns.items():
+            tables[:, place] = column[rows]
         return tables
 
-    def tables(self, sample: int) -> Tables:
+    def tables(self, *, each_apart: bool) -> tuple[Tables, list[Array]]:
+        """The tables, and for each sample the place of each one among them.
+
+        Most kinds of error are rare, so their tables are alike. Unless they are wanted `each_apart`,
+        those share a place.
+        """
         (cell, scope), entries = self.parts.members, self.parts.entries
 
-        def summed(amounts: Array) -> Array:
-            own = np.where(self._sample == sample, amounts, 0)
-            return self._filled(entries.part, own[entries.cell], self._of_scopes(scope, own[cell]))
+        def summed(amounts: Array) -> dict[int, Array]:
+            found = [
+                self._columns(entries.part, own[entries.cell], self._of_scopes(scope, own[cell]))
+                for own in (amounts * (self._sample == each) for each in range(self.samples))
+            ]
+            return {place: np.concatenate([own[place] for own in found]) for place in found[0]}
 
-        mass = summed(self._mass)
-        return Tables(
-            mass, summed(floats(self.cells.frame["weight_sq"])) if self.cells.weighted else mass
-        )
+        mass = squares = summed(self._mass)
+        rows = places = np.arange(len(mass[self.parts.rest]))
+        if self.cells.weighted:
+            squares = summed(floats(self.cells.frame["weight_sq"]))
+        elif not each_apart:
+            counts = {str(place): column.astype(np.int64) for place, column in mass.items()}
+            alike, places = Groups(tuple(counts)).numbered(pl.DataFrame(counts))
+            rows = np.zeros(len(alike), np.int64)
+            rows[places] = np.arange(len(places))
+        tables = Tables(self._dense(mass, rows), self._dense(squares, rows))
+        return tables, np.split(places, self.samples)
 
     def by_cluster(self, sample: int) -> ByCluster:
         """The clusters that never name a part differ only in size, so one stands for them all.
@@ -215,7 +235,7 @@ class PartTables:
         of_cell[cell[first]] = clusters.place[first]
         pairs, place = distinct(entries.part * count + of_cell[entries.cell])
         part, named = np.divmod(pairs, count)
-        mass, kept = self._filled(place, own[entries.cell], sizes[named]), has_rows[sample][named]
+        mass, kept = self._dense(self._columns(place, own[entries.cell], sizes[named])), has_rows[sample][named]
         found = [(part[kept], clusters.code[named][kept], np.ones(kept.sum()), mass[kept])]
 
         for samples in (each for each in range(2**self.samples) if each >> sample & 1):
