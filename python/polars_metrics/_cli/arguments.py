@@ -223,7 +223,7 @@ _RULED = ("evaluate", "per-class", *CONTRASTS, "report")
 _ONLY_ON = {
     **dict.fromkeys(("--require", "--allow-missing", "--min-rows"), _RULED),
     **dict.fromkeys(("--fail-if-worse", "--margin"), ("compare", "report")),
-    "--define": ("evaluate", *CONTRASTS, "worst-slices", "report"),
+    "--define": ("evaluate", "per-class", *CONTRASTS, "worst-slices", "report"),
     "--format": tuple(COMMANDS.keys() - {"report"}),
     "--title": ("report",),
 }

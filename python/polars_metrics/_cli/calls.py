@@ -122,7 +122,7 @@ def with_metrics(
         return [defined.resolve(name, average, keywords) for name in names]
 
     rules, needed = list(command.require), {}
-    for place, rule in enumerate(rules if command.verb not in CONTRASTS else ()):
+    for place, rule in enumerate(rules if command.verb == "evaluate" else ()):
         name, end = split(rule.column)
         for metric in found([name]) if name not in _ROW_COUNTS else ():
             needed[metric.name] = metric

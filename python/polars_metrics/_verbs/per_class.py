@@ -1,34 +1,45 @@
 """The verb `per_class`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
 
+from polars_metrics._core.arrays import np
 from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.options import Label, Options, Threshold, Unanswered
+from polars_metrics._core.wording import advice, option
 from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call
 from polars_metrics._engine.planning import count as count_rows
 from polars_metrics._engine.result import Result
+from polars_metrics._engine.selection import Wanted, listed, of_one_class
 from polars_metrics._engine.totals import Totals
 from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.labels import each_class
+from polars_metrics._families.labels.averages import class_value
 from polars_metrics._families.labels.cells import LabelTally
 from polars_metrics._families.labels.counts import ClassRows, Counts
+from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.metric import Metric
 from polars_metrics._families.multilabel.family import MULTILABEL
-from polars_metrics._families.outcomes import as_column
+from polars_metrics._families.outcomes import Measured, Outcome, as_column, with_estimates
+from polars_metrics._families.ranking import each_class as ranked_classes
+from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._inference.conclusions import interval as interval_of
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.labels import LabelSpace
 from polars_metrics._inputs.observations import CLUSTER, Observations
+from polars_metrics._inputs.scores import has_class_scores
 from polars_metrics._metrics.catalogue import label_metric
 from polars_metrics._metrics.reports import (
     CLASS_REPORT,
-    class_report_fields,
 )
 from polars_metrics._tally.tally import Tally
+
+_VALUE = "value of "
 
 
 @verb
@@ -39,6 +50,8 @@ def per_class(
     *,
     by: By = None,
     totals: Totals = None,
+    metrics: Wanted = None,
+    score: Predictions | None = None,
     positive: Label | None = None,
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
@@ -53,6 +66,10 @@ def per_class(
 
     The columns are the keys, the fields of `class_report`, and then its
     group's `n`, `n_missing` and `missing_share`. A group without any class has a null `label`.
+
+    `metrics=` takes any metrics of one class, such as `jaccard` or your own, in place of the usual
+    four. A score for each class adds `n_scored` and, unless `metrics=` names one of the two, each
+    class's `roc_auc` and `average_precision` against the rest.
 
     Examples
     --------
@@ -71,48 +88,116 @@ def per_class(
         interval=interval,
     )
     options.refuse_lone_positive("per_class")
-    call = open_call(frame, truth, predicted, by, options, totals=totals, cluster=cluster)
-    return Plan(call, _per_class)
+    if predicted is None:
+        predicted, score = score, None
+    call = open_call(frame, truth, predicted, by, options, score, totals=totals, cluster=cluster)
+    chosen = _metrics(call.observations, metrics)
+    return Plan(call, lambda call: _per_class(call, chosen))
 
 
-def _per_class(call: Call) -> Result:
-    observations, groups, level = call.observations, call.groups, call.options.interval
+def _metrics(observations: Observations, metrics: Wanted) -> list[Metric]:
+    chosen = of_one_class(listed(metrics) or CLASS_REPORT, {}, scores=True)
+    scores, ranked = observations.column(observations.score_role), _of_scores(chosen)
+    is_given = "score" in observations.columns and not observations.is_stored
+    if not ranked and (is_given or (metrics is None and has_class_scores(scores))):
+        ranked = _of_scores(of_one_class(["roc_auc", "average_precision"], {}, scores=True))
+        chosen += ranked
+    if ranked and not has_class_scores(scores):
+        raise DtypeError(
+            f"each class's {ranked[0].name} needs rows with a score for each class. "
+            + advice(
+                "Pass score= a struct with a field for each, or an Array or List with labels=.",
+                "Give every class a --class-score.",
+            )
+        )
+    for metric in ranked:
+        metric.using("macro").check_unanswered(observations.options)
+    for name in {metric.name for metric in chosen} & {"label", "support", *Counts._fields}:
+        raise OptionError(f"{name!r} is a column of the result. Rename that metric.")
+    if observations.options.zero_division is not None and len(ranked) == len(chosen):
+        raise OptionError(f"{option('zero_division')} cannot apply to metrics of scores. Drop it.")
+    return chosen
+
+
+def _of_scores(metrics: Sequence[Metric]) -> list[RankingMetric]:
+    return [metric for metric in metrics if isinstance(metric, RankingMetric)]
+
+
+def _per_class(call: Call, metrics: Sequence[Metric]) -> Result:
+    groups, ranked = call.groups, _of_scores(metrics)
+    if ranked:
+        call = replace(call, backend=call.backend.rereadable())
+        rows = call.rows(f"each class's {ranked[0].name}")
     # A metric of every class that has no interval itself counts just what this table needs.
-    counted = count_rows(call, [label_metric("recall").using("worst")], presence=True)
-    (tally,), (presence,) = counted.sources.values(), counted.presence.values()
+    counting = [label_metric("recall").using("worst"), *(m.using("macro") for m in ranked[:1])]
+    counted = count_rows(call, counting, presence=True, only_checks=True)
+    (tally,), presences = counted.sources.values(), [counted.presence[m.name] for m in counting]
     assert isinstance(tally, Tally)
+    classes, space = _classes(call, tally, [m for m in metrics if isinstance(m, LabelMetric)])
+    if ranked:
+        scored = ranked_classes.results(rows, ranked, call.observations)
+        found = _with_outcomes(scored.groups, scored.outcomes, call.options.interval)
+        found = found.cast({"label": space.dtype}, strict=False)
+        classes = groups.also("label").join(classes, found)
+
+    columns = {"label": pl.col("label"), "support": pl.col("tp") + pl.col("fn")}
+    columns |= {name: pl.col(name) for name in Counts._fields}
+    for metric in metrics:
+        for end in ("", "_low", "_high"):
+            if _VALUE + metric.name + end in classes:
+                columns[metric.name + end] = pl.col(_VALUE + metric.name + end)
+    if "n_clusters" in classes:
+        columns["n_clusters"] = pl.col("n_clusters")
+    used, every = presences[0].total("used"), presences[0].total("rows")
+    sizes = {"n": pl.Series(used), "n_missing": pl.Series(every - used)}
+    if ranked:
+        sizes["n_scored"] = pl.Series(presences[1].total("used"))
+    sizes["missing_share"] = as_column(np.fmax.reduce([p.missing_share() for p in presences]))
+    seen = presences[0].groups.with_columns(**sizes).filter(every > 0)
+    # A group whose rows are all missing keeps a row, so that a gate sees it.
+    table = (
+        groups.join(seen, classes) if len(classes) else pl.concat([classes, seen], how="diagonal")
+    )
+    columns |= {name: pl.col(name) for name in sizes}
+    finished = call.finish(table, columns, space.sort_keys(pl.col("label")))
+    return call.result("per_class", finished, "label", metrics=metrics)
+
+
+def _classes(
+    call: Call, tally: Tally, metrics: Sequence[LabelMetric]
+) -> tuple[pl.DataFrame, LabelSpace]:
+    """A row for each group and class, with its counts and these metrics."""
+    observations, options = call.observations, call.options
     of_tally = _of_lists if is_multilabel(observations.reading("predicted")) else _of_labels
     classes, space = of_tally(
         tally.keeping(*(n for n in tally.dimensions if n != CLUSTER)), observations
     )
-    classes = classes.filter(ClassRows.of(pl.col, space).covered)
-    columns = class_report_fields(pl.col, call.options.zero_division)
-    if level is not None:
+    classes = classes.filter(ClassRows.of(pl.col, space).covered).drop("n", "n_missing")
+    counts = Counts.read(pl.col)
+    values = classes.select(
+        **{m.name: class_value(m, counts, options.zero_division) for m in metrics}
+    )
+    outcomes = {value.name: Outcome(value, classes["tp"]) for value in values}
+    if metrics and options.interval is not None:
         by_cluster = _by_cluster(tally, observations) if observations.is_clustered else None
-        metrics = [label_metric(name) for name in CLASS_REPORT]
-        for name, (estimate, influence) in each_class.estimates(
-            classes, by_cluster, groups, metrics
-        ).items():
-            low, high = interval_of(influence.widen(estimate) if influence else estimate, level)
-            bounds = {f"{name}_low": as_column(low), f"{name}_high": as_column(high)}
-            classes = classes.with_columns(**bounds)
-            columns |= {name: columns.pop(name)} | {bound: pl.col(bound) for bound in bounds}
-        if influence is not None:
-            classes = classes.with_columns(n_clusters=pl.Series(influence.clusters))
-            columns["n_clusters"] = pl.col("n_clusters")
-    used, rows = presence.total("used"), presence.total("rows")
-    sizes = {"n": pl.Series(used), "n_missing": pl.Series(rows - used)}
-    sizes["missing_share"] = as_column(presence.missing_share())
-    every = presence.groups.with_columns(**sizes).filter(rows > 0)
-    classes = classes.drop("n", "n_missing")
-    # A group whose rows are all missing keeps a row, so that a gate sees it.
-    table = (
-        groups.join(every, classes) if len(classes) else pl.concat([classes, every], how="diagonal")
-    )
-    columns |= {name: pl.col(name) for name in sizes}
-    return call.result(
-        "per_class", call.finish(table, columns, space.sort_keys(pl.col("label"))), "label"
-    )
+        estimates = each_class.estimates(classes, by_cluster, call.groups, metrics)
+        outcomes = with_estimates(Measured(classes, outcomes), estimates).outcomes
+    return _with_outcomes(classes, outcomes, options.interval), space
+
+
+def _with_outcomes(
+    classes: pl.DataFrame, outcomes: Mapping[str, Outcome], level: float | None
+) -> pl.DataFrame:
+    """Add each metric's value and bounds, under names that no other column can have."""
+    columns = {}
+    for name, outcome in outcomes.items():
+        columns[_VALUE + name] = outcome.value
+        if level is not None:
+            low, high = map(as_column, interval_of(outcome.widened, level))
+            columns |= {f"{_VALUE}{name}_low": low, f"{_VALUE}{name}_high": high}
+        if outcome.influence is not None:
+            columns["n_clusters"] = pl.Series(outcome.influence.counted.clusters)
+    return classes.with_columns(**columns)
 
 
 def _of_labels(tally: Tally, observations: Observations) -> tuple[pl.DataFrame, LabelSpace]:
