@@ -8,12 +8,14 @@ from polars_metrics.plot._curves import calibration, precision_recall, roc
 from polars_metrics.plot._disparity import disparity
 from polars_metrics.plot._intervals import comparison, metric
 from polars_metrics.plot._matrix import confusion
+from polars_metrics.plot._matrix_change import confusion_change
 from polars_metrics.plot._trend import trend
 
 __all__ = [
     "calibration",
     "comparison",
     "confusion",
+    "confusion_change",
     "disparity",
     "metric",
     "precision_recall",
