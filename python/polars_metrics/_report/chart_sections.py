@@ -86,6 +86,21 @@ def matrices(found: Findings) -> list[str]:
     return [remark(reading, note), charts(drawn)]
 
 
+def confusion_changes(found: Findings) -> list[str]:
+    if (changes := found.class_changes) is None or not changes.confusions["truth"].count():
+        return []
+    keys = "model", "truth", "predicted", "metric"
+    cells = changes.confusions.select(
+        *keys, pl.lit(1).alias("n"), "difference", "p_value", "verdict"
+    )
+    chart = plot.confusion_change(cells.sort(keys), max_groups=_MOST_LARGE_MATRICES, max_classes=12)
+    reading = (
+        "A row is a true class, over all groups together. Orange errors became more common than "
+        "they were for the baseline, and blue ones less."
+    )
+    return [remark(reading), charts([chart])]
+
+
 def curves(found: Findings) -> list[str]:
     study, options = found.study, found.study.options
     scored = [metric for metric in study.metrics.values() if metric.family.reads_scores]

@@ -10,9 +10,11 @@ from polars_metrics._families.metric import Metric
 from polars_metrics._gates.failure import ROW, WORSE, Failure, Row
 from polars_metrics._gates.missing import left_out
 from polars_metrics._gates.verdict import Verdict
+from polars_metrics._report.class_changes import ClassChanges, find_class_changes
 from polars_metrics._report.classes import Classes, find_classes
 from polars_metrics._report.study import Study
 from polars_metrics._report.weak_spots import WeakSpots, find_weak_spots
+from polars_metrics._report.words import count_of
 
 PASSED, LEFT_OUT, SHARE = "\1passed", "\1left out", "\1share"
 _WORST_OF_EACH = 10
@@ -31,6 +33,20 @@ class Findings:
     @cached_property
     def classes(self) -> Classes | None:
         return find_classes(self.study)
+
+    @cached_property
+    def class_changes(self) -> ClassChanges | None:
+        return find_class_changes(self.study, self.classes)
+
+    @cached_property
+    def class_losses(self) -> str:
+        """In a few words, what got significantly worse among the classes, if anything did."""
+        if (changes := self.class_changes) is None:
+            return ""
+        if fallen := changes.fallen["label"].n_unique():
+            return f"recall fell in {count_of(fallen, 'class', 'classes')}"
+        grown = changes.grown.n_unique(["truth", "predicted"])
+        return f"{count_of(grown, 'confusion')} grew" if grown else ""
 
     @cached_property
     def failures(self) -> list[Failure]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from polars_metrics._core.wording import advice
 from polars_metrics._gates.rules import Rule
 from polars_metrics._report.findings import PASSED, Findings
 from polars_metrics._report.study import Study
@@ -35,6 +36,9 @@ def _rule(study: Study, rule: Rule) -> str:
 
 def caveat_of_a_pass(found: Findings) -> str:
     """What speaks against a gate that passed, lest its verdict be taken for more than it is."""
+    if found.class_losses:
+        how = advice('pm.check on compare(breakdown="class")', "compare --breakdown class")
+        return f"It does not judge single classes. To gate those, use {how}."
     if found.study.is_comparison and "worse" in found.changes["verdict"]:
         return "Even so, a metric is significantly worse: see below."
     if found.weak_spots.significant:

@@ -52,6 +52,7 @@ _ONE_CLASS = (
 def sections(found: Findings) -> Html:
     parts: dict[str, Callable[[Findings], list[str]]] = {
         "Against the baseline": _comparison,
+        "Changes in the confusions": chart_sections.confusion_changes,
         "Over time": chart_sections.trend,
         "Weak spots": _weak_spots,
         "Classes": _classes,

@@ -1,6 +1,6 @@
 """The findings as plain sentences. Nothing here is markup."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -55,7 +55,10 @@ def statements(found: Findings) -> list[Statement]:
     parts = [_of_weak_spots(found), _of_classes(found)]
     if not found.weak_spots.significant:
         parts.reverse()
-    said = [_of_changes(found), *parts, _of_left_out(found)]
+    changes = [_of_changes(found), _of_class_changes(found)]
+    if found.class_losses:
+        changes.reverse()
+    said = [*changes, *parts, _of_left_out(found)]
     return [statement for statement in said if statement]
 
 
@@ -107,7 +110,46 @@ def _of_changes(found: Findings) -> Statement | None:
             points.append(together(rows, why) if len(rows) > 1 else point(rows.to_dicts()[0], why))
     if len(rows := unclear.filter(~is_tested)):
         points.append(together(rows, "A value is undefined, or there are too few rows."))
-    return Statement("Comparison", _lead_of_changes(study, has_keys=bool(keys)), points)
+    lead = _lead_of_changes(study, has_keys=bool(keys))
+    if found.class_losses:
+        lead += f" These cover all classes at once, and {found.class_losses}."
+    return Statement("Comparison", lead, points)
+
+
+def _of_class_changes(found: Findings) -> Statement | None:
+    study, changes = found.study, found.class_changes
+    if changes is None:
+        return None
+
+    def point(row: Row, badge: str, text: str, number: Callable[[float], str]) -> Point:
+        whose = f" for {label(row['model'])}" if study.table["model"].n_unique() > 1 else ""
+        values = f"from {number(row['baseline_value'])} to {number(row['candidate_value'])}"
+        interval = interval_text(study, row["ci_low"], row["ci_high"])
+        facts = [interval.replace("interval", "interval of the change:"), surety(row["p_adjusted"])]
+        return Point(f"{text} {values}{whose}.", badge, "bad", "; ".join(filter(None, facts)))
+
+    def taken(row: Row) -> str:
+        if row["predicted"] is None:
+            return f"{label(row['truth'])} with no answer"
+        return f"{label(row['truth'])} taken for {label(row['predicted'])}"
+
+    fallen, grown, points = changes.fallen, changes.grown, []
+    for row in fallen.head(_MOST_POINTS).to_dicts():
+        points.append(point(row, "Class fell", f"The recall of {label(row['label'])} fell", figure))
+    if len(others := fallen["label"][_MOST_POINTS:]):
+        names = listing([label(each) for each in others.head(8)], 8, len(others))
+        points.append(Point(f"{names}.", "Class fell", "bad"))
+    for row in grown.head(_MOST_POINTS).to_dicts():
+        points.append(point(row, "Confusion grew", f"The share of {taken(row)} rose", percent))
+    if len(others := grown[_MOST_POINTS:]):
+        names = listing(list(map(taken, others.head(4).to_dicts())), 4, len(others))
+        points.append(Point(f"{names}.", "Confusion grew", "bad"))
+    classes = count_of(changes.recalls["label"].drop_nulls().n_unique(), "class", "classes")
+    lead = (
+        f"Recall fell significantly in {fallen['label'].n_unique() or 'none'} of {classes}, and "
+        f"{count_of(len(grown), 'confusion') if len(grown) else 'no confusion'} grew."
+    )
+    return Statement("By class", lead, points)
 
 
 def _lead_of_changes(study: Study, *, has_keys: bool) -> str:

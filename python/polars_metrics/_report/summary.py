@@ -59,6 +59,9 @@ def _verdict(found: Findings, other_gates: Sequence[str]) -> Html:
     if not verdict.passed:
         return failed([failure.message for failure in found.failures], tag("p", required), notes)
     terms = tag("p", required, " ", tag("strong", caveat_of_a_pass(found)))
+    if found.class_losses:
+        heading = tag("h2", f"Gate passed, but {found.class_losses}")
+        return tag("div", heading, terms, notes, kind="verdict ungated")
     return tag("div", tag("h2", "✓ Gate passed"), terms, notes, kind="verdict good")
 
 
