@@ -56,11 +56,11 @@ def _counted(cells: Cells) -> Array:
     return np.flatnonzero(cells.slots.is_judged & (floats(cells.frame["count"]) > 0))
 
 
-def _place(is_true: Array | bool, answers: Array, label: Array) -> Array:
-    """As `fourfold.cell_of`, for each model's answers."""
-    place = np.zeros(len(label), np.int64)
+def _place(is_other: Array | bool, answers: Array, label: Array) -> Array:
+    """As `fourfold.cell_of`, for each model's answers. `is_other` says that the truth differs."""
+    place = np.zeros(len(label), np.int8)
     for answer in answers:
-        place = place * 4 + (answer != label) * 2 + np.logical_not(is_true)
+        place = place * 4 + (answer != label).view(np.int8) * 2 + is_other
     return place
 
 
@@ -81,10 +81,10 @@ def _groups_without(group: Array, cells: Cells) -> Array:
 def classes(cells: Cells) -> Parts:
     """The scopes are the groups."""
     slots, counted, is_covered = cells.slots, _counted(cells), _is_covered(cells)
-    labels, part, entries = slots.labels[:, counted], np.cumsum(is_covered) - 1, []
+    labels, part, entries = slots.labels.take(counted, 1), np.cumsum(is_covered) - 1, []
     for label, is_new in zip(labels, _first_mentions(labels), strict=True):
         kept = np.flatnonzero(is_new & is_covered[label])
-        place = _place(labels[0, kept] == label[kept], labels[1:, kept], label[kept])
+        place = _place(labels[0] != label, labels[1:], label)[kept]
         entries.append(Entries(counted[kept], part[label[kept]], place))
     covered = np.flatnonzero(is_covered)
     group = slots.classes[GROUP].to_numpy()[covered]
@@ -100,12 +100,12 @@ def confusions(cells: Cells) -> Parts:
     A group without any error gets one part that stands for every kind, with itself as the scope.
     """
     slots, counted = cells.slots, _counted(cells)
-    counted = counted[_is_covered(cells)[slots.labels[0, counted]]]
-    labels, size, entries = slots.labels[:, counted], max(len(slots.classes), 1), []
+    counted = counted[_is_covered(cells)[slots.labels[0][counted]]]
+    labels, size, entries = slots.labels.take(counted, 1), max(len(slots.classes), 1), []
     for label, is_new in list(zip(labels, _first_mentions(labels), strict=True))[1:]:
         kept = np.flatnonzero(is_new)
-        place = _place(True, labels[1:, kept], label[kept])
-        entries.append(Entries(counted[kept], labels[0, kept] * size + label[kept], place))
+        place = _place(False, labels[1:], label)[kept]
+        entries.append(Entries(counted[kept], (labels[0] * size + label)[kept], place))
     cell, pair, place = _joined(entries)
     pairs, part = distinct(pair)
     truth, predicted = np.divmod(pairs, size)
@@ -177,9 +177,13 @@ class PartTables:
         own, others = self._of_parts_and_kinds(scope, amounts)
         return np.append(own, others[self.other_kinds])
 
+    @cached_property
+    def _places(self) -> tuple[Array, Array]:
+        return distinct(self.parts.entries.place.astype(np.int64))
+
     def _columns(self, table: Array, amounts: Array, wholes: Array) -> dict[int, Array]:
         """The tables' cells that occur, from each entry's table and amount, and the totals."""
-        size, (found, column) = len(wholes), distinct(self.parts.entries.place)
+        size, (found, column) = len(wholes), self._places
         sums = sum_by(column * size + table, amounts, len(found) * size).reshape(len(found), size)
         rest = less(wholes, sums.sum(axis=0))
         return {**dict(zip(found.tolist(), sums, strict=True)), self.parts.rest: rest}
@@ -193,8 +197,8 @@ class PartTables:
     def tables(self, *, each_apart: bool) -> tuple[Tables, list[Array]]:
         """The tables, and for each sample the place of each one among them.
 
-        Most kinds of error are rare, so their tables are alike. Unless they are wanted `each_apart`,
-        those share a place.
+        Most kinds of error are rare, so their tables are alike. Unless they are wanted
+        `each_apart`, those share a place.
         """
         (cell, scope), entries = self.parts.members, self.parts.entries
 
@@ -235,7 +239,10 @@ class PartTables:
         of_cell[cell[first]] = clusters.place[first]
         pairs, place = distinct(entries.part * count + of_cell[entries.cell])
         part, named = np.divmod(pairs, count)
-        mass, kept = self._dense(self._columns(place, own[entries.cell], sizes[named])), has_rows[sample][named]
+        mass, kept = (
+            self._dense(self._columns(place, own[entries.cell], sizes[named])),
+            has_rows[sample][named],
+        )
         found = [(part[kept], clusters.code[named][kept], np.ones(kept.sum()), mass[kept])]
 
         for samples in (each for each in range(2**self.samples) if each >> sample & 1):
