@@ -116,6 +116,8 @@ def of_labels(data: Inputs, count: Callable[..., Floor]) -> Iterator[Row]:
         yield Row(f"{name}, 10 classes", verb(data, name, "y10", "p10", by="g"), ten_cells)
     classes = verb(data, "per_class", "y10", "p10", by="g", interval=0.95)
     yield Row("per_class, interval", classes, ten_cells)
+    jaccard = verb(data, "per_class", "y10", "p10", by="g", metrics=["jaccard"], interval=0.95)
+    yield Row("per_class, metrics", jaccard, ten_cells)
     yield Row("disparity", verb(data, "disparity", "y", "p", group="five"), count("five", "y", "p"))
     slices = verb(data, "worst_slices", "y", "p", features=[*"abc", "five"])
     yield Row("worst_slices", slices, count(*"abc", "five", "y", "p"))
@@ -178,6 +180,8 @@ def of_scores(data: Inputs, count: Callable[..., Floor], sort: Floor) -> Iterato
     classes = partial(verb, data, "evaluate", "y10", "scores", of="class_scores", by="five")
     for name in ("roc_auc_macro", "top_3_accuracy"):
         yield Row(f"evaluate, 10 scores, {name}", classes(metrics=[name], labels=range(10)), sort)
+    each = verb(data, "per_class", "y10", "scores", of="class_scores", by="five", labels=range(10))
+    yield Row("per_class, 10 scores", each, sort)
     report = verb(data, "report", "y", "p", score="s", by="five")
     is_full = data.rows == 10_000_000
     yield Row("report, score", report, stated(4) if is_full else sort, 1 if is_full else None)

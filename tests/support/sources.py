@@ -74,6 +74,15 @@ COUNTING_CALLS = {
     "an A/B test": lambda f, **more: pm.compare(
         f, "y", "p", model="m", baseline="old", metrics=["f1"], **more
     ),
+    "each class of an A/B test": lambda f, **more: pm.compare(
+        f, "topic", "guess", model="m", baseline="old", by="g", breakdown="class", **more
+    ),
+    "each confusion of two columns": lambda f, **more: pm.compare(
+        f, "topic", ["guess", "m"], baseline="m", weight="w", breakdown="confusion", **more
+    ),
+    "metrics of each class": lambda f, **more: pm.per_class(
+        f, "topic", "guess", by="g", metrics=["jaccard", "fbeta_2"], interval=0.95, **more
+    ),
     "sums": lambda f, **more: pm.evaluate(
         f,
         "cut",
