@@ -173,3 +173,46 @@ def test_skewed_losses_raise_few_false_alarms():
         pm.worst_slices(losses(s), "y", "p", features=list("abc"), metric="mse") for s in range(40)
     )
     assert sum((found["p_adjusted"] < 0.05).any() for found in searches) <= 2
+
+
+@pytest.mark.parametrize("cluster", [None, "user"])
+@pytest.mark.parametrize("metric", ["accuracy", "mcc", "f1_macro", "mae"])
+def test_a_regular_slice_gets_the_p_value_of_compare(metric, cluster):
+    rows = make_rows(A == 1, rate=0.2).with_columns(
+        pl.col("y", "p").cast(pl.Int8), user=pl.int_range(pl.len()) % 80, inside=A == 1
+    )
+    found = search(rows, metric=metric, cluster=cluster).row(0, named=True)
+    options = {"model": "inside", "baseline": False, "metrics": [metric], "cluster": cluster}
+    assert found["slice"] == "a = 1"
+    assert found["p_value"] == pytest.approx(pm.compare(rows, "y", "p", **options)["p_value"][0])
+
+
+def test_evidence_ranks_slices_whose_p_values_underflow():
+    cells = {"a": [0, 0, 1, 1, 2, 2], "y": 1, "p": [0, 1] * 3}
+    rows = pl.DataFrame(cells | {"times": [2000, 0, 50_000, 50_000, 10_000, 990_000]})
+    found = search(rows, features=["a"], count="times")
+    assert found.select("slice", "p_value").rows() == [("a = 1", 0), ("a = 0", 0)]
+
+
+def test_a_huge_loss_leaves_the_rest_its_digits():
+    rows = losses(0, 500).with_columns(p=pl.when(A == 1).then(1e12 * pl.col("p")).otherwise("p"))
+    found = search(rows, metric="mse").row(0, named=True)
+    assert found["rest_value"] == pytest.approx((rows.filter(A != 1)["p"] ** 2).mean())
+
+
+def test_a_metric_that_is_no_sum_is_refused():
+    with pytest.raises(pm.OptionError, match="mean loss"):
+        search(losses(0, 100), metric="r2")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("positives", "errors"), [(0.5, 0.01), (0.1, 0.1)])
+def test_thin_slices_raise_few_false_alarms(positives, errors):
+    def is_alarm(seed):
+        random = np.random.default_rng(seed)
+        y, wrong = random.random((2, 3000)) < [[positives], [errors]]
+        rows = pl.DataFrame({name: random.integers(0, 8, 3000) for name in "abc"})
+        found = search(rows.with_columns(y=y, p=y ^ wrong), metric="mcc")
+        return (found["p_adjusted"] < 0.05).any()
+
+    assert sum(map(is_alarm, range(40))) <= 3
