@@ -7,7 +7,7 @@ import polars as pl
 
 from polars_metrics._core.arrays import Array, distinct, np
 from polars_metrics._core.checks import GroupCheck, assertion, collect
-from polars_metrics._core.limits import few_groups_checks
+from polars_metrics._core.limits import require_few_groups
 from polars_metrics._core.scope import Window, window_over
 
 GROUP = "group"
@@ -115,12 +115,11 @@ class Groups:
             return left.join(right, how="cross", maintain_order="left")
         return left.join(right, on=self.keys, how="left", nulls_equal=True, maintain_order="left")
 
-    def each(
-        self, frame: pl.DataFrame, rows: pl.DataFrame, *, is_limited: bool = True
-    ) -> pl.DataFrame:
-        """The same rows for each group of a frame."""
+    def each(self, frame: pl.DataFrame, rows: pl.DataFrame, most: int | None) -> pl.DataFrame:
+        """The same rows for each group of a frame. `most` limits those that `labels=` asks for."""
         if not self.keys:
             return rows
         groups = frame.select(self.keys).unique()
-        Groups(()).check(groups, few_groups_checks(len(rows)) if is_limited else ())
+        if most is not None:
+            require_few_groups(len(groups), len(rows), most)
         return groups.join(rows, how="cross")

@@ -1,19 +1,27 @@
-"""The most that a call may build. Beyond these it is refused, before it allocates."""
+"""The most that a call may build. Beyond these it is refused, before it allocates.
+
+They are set so that a call fits in 8 GB. The sizes below are peaks, measured with long text labels
+and the costliest options.
+"""
 
 from math import comb
 
-import polars as pl
-
-from polars_metrics._core.checks import GroupCheck
-from polars_metrics._core.errors import OptionError
+from polars_metrics._core.errors import DataError, OptionError
 from polars_metrics._core.wording import option, setting
 
-MOST_LABELS = 5_000_000
-MOST_CELLS = 100_000_000
+MOST_LABELS = 4_000_000
+"""A listed class takes up to 1,500 bytes."""
+MOST_CLASS_ROWS = 5_000_000
+"""Listed classes times groups. Each takes up to 1,150 bytes, with its intervals."""
+MOST_CELLS = 15_000_000
+"""Of matrices with a row for each cell, which takes up to 430 bytes."""
+MOST_NUMBERS = 100_000_000
+"""In a plain array, such as a grid."""
 MOST_BINS = 2**24
 MOST_FEATURE_SETS = 25_000
 MOST_FEATURE_VALUES = 256
 MOST_SLICES = 5_000_000
+"""A slice takes up to 600 bytes."""
 MOST_SLICE_NUMBERS = 200_000_000
 MOST_TOTALS = 6
 MOST_TALLIED_ROWS = 2**62 - 1
@@ -37,18 +45,24 @@ def require_small_matrix(classes: int) -> None:
         )
 
 
-def few_groups_checks(cells_each: int) -> list[GroupCheck]:
-    """For a frame with a row for each group, which is about to get this many rows for each."""
-    if cells_each <= 4:  # The cells of two classes cost little more than the groups themselves.
-        return []
-    message = (
-        f"{option('labels')} asks for {cells_each:,} rows in each group, and with this many "
-        f"groups that is over the limit of {MOST_CELLS:,}. Leave {option('labels')} out to "
-        "get only what occurs, or use fewer groups."
-    )
-    return [
-        GroupCheck(pl.len() > MOST_CELLS // cells_each, message, pl.format("{} groups", pl.len()))
-    ]
+def require_few_groups(groups: int, rows_each: int, most: int) -> None:
+    """For groups that are about to get a row for each listed class, or for each cell."""
+    # The cells of two classes cost little more than the groups themselves.
+    if rows_each > 4 and groups * rows_each > most:
+        raise DataError(
+            f"{option('labels')} asks for {rows_each:,} rows in each group, which is over the "
+            f"limit of {most:,} in all for {groups} groups. Leave {option('labels')} out to get "
+            "only what occurs, or use fewer groups."
+        )
+
+
+def require_few_copies(cells: int) -> None:
+    if cells > MOST_CELLS:
+        raise DataError(
+            "an average covers the classes that both sides have, so each comparison needs its own "
+            f"copy of the side that they share. That makes {cells:,} cells, over the limit of "
+            f"{MOST_CELLS:,}. List the classes in {option('labels')}, which needs no copies."
+        )
 
 
 def require_small_search(features: int, depth: int) -> None:
@@ -64,10 +78,10 @@ def require_small_search(features: int, depth: int) -> None:
 
 
 def require_few_slice_cells(slices: int, numbers: int) -> None:
-    """`numbers` counts the keys and sums of every cell of the slices."""
+    """`numbers` counts the keys and sums of their cells, and their links to broader slices."""
     if slices > MOST_SLICES or numbers > MOST_SLICE_NUMBERS:
         raise OptionError(
             f"the search is over the limit of {MOST_SLICES:,} slices, or of "
-            f"{MOST_SLICE_NUMBERS:,} numbers in their cells. Raise {option('min_rows')}, lower "
+            f"{MOST_SLICE_NUMBERS:,} numbers in their tables. Raise {option('min_rows')}, lower "
             f"{option('depth')}, or name fewer {option('features')}."
         )

@@ -10,6 +10,7 @@ from typing import Protocol, TypeAlias
 
 import polars as pl
 
+from polars_metrics._core.limits import require_few_groups
 from polars_metrics._core.workarounds import let
 
 Get: TypeAlias = Callable[[str], pl.Expr]
@@ -79,8 +80,14 @@ def regroup(entries: pl.Expr, keys: Sequence[str], sums: Sequence[str]) -> pl.Ex
     return entries.list.eval(summed.struct.with_fields(by).filter(first))
 
 
-def append(entries: pl.Expr, rows: pl.DataFrame) -> pl.Expr:
-    """Add the same rows to each list of structs."""
+def append(entries: pl.Expr, rows: pl.DataFrame, most: int) -> pl.Expr:
+    """Add the same rows to each group's list of structs, unless that makes more than `most`."""
+
+    def limited(groups: pl.Series) -> pl.Series:
+        require_few_groups(len(groups), len(rows), most)
+        return groups
+
+    entries = entries.map_batches(limited, pl.self_dtype(), is_elementwise=True)
     return pl.concat_list(entries, pl.lit(rows.to_struct().implode()).first())
 
 

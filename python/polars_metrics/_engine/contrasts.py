@@ -8,6 +8,7 @@ import polars as pl
 
 from polars_metrics._core.arrays import Array, distinct, np, take
 from polars_metrics._core.groups import Groups
+from polars_metrics._core.limits import require_few_copies
 from polars_metrics._engine.planning import Counted
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.outcomes import Outcome, PairedOutcome, as_column, floats
@@ -141,6 +142,15 @@ def samples(counted: Counted, groups: pl.DataFrame, contrast: Contrast) -> dict[
         places = np.append(contrast.baseline, contrast.candidate)
         copies = wanted.filter(places >= 0).hstack(groups[places[places >= 0]])
         keys = counted.observations.groups.keys
+        further = np.maximum(np.bincount(places[places >= 0], minlength=len(groups)) - 1, 0)
+        for family, metrics in averages.families.items():
+            if isinstance(source := counted.sources[family], Tally):
+                sizes = np.bincount(
+                    source.groups.places(source.frame, groups), minlength=len(groups)
+                )
+            else:
+                sizes = counted.presence[metrics[0].name].total("rows")
+            require_few_copies(int(further @ sizes))
         sources = {f: _copied(counted.sources[f], copies, keys, by_side) for f in averages.families}
         observations = replace(
             counted.observations, groups=by_side, compared_within=Groups(("contrast",))

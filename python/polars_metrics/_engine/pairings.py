@@ -211,8 +211,6 @@ def _contrast(call: Call, groups: pl.DataFrame, baseline: object) -> Contrast:
     models = groups.select(model.unique())
     if not call.is_rehearsal:
         Groups(()).check(models, checks)
-    candidates = call.groups.without(key).each(
-        groups, models.filter(~is_baseline), is_limited=False
-    )
+    candidates = call.groups.without(key).each(groups, models.filter(~is_baseline), most=None)
     baselines = candidates.with_columns(pl.lit(models.filter(is_baseline)[key]).first())
     return Contrast.of(call.groups, groups, candidates, baselines)

@@ -6,6 +6,7 @@ import polars as pl
 
 from polars_metrics._core.checks import guarded
 from polars_metrics._core.columns import Column
+from polars_metrics._core.limits import MOST_CELLS
 from polars_metrics._core.options import Options
 from polars_metrics._core.scope import Get, append, bind, field, record, sorted_by, window_over
 from polars_metrics._families.labels.averages import label_value
@@ -33,7 +34,8 @@ def matrix(columns: Mapping[str, Column], options: Options) -> pl.Expr:
     else:
         cells = pairs.cells(closed=True)
         if options.labels is not None or pairs.space.dtype == pl.Boolean:
-            cells = merged(append(cells, zero_cells(pairs.space, pairs.weighted)), pairs.weighted)
+            cells = append(cells, zero_cells(pairs.space, pairs.weighted), MOST_CELLS)
+            cells = merged(cells, pairs.weighted)
         cells = sorted_by(cells, _cell_order(pairs.space))
     fields = matrix_fields(field, window_over([]), pairs.weighted, options.normalize)
     return guarded(cells.list.eval(record(fields)), [*pairs.checks, *pairs.closed_checks()])

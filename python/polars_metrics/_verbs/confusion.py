@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.limits import MOST_CELLS
 from polars_metrics._core.options import Label, Normalize, Options, Threshold, Unanswered
 from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
@@ -63,7 +64,7 @@ def _confusion(call: Call) -> Result:
     tally = call.count(label_spec(call.observations), "labels")
     cells = LabelTally(tally, call.options).cells(closed=True)
     if options.labels is not None or cells.space.dtype == pl.Boolean:
-        cells = cells.with_zeros(zero_cells(cells.space, cells.weighted))
+        cells = cells.with_zeros(zero_cells(cells.space, cells.weighted), MOST_CELLS)
     counts = cells.frame
     if len(counts) > len(tally.frame) or cells.misses:  # Then a pair of labels has several cells.
         sums = {name: pl.col(name).sum() for name in cells.amounts}

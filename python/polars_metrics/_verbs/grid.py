@@ -4,7 +4,7 @@ import polars as pl
 
 from polars_metrics._core.arrays import np
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.limits import MOST_CELLS
+from polars_metrics._core.limits import MOST_NUMBERS
 from polars_metrics._engine.result import Result, first_rows
 
 NO_ANSWER = "(no answer)"
@@ -36,10 +36,10 @@ def grid(result: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
     first = first_rows(cells, keys)
     firsts, group = first.unique(maintain_order=True), first.rank("dense").cast(pl.Int64) - 1
     size = len(classes)
-    if len(firsts) * size**2 > MOST_CELLS:
+    if len(firsts) * size**2 > MOST_NUMBERS:
         raise OptionError(
             f"a grid of {size:,} classes for {len(firsts):,} groups is over the limit of "
-            f"{MOST_CELLS:,} cells. Filter the cells or the groups first."
+            f"{MOST_NUMBERS:,} cells. Filter the cells or the groups first."
         )
 
     def place(side: str) -> pl.Series:

@@ -128,13 +128,16 @@ def sliced(tally: Tally, features: Mapping[str, str], depth: int, min_rows: int)
 
     whole, of_groups = _Cells(group, kind, sums), np.arange(len(groups))[:, None]
     tables = [np.pad(of_groups, [(0, 0), (0, depth)], constant_values=-1)]
-    parts, count, cell_count = [whole.merged(width)], len(groups), 0
+    parts, count, numbers = [whole.merged(width)], len(groups), 0
     for slices, cells in narrower(np.arange(len(frame)), whole, of_groups, 0):
         tables.append(np.full((len(slices), depth + 1), -1))
         tables[-1][:, : slices.shape[1]] = slices
         parts.append(cells._replace(slice=cells.slice + count))
-        count, cell_count = count + len(slices), cell_count + len(cells.slice)
-        require_few_slice_cells(count - len(groups), cell_count * (2 + len(sums)))
+        # Any of a slice's conditions make a broader one, and a test against that has 8 figures.
+        links = len(slices) * 2 ** (slices.shape[1] - 1)
+        count += len(slices)
+        numbers += len(cells.slice) * (2 + len(sums)) + 8 * links
+        require_few_slice_cells(count - len(groups), numbers)
     table = np.concatenate(tables)
     of_kinds = replace(tally, frame=kinds, groups=Groups(()), dimensions=others)
     return Slices(

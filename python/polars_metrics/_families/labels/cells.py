@@ -14,6 +14,7 @@ from polars_metrics._core.checks import GroupCheck, for_group
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.groups import GROUP, Groups, ranked
+from polars_metrics._core.limits import MOST_CLASS_ROWS
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice
 from polars_metrics._families.labels.class_table import OneAgainstRest
@@ -153,15 +154,16 @@ class Cells:
         vars(changed)["numbered"] = self.numbered
         return changed
 
-    def with_zeros(self, zeros: pl.DataFrame) -> "Cells":
+    def with_zeros(self, zeros: pl.DataFrame, most: int) -> "Cells":
         """Add these empty cells to every group."""
-        frame = pl.concat([self.frame, self.groups.each(self.frame, zeros)], how="diagonal")
+        frame = pl.concat([self.frame, self.groups.each(self.frame, zeros, most)], how="diagonal")
         return replace(self, frame=frame)
 
     def with_listed(self) -> "Cells":
         """With an empty cell for each class of `labels=`."""
         zeros = zero_cells(self.space, self.weighted, diagonal=True)
-        return self.with_zeros(zeros.with_columns(**dict.fromkeys(self.answers, "predicted")))
+        zeros = zeros.with_columns(**dict.fromkeys(self.answers, "predicted"))
+        return self.with_zeros(zeros, MOST_CLASS_ROWS)
 
     def fourfold(self, side: str) -> tuple[Array, Array]:
         """For cells of Booleans: each group's rows in `tp`, `fp`, `fn`, `tn` and none of those,

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from polars_metrics._core.limits import require_small_matrix
+from polars_metrics._core.limits import MOST_CLASS_ROWS, require_small_matrix
 from polars_metrics._core.scope import append, field, record, regroup, window_over
 from polars_metrics._core.workarounds import let
 from polars_metrics._families.labels.class_table import OneAgainstRest
@@ -27,7 +27,8 @@ def class_list(cells: pl.Expr, table: OneAgainstRest, *, every_listed: bool = Fa
     It lacks the fields that `completed` adds.
     """
     if every_listed and table.space.listed is not None:
-        cells = append(cells, zero_cells(table.space, table.weighted, diagonal=True))
+        zeros = zero_cells(table.space, table.weighted, diagonal=True)
+        cells = append(cells, zeros, MOST_CLASS_ROWS)
     roles = [table.entry(field, pl.lit(as_truth)) for as_truth in (True, False)]
     # A right answer adds nothing as a prediction, and to leave it out saves time.
     wrong = field("truth").ne_missing(field("predicted"))

@@ -9,7 +9,7 @@ import polars as pl
 from polars_metrics._core.arrays import Array, distinct, np, sum_by
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.groups import GROUP
-from polars_metrics._core.limits import MOST_CELLS
+from polars_metrics._core.limits import MOST_NUMBERS
 from polars_metrics._families.labels.cells import Cells, with_shared
 from polars_metrics._families.labels.deletions import ClassCounts, Deletions, values_and_after
 from polars_metrics._families.labels.fourfold import Tables, less
@@ -152,7 +152,7 @@ class _Matrices:
         grades, place = distinct(
             self.facts.select(position.cast(pl.Int64).fill_null(0)).to_series().to_numpy()
         )
-        if len(grades) * max(len(grades), self.groups) > MOST_CELLS:
+        if len(grades) * max(len(grades), self.groups) > MOST_NUMBERS:
             raise OptionError("weighted kappa has no interval for this many classes and groups.")
         apart = np.abs(grades[:, None] - grades).astype(float) ** power
         one, two = place[truth], place[answers]

@@ -11,6 +11,7 @@ import polars as pl
 from polars_metrics._core.arrays import Array, np
 from polars_metrics._core.checks import GroupCheck, for_group
 from polars_metrics._core.columns import Column
+from polars_metrics._core.limits import MOST_CLASS_ROWS
 from polars_metrics._core.options import Options
 from polars_metrics._core.scope import (
     Fields,
@@ -179,7 +180,7 @@ class CountedSets:
         classes = gathered(record(row)).map_batches(count, dtype, is_elementwise=True)
         if every_listed and listed is not None:
             zeros = listed.to_frame().with_columns(**dict.fromkeys(amounts, pl.lit(0, number)))
-            classes = regroup(append(classes, zeros), ["label"], list(amounts))
+            classes = regroup(append(classes, zeros, MOST_CLASS_ROWS), ["label"], list(amounts))
         tn = true_negatives(field, window_over([]), sets.weight is not None)
         return classes.list.eval(pl.element().struct.with_fields(tn=tn))
 

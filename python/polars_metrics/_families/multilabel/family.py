@@ -13,6 +13,7 @@ import polars as pl
 from polars_metrics._core.checks import guarded, guarded_rows
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
+from polars_metrics._core.limits import MOST_CLASS_ROWS
 from polars_metrics._core.options import Options
 from polars_metrics._core.scope import defined, field
 from polars_metrics._families.family import CountedFamily
@@ -151,7 +152,7 @@ class Multilabel(CountedFamily[LabelMetric]):
         is_seen = pl.col("entries") > 0 if weighted else pl.sum_horizontal("tp", "fp", "fn") > 0
         tally = replace(tally, frame=tally.frame.filter(_LABEL.is_null() | is_seen))
         if every_listed and space.listed is not None:
-            zeros = tally.groups.each(tally.frame, space.listed.to_frame("label"))
+            zeros = tally.groups.each(tally.frame, space.listed.to_frame("label"), MOST_CLASS_ROWS)
             tally = replace(tally, frame=pl.concat([tally.frame, zeros], how="diagonal"))
             tally = tally.regroup(tally.groups, tally.dimensions)
         window = tally.groups.window

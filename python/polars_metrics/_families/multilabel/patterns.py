@@ -13,6 +13,7 @@ import polars as pl
 from polars_metrics._core.arrays import Array, distinct, np, sum_by
 from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import GROUP, Groups, ranked
+from polars_metrics._core.limits import MOST_CLASS_ROWS
 from polars_metrics._families.labels.cells import with_shared
 from polars_metrics._families.labels.deletions import ClassCounts, Deletions, values_and_after
 from polars_metrics._families.labels.fourfold import less
@@ -98,7 +99,7 @@ class Patterns:
         owners = [group[cell] for cell in cells]
         if space.listed is not None:
             numbers = pl.int_range(len(groups), eager=True).to_frame(GROUP)
-            listed = Groups((GROUP,)).each(numbers, space.listed.to_frame("label"))
+            listed = Groups((GROUP,)).each(numbers, space.listed.to_frame("label"), MOST_CLASS_ROWS)
             labels, owners = [*labels, listed["label"]], [*owners, listed[GROUP].to_numpy()]
         every = pl.concat(labels)
         code, codes = ranked(every)
