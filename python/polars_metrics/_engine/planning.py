@@ -188,10 +188,10 @@ def _run(
     sources |= {family: tallies[spec] for family, spec in specs.items()}
     found = {name: Presence.of(tallies[need.spec], need) for name, need in shared.items()}
     presence = {name: found[names[name]] for name in needs}
-    for family, spec in specs.items():
-        if isinstance(family, CountedFamily) and family.counts_presence:
-            own = Presence.of_lists(call.groups, family.presence(tallies[spec]))
-            presence |= {metric.name: own for metric in families[family]}
+    for counted, spec in specs.items():
+        if isinstance(counted, CountedFamily) and counted.counts_presence:
+            own = Presence.of_lists(call.groups, counted.presence(tallies[spec]))
+            presence |= {metric.name: own for metric in families[counted]}
     return Counted(observations, families, sources, presence, [tallies[spec] for spec in more])
 
 

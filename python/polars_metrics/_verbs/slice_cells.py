@@ -40,7 +40,8 @@ class _Cells(NamedTuple):
     @classmethod
     def concat(cls, parts: "list[_Cells]") -> "_Cells":
         sums = {name: np.concatenate([p.sums[name] for p in parts]) for name in parts[0].sums}
-        return cls(*(np.concatenate(x) for x in zip(*(p[:2] for p in parts), strict=True)), sums)
+        slices, kinds = np.hstack([p.slice for p in parts]), np.hstack([p.kind for p in parts])
+        return cls(slices, kinds, sums)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,12 @@ from polars_metrics._core.arrays import Array, np, special, take
 from polars_metrics._core.groups import Groups
 from polars_metrics._engine.contrasts import Samples
 from polars_metrics._families.family import CountedFamily
-from polars_metrics._families.labels.fourfold import FEW_ROWS
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.outcomes import as_column, floats
 from polars_metrics._inference.conclusions import interval
 from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inference.tests import fisher_mid_p, holm
+from polars_metrics._inference.variances import FEW_ROWS
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._tally.tally import Tally
 from polars_metrics._verbs.slice_cells import BY_CONTRAST, Slices
