@@ -35,6 +35,7 @@ def make_rows(size=600):
         s32=pl.col("s").cast(pl.Float32),
         y_float=pl.col("y").cast(pl.Float64),
         y_decimal=pl.col("y").cast(pl.Int32).cast(pl.Decimal(5, 2)),
+        day=pl.date(2026, 2, 20) + pl.duration(days=(pl.row_index() % 9) ** 2 // 4),
         y_text=pl.col("y").cast(pl.String),
     )
 
@@ -65,6 +66,9 @@ COUNTING_CALLS = {
         f, "y", "p", score="s32", bins=20, by=ODD, weight="w", **more
     ),
     "a curve": lambda f, **more: pm.curve(f, "y", "s", bins=100, by="m", **more),
+    "a window": lambda f, **more: pm.evaluate(
+        f, "y", "p", by=["g", "day"], window={"day": "3d"}, totals="g", interval=0.95, **more
+    ),
     "a matrix": lambda f, **more: pm.confusion(
         f, "topic", "guess", by="g", normalize="truth", **more
     ),

@@ -78,6 +78,11 @@ _named_sql = _checked(
     lambda text: tuple(side.strip() for side in text.partition("=")[::2]),
     all,
 )
+_window = _checked(
+    "is no window. Write a key of --by and a length, as day=7d",
+    lambda text: dict([text.rpartition("=")[::2]]),
+    all,
+)
 _margin = _checked(
     "is no margin. Write 0.01, or recall=0.01",
     lambda text: (text.rpartition("=")[0].strip(), float(text.rpartition("=")[2])),
@@ -132,6 +137,10 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "score": ("the positive class's score, beside each --predicted", _MODELS),
     "by": ("a key to group by", _COLUMNS),
     "totals": ("a key of --by to add totals over", _each("KEY")),
+    "window": (
+        "make a key of --by the last period of a trailing window, such as day=7d",
+        {"type": _window, "metavar": "KEY=LENGTH"},
+    ),
     "per": ("compute each metric for each value of this, such as a query, then average", _COLUMN),
     "cluster": ("rows that share a value are not independent; it turns on intervals", _COLUMN),
     "group": ("the column whose values are compared, such as sex", _COLUMNS),
@@ -237,7 +246,8 @@ def options_of_command(command: str) -> dict[str, object]:
     """Each option's default. A report has those of two verbs, and needs none of them."""
     if command == "report":
         names = [*options_of("evaluate"), *options_of("compare"), "features"]
-        return {name: None for name in names if name != "breakdown"}  # It has both of itself.
+        # It has both breakdowns of itself, and its totals would count a row in several windows.
+        return {name: None for name in names if name not in ("breakdown", "window")}
     return {name: p.default for name, p in options_of(command.replace("-", "_")).items()}
 
 

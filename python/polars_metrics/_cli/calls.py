@@ -24,7 +24,7 @@ from polars_metrics._metrics.reports import CLASS_CHANGES, CLASS_REPORT
 from polars_metrics._verbs.disparity import default_names as disparity_defaults
 
 _SHARE = "missing_share"
-_ROW_COUNTS = ("n", "n_missing", "n_scored", "n_clusters", _SHARE)
+_ROW_COUNTS = ("n", "n_missing", "n_scored", "n_clusters", "n_periods", _SHARE)
 
 
 def _typed(text: str, dtype: pl.DataType, option: str) -> object:

@@ -174,7 +174,7 @@ def _sought(command: Command) -> Sought:
     if not command.reads_a_tally:
         return Sought(names)
     return Sought(
-        names | {*stored.COLUMNS},
+        names | {*stored.COLUMNS, stored.N_PERIODS},
         lambda found: [*command.sums(found), *chain(*stored.keys_with_totals(found).items())],
     )
 

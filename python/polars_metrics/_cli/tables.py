@@ -111,11 +111,13 @@ def matrices_text(cells: pl.DataFrame, by: Sequence[str], width: float) -> str:
     """A labelled grid for each group, and for each of `count`, `weight` and `share`."""
     if cells.is_empty():
         return table_text(cells, by, width)
-    amounts = [name for name in cells.columns if name not in (*by, "truth", "predicted")]
+    amounts = [name for name in ("count", "weight", "share") if name in cells and name not in by]
     parts = []
     for group in cells.partition_by(by, maintain_order=True) if by else [cells]:
-        title = group_text({key: group[key][0] for key in by})
-        if (size := len(classes_in_order(group))) > _MOST_GRID_CLASSES:
+        title = group_text({key: group[key][0] for key in (*by, "n_periods") if key in group})
+        if not (size := len(classes_in_order(group))):
+            texts = {"": "no rows\n"}
+        elif size > _MOST_GRID_CLASSES:
             listed = table_text(group.drop(by), ["truth", "predicted"], width)
             texts = {f"{size:,} classes, as a list of the cells": listed}
         else:

@@ -24,6 +24,8 @@ MOST_SLICES = 5_000_000
 """A slice takes up to 600 bytes."""
 MOST_SLICE_NUMBERS = 200_000_000
 MOST_TOTALS = 6
+MOST_PERIOD_ROWS = 5_000_000
+MOST_WINDOW_CELLS = 20_000_000
 MOST_TALLIED_ROWS = 2**62 - 1
 """Half the range of Int64, because a class table counts a row under two labels."""
 
@@ -84,4 +86,13 @@ def require_few_slice_cells(slices: int, numbers: int) -> None:
             f"the search is over the limit of {MOST_SLICES:,} slices, or of "
             f"{MOST_SLICE_NUMBERS:,} numbers in their tables. Raise {option('min_rows')}, lower "
             f"{option('depth')}, or name fewer {option('features')}."
+        )
+
+
+def require_few_periods(groups: int, periods: int, key: str) -> None:
+    if groups * periods > MOST_PERIOD_ROWS:
+        raise OptionError(
+            f"the key {key!r} has {periods:,} periods, and a row for each in {groups:,} groups is "
+            f"over the limit of {MOST_PERIOD_ROWS:,}. Use longer periods or fewer groups, or "
+            "leave out rows with a stray date."
         )

@@ -13,13 +13,15 @@ from polars_metrics._core.columns import is_number, is_text
 from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Options
-from polars_metrics._core.wording import advice, as_given
+from polars_metrics._core.wording import advice, as_given, option
 from polars_metrics._engine.counts_as_rows import refuse_counts
 from polars_metrics._engine.model_columns import MODEL, ModelColumns
 from polars_metrics._engine.result import Result
 from polars_metrics._engine.totals import at_every_level, flag_of
+from polars_metrics._engine.windows import Window
 from polars_metrics._families.metric import Metric
 from polars_metrics._inputs.observations import Observations
+from polars_metrics._tally.stored import N_PERIODS
 from polars_metrics._tally.tally import Spec, Tally
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
@@ -57,6 +59,7 @@ class Call:
     totals: tuple[str, ...] = ()
     """The keys that totals leave out. Each has a flag among the keys, which the rows lack."""
     models: ModelColumns | None = None
+    window: Window | None = None
     unused_counts: str | None = None
     """The user's name for a column that the call does not use, and that may hold counts."""
     is_rehearsal: bool = False
@@ -73,22 +76,23 @@ class Call:
     @property
     def row_groups(self) -> Groups:
         """The keys that the backend's rows have."""
-        flags = [flag_of(key) for key in self.totals]
-        return Groups(tuple(key for key in self.groups.keys if key not in flags))
+        return self.groups.without(N_PERIODS, *map(flag_of, self.totals))
 
     def rehearsal(self) -> "Call":
         def without_rows(rows: pl.LazyFrame) -> pl.LazyFrame:
             return pl.LazyFrame(schema=rows.collect_schema())
 
-        return replace(self._piped(without_rows), is_rehearsal=True)
+        return replace(self.piped(without_rows), is_rehearsal=True)
 
-    def _piped(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> "Call":
+    def piped(self, step: Callable[[pl.LazyFrame], pl.LazyFrame]) -> "Call":
         models = self.models and replace(self.models, wide=self.models.wide.piped(step))
         return replace(self, backend=self.backend.piped(step), models=models)
 
     @property
     def filterable_keys(self) -> set[str]:
         """The user's names of the keys that the rows have as the result shows them."""
+        if self.window is not None:  # Any group's rows may hold the first or the last period.
+            return set()
         own = self.row_groups.without(MODEL, *self.totals).keys
         return {name for key, name in self.names.items() if key in own}
 
@@ -102,7 +106,7 @@ class Call:
             theirs |= {key: name for key, name in self.names.items() if name in named}
             return rows.rename(theirs).filter(condition).rename({b: a for a, b in theirs.items()})
 
-        return self._piped(filtered)
+        return self.piped(filtered)
 
     def count(self, spec: Spec, what: str) -> Tally:
         """The one pass over the rows. `what` is for the error of a stored tally that lacks it."""
@@ -110,12 +114,18 @@ class Call:
         tally = self.backend.count(self.row_groups, spec | Spec(row_checks=self._model_checks))
         if self.unused_counts is not None:
             refuse_counts(tally, self.unused_counts)
-        if self.row_groups == self.groups:
-            return tally
-        levels = at_every_level(tally.frame, self.totals)
-        return replace(tally, frame=levels).regroup(self.groups, tally.dimensions)
+        groups = self.groups.without(N_PERIODS)
+        if self.row_groups != groups:
+            levels = at_every_level(tally.frame, self.totals)
+            tally = replace(tally, frame=levels).regroup(groups, tally.dimensions)
+        return tally if self.window is None else self.window.over(tally)
 
     def rows(self, what: str) -> pl.LazyFrame:
+        if self.window is not None:
+            raise OptionError(
+                f"{what} needs each row's own value, but {option('window')} merges counts and "
+                f"sums. Leave that metric out or, if it ranks scores, pass {option('bins')}."
+            )
         has_totals = self.row_groups != self.groups
         rows = (self.backend.rereadable() if has_totals else self.backend).rows(what)
         rows = rows.filter(assertion(self._model_checks)) if self._model_checks else rows
@@ -170,6 +180,8 @@ class Call:
         `explode` names a list of structs to unnest after the sort, which spares sorting its rows.
         """
         names = list(self.names.values())
+        if self.window is not None:
+            columns = {**columns, N_PERIODS: pl.col(N_PERIODS)}
         for name in names:
             if name in columns or names.count(name) > 1:
                 raise OptionError(

@@ -22,6 +22,7 @@ from polars_metrics._engine.counts_as_rows import may_be_counts
 from polars_metrics._engine.holdings import holdings
 from polars_metrics._engine.model_columns import MODEL, ModelColumns, Predictions, model_lists
 from polars_metrics._engine.totals import Totals, flag_of, keys_named
+from polars_metrics._engine.windows import Window
 from polars_metrics._inputs.aligning import as_in_agg
 from polars_metrics._inputs.bins import recorded_bins
 from polars_metrics._inputs.observations import CLUSTER, UNIT, Observations
@@ -139,6 +140,30 @@ def open_call(
     integers = (name for name in looked_at if schema[_aside(name)].is_integer())
     call = replace(call, unused_counts=next(integers, None))
     return _with_models(call, lists) if lists else call
+
+
+def with_window(call: Call, given: Mapping[str, str] | None) -> Call:
+    if given is None:
+        return call
+    by = {key: call.names[key] for key in call.row_groups.without(MODEL).keys}
+    window = Window.of(given, by, call.backend.schema)
+    if UNIT in call.observations.columns:
+        raise OptionError(
+            f"{option('window')} cannot be combined with {option('per')}. Drop one of them. To "
+            f"allow for units in intervals, pass them as {option('cluster')}."
+        )
+    if window.key in call.totals:
+        raise OptionError(
+            f"{option('totals')} has {by[window.key]!r}, the key of {option('window')}. Windows "
+            "overlap, so they have no total. Make a second call without that key."
+        )
+    is_polars = isinstance(call.backend, PolarsBackend)
+    if is_polars and window.periods.dtype == pl.Datetime and call.unused_counts is None:
+        # Otherwise each distinct time would have cells of its own.
+        numbers = window.periods.number_of_time(pl.col(window.key)).alias(window.key)
+        call = call.piped(lambda rows: rows.with_columns(numbers))
+    observations = replace(call.observations, groups=call.groups.also(stored.N_PERIODS))
+    return replace(call, observations=observations, window=window)
 
 
 def _is_looked_at(name: str) -> bool:

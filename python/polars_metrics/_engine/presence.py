@@ -46,7 +46,7 @@ def _need(
     names = [f"has {flag.expr}" for flag in flags]
     dimensions = dict(zip(names, flags, strict=True)) | dict([true_class] if true_class else [])
     weight, checks = read_optional_weight(observations.columns)
-    is_used = pl.all_horizontal(True, *names)
+    is_used = pl.all_horizontal(True, *names).fill_null(False)  # Null in a cell without rows.
     fields = {
         "class": pl.col(true_class[0]) if true_class else pl.lit(None),
         "used": pl.col("count") * is_used,
@@ -153,5 +153,5 @@ class Presence:
         of_classes = sum_by(owner, np.nan_to_num(of_class), size) / sum_by(
             owner, ~np.isnan(of_class), size
         )
-        of_weight = np.where(of_rows > 0, share(group, weight, used_weight, size), 0)
+        of_weight = np.where(of_rows > 0, share(group, weight, used_weight, size), of_rows)
         return np.asarray(np.fmax(of_rows, np.fmax(of_weight, of_classes)).clip(0, 1))

@@ -15,6 +15,9 @@ ARGUMENTS = {
     "a selector gives a column for each model, and the result a first key `model`.",
     "totals": "Keys of `by` to also leave out, in every combination. In those rows the key is\n"
     "null, and `<key>_total` is true.",
+    "window": 'Such as `{"day": "7d"}`: this key of `by` is the last period of a trailing window.\n'
+    "The unit is the step: s, m, h, d, w, mo, q, y, or i for integers. Each group has a row for\n"
+    "every step, and `n_periods` counts the window's periods that have rows.",
     "per": "Compute each metric for each value of this column, such as a query, and average those.",
     "cluster": "Rows that share this value, such as a user, are not independent. It widens\n"
     "intervals and tests, and adds `n_clusters`.",

@@ -5,6 +5,7 @@ for a key, so a column is read as a sum only beside that input's count, and neve
 """
 
 from collections.abc import Collection, Mapping
+from itertools import dropwhile
 
 import polars as pl
 
@@ -20,6 +21,8 @@ AMOUNTS = ("count", "weight", "weight_sq")
 SETTINGS = ("positive", "bins")
 _OPTIONAL = (*AMOUNTS[1:], *SETTINGS)
 COLUMNS = ("truth", "predicted", "score", *AMOUNTS, *SETTINGS)
+N_PERIODS = "n_periods"
+"""A column of a result with `window=`."""
 INPUTS = ("amounts", "scores")
 """What regression metrics read, and what the losses of probabilities and calibration read."""
 
@@ -31,7 +34,7 @@ def input_of(name: str) -> str | None:
 
 
 def may_be_stored(name: str) -> bool:
-    return name.lower() in COLUMNS or input_of(name) is not None
+    return name.lower() in (*COLUMNS, N_PERIODS) or input_of(name) is not None
 
 
 def is_obsolete(name: str) -> bool:
@@ -135,6 +138,11 @@ def require_tally(schema: Collection[str]) -> None:
                 f"the tally has a column {name!r}. Rename it to {name.lower()!r} if it is the "
                 "format's, and otherwise drop it."
             )
+    if N_PERIODS in dropwhile(lambda name: name != "count", schema):
+        raise OptionError(
+            f"this is a result of confusion with {option('window')}, as its column {N_PERIODS!r} "
+            "shows. It counts a row in several windows. Make a tally, and put the window on that."
+        )
     if list(schema)[-2:] in (["count", "share"], ["weight", "share"]):
         raise OptionError(
             "this is a result of confusion, as its column 'share' shows. Unlike a tally, it does "

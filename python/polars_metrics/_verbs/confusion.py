@@ -1,6 +1,6 @@
 """The verb `confusion`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
@@ -9,7 +9,7 @@ from polars_metrics._core.limits import MOST_CELLS
 from polars_metrics._core.options import Label, Normalize, Options, Threshold, Unanswered
 from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
-from polars_metrics._engine.opening import By, open_call
+from polars_metrics._engine.opening import By, open_call, with_window
 from polars_metrics._engine.result import Result
 from polars_metrics._engine.totals import Totals
 from polars_metrics._engine.verb import Plan, verb
@@ -30,6 +30,7 @@ def confusion(
     *,
     by: By = None,
     totals: Totals = None,
+    window: Mapping[str, str] | None = None,
     positive: Label | None = None,
     threshold: Threshold | None = None,
     labels: Iterable[Label] | None = None,
@@ -56,7 +57,7 @@ def confusion(
         normalize=normalize,
     )
     call = open_call(frame, truth, predicted, by, options, totals=totals)
-    return Plan(call, _confusion)
+    return Plan(with_window(call, window), _confusion)
 
 
 def _confusion(call: Call) -> Result:
@@ -69,8 +70,14 @@ def _confusion(call: Call) -> Result:
     if len(counts) > len(tally.frame) or cells.misses:  # Then a pair of labels has several cells.
         sums = {name: pl.col(name).sum() for name in cells.amounts}
         counts = call.groups.also("truth", "predicted").aggregate(counts, sums)
+    judged = counts.filter(is_judged(TRUTH, PREDICTED, cells.misses))
+    if call.window is not None:  # A window with nothing to judge has a row without labels.
+        keys = call.groups.keys
+        empty = counts.select(keys).unique().join(judged, on=keys, how="anti", nulls_equal=True)
+        zeros = {name: pl.lit(0, counts.schema[name]) for name in cells.amounts}
+        judged = pl.concat([judged, empty.with_columns(**zeros)], how="diagonal")
     table = call.finish(
-        counts.filter(is_judged(TRUTH, PREDICTED, cells.misses)),
+        judged,
         matrix_fields(pl.col, call.groups.window, cells.weighted, options.normalize),
         matrix_order(pl.col, cells.space),
     )

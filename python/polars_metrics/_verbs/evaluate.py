@@ -1,6 +1,6 @@
 """The verb `evaluate`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
@@ -16,7 +16,7 @@ from polars_metrics._core.options import (
 )
 from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
-from polars_metrics._engine.opening import By, open_call
+from polars_metrics._engine.opening import By, open_call, with_window
 from polars_metrics._engine.planning import count as count_rows
 from polars_metrics._engine.presence import ANSWERED, Presence
 from polars_metrics._engine.result import Result
@@ -42,6 +42,7 @@ def evaluate(
     *,
     by: By = None,
     totals: Totals = None,
+    window: Mapping[str, str] | None = None,
     per: IntoColumn | None = None,
     cluster: IntoColumn | None = None,
     metrics: Wanted = None,
@@ -99,6 +100,7 @@ def evaluate(
         frame, truth, predicted, by, options, score, totals=totals, cluster=cluster, per=per
     )
     metrics, wants_share = without_missing_share(metrics)
+    call = with_window(call, window)
     demands_intervals = per is None  # Any mean over units has one.
     chosen = select(
         call.observations, metrics, average, keywords, demands_intervals=demands_intervals

@@ -46,16 +46,18 @@ def grid(result: pl.DataFrame | pl.LazyFrame) -> pl.DataFrame:
         places = pl.int_range(size, eager=True)
         return cells[side].replace_strict(classes, places, default=size, return_dtype=pl.Int64)
 
-    values = cells[amount].to_numpy()
+    has_labels = cells["truth"].is_not_null()  # A window without rows has none.
+    values = cells[amount].filter(has_labels).to_numpy()
     columns = np.zeros((size + 1, len(firsts) * size), values.dtype)
     rows = group * size + place("truth")
-    np.add.at(columns, (place("predicted").to_numpy(), rows.to_numpy()), values)
+    places = (each.filter(has_labels).to_numpy() for each in (place("predicted"), rows))
+    np.add.at(columns, tuple(places), values)
 
     every = pl.int_range(len(firsts) * size, eager=True)
     square = [cells[key][firsts.gather(every // size)] for key in keys]
     square.append(classes.gather(every % size).alias("truth"))
     names = classes.cast(pl.String).to_list()
-    if cells["predicted"].has_nulls():
+    if cells["predicted"].filter(has_labels).has_nulls():
         names.append(NO_ANSWER)
     taken = {column.name for column in square}
     for name, column in zip(names, columns, strict=False):
@@ -74,5 +76,5 @@ def classes_in_order(cells: pl.DataFrame) -> pl.Series:
             f"truth is {truth.dtype} but predicted is {predicted.dtype}. Cast them to one dtype."
         )
     classes = pl.concat([truth, predicted]).drop_nulls().unique(maintain_order=True)
-    first_row = predicted.head(len(classes))
+    first_row = predicted.filter(truth.is_not_null()).head(len(classes))
     return classes if first_row.equals(classes) else classes.sort()

@@ -12,7 +12,7 @@ from polars_metrics._core.options import Label, Options, Threshold, Unanswered
 from polars_metrics._core.wording import advice, option
 from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
-from polars_metrics._engine.opening import By, open_call
+from polars_metrics._engine.opening import By, open_call, with_window
 from polars_metrics._engine.planning import count as count_rows
 from polars_metrics._engine.result import Result
 from polars_metrics._engine.selection import Wanted, listed, of_one_class
@@ -50,6 +50,7 @@ def per_class(
     *,
     by: By = None,
     totals: Totals = None,
+    window: Mapping[str, str] | None = None,
     metrics: Wanted = None,
     score: Predictions | None = None,
     positive: Label | None = None,
@@ -92,7 +93,7 @@ def per_class(
         predicted, score = score, None
     call = open_call(frame, truth, predicted, by, options, score, totals=totals, cluster=cluster)
     chosen = _metrics(call.observations, metrics)
-    return Plan(call, lambda call: _per_class(call, chosen))
+    return Plan(with_window(call, window), lambda call: _per_class(call, chosen))
 
 
 def _metrics(observations: Observations, metrics: Wanted) -> list[Metric]:
@@ -153,7 +154,7 @@ def _per_class(call: Call, metrics: Sequence[Metric]) -> Result:
     if ranked:
         sizes["n_scored"] = pl.Series(presences[1].total("used"))
     sizes["missing_share"] = as_column(np.fmax.reduce([p.missing_share() for p in presences]))
-    seen = presences[0].groups.with_columns(**sizes).filter(every > 0)
+    seen = presences[0].groups.with_columns(**sizes).filter((every > 0) | bool(groups.keys))
     # A group whose rows are all missing keeps a row, so that a gate sees it.
     table = (
         groups.join(seen, classes) if len(classes) else pl.concat([classes, seen], how="diagonal")

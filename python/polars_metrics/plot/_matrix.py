@@ -31,6 +31,7 @@ def confusion(result: Table, *, max_groups: int = 12, max_classes: int = 20) -> 
     """
     matrix = Result.of(result).cells().readable()
     cells, keys = matrix.table, [key for key in matrix.keys if key not in ("truth", "predicted")]
+    cells = cells.drop_nulls("truth")  # A window without rows has no matrix to draw.
     is_weighted, has_share = (name in cells.columns[len(keys) :] for name in ("weight", "share"))
     cells = cells.with_columns(pl.col("weight" if is_weighted else "count").alias(_MASS))
     within = _normalized_by(cells, keys) if has_share else "truth"

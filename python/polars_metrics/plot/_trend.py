@@ -65,7 +65,13 @@ def trend(
         notes.append(f"{len(lines) - len(defined):,} with no defined value left out.")
     if places.has_nulls():
         notes.append(f"{places.null_count():,} with no time left out.")
-    points = points.filter(pl.col("line").is_in(kept)).sort("line", "at")
+    periods, points = points.unique("at"), points.filter(pl.col("line").is_in(kept))
+    if "n_periods" in frame.columns:
+        # Windows cover every period, but a class has no row where it does not occur.
+        every = points.select("line").unique().join(periods.select("at", "row"), how="cross")
+        gaps = every.join(points, on=["line", "at"], how="anti")
+        points = pl.concat([points, gaps], how="diagonal")
+    points = points.sort("line", "at")
     if len(drawn := _thinned(points)) < len(points):
         notes.append("Of points that lie close in time, the lowest and highest are drawn.")
 
@@ -120,12 +126,13 @@ def _time_axis(frame: pl.DataFrame, keys: list[str], time: str | None) -> tuple[
 
 
 def _thinned(points: pl.DataFrame) -> pl.DataFrame:
-    """A long line keeps the extremes of each stretch, so that no dip is lost."""
+    """A long line keeps the extremes of each stretch, so that no dip is lost, and its gaps."""
     step = pl.when(pl.len() > _MOST_POINTS).then(2 * pl.len() // _MOST_POINTS + 1).otherwise(1)
     points = points.with_columns(stretch=(pl.int_range(pl.len()) // step).over("line"))
     value = pl.col("value").cast(pl.Float64)
     ranks = (v.fill_null(math.inf).rank("ordinal").over("line", "stretch") for v in (value, -value))
-    return points.filter(pl.min_horizontal(ranks) == 1)
+    is_gap = value.is_null() & value.is_null().is_first_distinct().over("line", "stretch")
+    return points.filter((pl.min_horizontal(ranks) == 1) | is_gap)
 
 
 def _axis(labels: dict[float, str]) -> alt.Axis:
