@@ -30,7 +30,7 @@ def logs(draw):
 @given(logs(), st.booleans())
 def test_pairs_are_those_of_a_search_in_python(log, hashes_collide):
     def pairs():
-        backend = PolarsBackend(log.lazy(), "eager", in_memory=True)
+        backend = PolarsBackend(log.lazy(), in_memory=True)
         with pytest.MonkeyPatch.context() as patch:
             if hashes_collide:
                 patch.setattr(pairing, "_hash", lambda names: pl.col(names[-1]).hash() % 2)

@@ -8,7 +8,6 @@ import polars as pl
 
 from polars_metrics._backends import grouping, hot_table, pairing
 from polars_metrics._backends.backend import Backend
-from polars_metrics._backends.kinds import Kind
 from polars_metrics._backends.layers import Layers
 from polars_metrics._backends.repeats import written_out
 from polars_metrics._core.checks import collect
@@ -26,7 +25,6 @@ def is_in_memory(frame: pl.LazyFrame) -> bool:
 @dataclass(frozen=True, eq=False)
 class PolarsBackend(Backend):
     frame: pl.LazyFrame
-    kind: Kind
     in_memory: bool = False
     """Whether the frame is plain columns in memory: cheap to read twice, and under 2**32 rows."""
     other_layers: Sequence[dict[str, str]] = ()
@@ -64,7 +62,7 @@ class PolarsBackend(Backend):
         """A source is read once. Work that needs its rows twice holds them anyway."""
         if self.in_memory:
             return self
-        return replace(self, frame=collect(self.frame).lazy(), kind="eager", in_memory=True)
+        return replace(self, frame=collect(self.frame).lazy(), in_memory=True)
 
     def where(self, condition: pl.Expr) -> Self:
         return self._derived(self._layers.stacked().filter(condition))

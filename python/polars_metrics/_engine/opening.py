@@ -238,7 +238,7 @@ def _in_polars(
     if in_memory and not is_plain:
         # Rows in memory may be read more than once, so the user's expressions are evaluated first.
         rows = collect(rows).lazy()
-    backend = PolarsBackend(rows, kind, in_memory or (is_plain and is_in_memory(frame)))
+    backend = PolarsBackend(rows, in_memory or (is_plain and is_in_memory(frame)))
     return backend, names[0], names[1]
 
 
