@@ -26,6 +26,7 @@ from polars_metrics._verbs.confusion import confusion as confusion
 from polars_metrics._verbs.curves import calibration as calibration
 from polars_metrics._verbs.curves import curve as curve
 from polars_metrics._verbs.disparity import disparity as disparity
+from polars_metrics._verbs.drift import drift as drift
 from polars_metrics._verbs.evaluate import evaluate as evaluate
 from polars_metrics._verbs.grid import grid as grid
 from polars_metrics._verbs.per_class import per_class as per_class

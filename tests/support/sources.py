@@ -1,5 +1,7 @@
 """A table of predictions with every awkward kind of value, and calls that read it."""
 
+from datetime import date
+
 import numpy as np
 import polars as pl
 
@@ -69,6 +71,10 @@ COUNTING_CALLS = {
     "a window": lambda f, **more: pm.evaluate(
         f, "y", "p", by=["g", "day"], window={"day": "3d"}, totals="g", interval=0.95, **more
     ),
+    "drift of scores": lambda f, **more: pm.drift(
+        f, "s32", period="day", baseline=date(2026, 2, 20), by="g", **more
+    ),
+    "drift of labels": lambda f, **more: pm.drift(f, "guess", period="g", baseline="a", **more),
     "a matrix": lambda f, **more: pm.confusion(
         f, "topic", "guess", by="g", normalize="truth", **more
     ),

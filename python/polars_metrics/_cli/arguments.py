@@ -27,6 +27,7 @@ COMMANDS = {
     "tally": "counts and sums to store, merge and evaluate later",
     "compare": "test each model against a baseline",
     "disparity": "each group's difference from a reference group, and its ratio to it",
+    "drift": "how far each period's scores or labels are from those of a baseline period",
     "worst-slices": "find where a model is worst",
     "report": "write one HTML page with the verdict of evaluate or, with --baseline, of compare",
 }
@@ -167,6 +168,7 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "interval": ("the level of confidence intervals, such as 0.95", _REAL),
     "model": ("the name of each row's model, which owes every id of --truth-from", _COLUMN),
     "baseline": ("the model to compare with: a value of --model, or a model's column", _NAME),
+    "period": ("the column whose values are compared with --baseline, such as a day", _COLUMN),
     "on": ("the id that joins --truth-from, and that pairs the rows of compare", _COLUMNS),
     "breakdown": ("compare each class, or each kind of error", {"choices": get_args(Breakdown)}),
     "features": ("a column to slice by", _COLUMNS),
@@ -178,6 +180,11 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "n_features": ("the number of features, for the metric adjusted_r2", _WHOLE),
 }
 """The verbs' options. A subcommand has those that its verb takes."""
+_OF_DRIFT = {
+    "predicted": ("the column to watch: scores if it has fractions, and else labels", _COLUMN),
+    "score": ("in place of --predicted: a column of scores, even if they are whole", _COLUMN),
+    "baseline": ("the value of --period to compare with", {"metavar": "VALUE"}),
+}
 _FLAGS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
     "metrics": {
         "--class-score": ("a score for each class, named after it or as CLASS=COLUMN", _COLUMNS),
@@ -228,13 +235,15 @@ _FLAGS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
     },
 }
 """The command's own flags, under their headings. Each is a field of `Command` or `Reading`."""
-_RULED = ("evaluate", "per-class", *CONTRASTS, "report")
+_RULED = ("evaluate", "per-class", *CONTRASTS, "drift", "report")
+_WITH_TRUTH = tuple(COMMANDS.keys() - {"drift"})
 _ONLY_ON = {
     **dict.fromkeys(("--require", "--allow-missing", "--min-rows"), _RULED),
     **dict.fromkeys(("--fail-if-worse", "--margin"), ("compare", "report")),
     "--define": ("evaluate", "per-class", *CONTRASTS, "worst-slices", "report"),
     "--format": tuple(COMMANDS.keys() - {"report"}),
     "--title": ("report",),
+    **dict.fromkeys(("--class-score", "--truth-from", "--join-by-row"), _WITH_TRUTH),
 }
 
 
@@ -248,7 +257,11 @@ def options_of_command(command: str) -> dict[str, object]:
         names = [*options_of("evaluate"), *options_of("compare"), "features"]
         # It has both breakdowns of itself, and its totals would count a row in several windows.
         return {name: None for name in names if name not in ("breakdown", "window")}
-    return {name: p.default for name, p in options_of(command.replace("-", "_")).items()}
+    options = {name: p.default for name, p in options_of(command.replace("-", "_")).items()}
+    if command == "drift":  # The flag --column derives a column, so other flags name drift's.
+        del options["column"]
+        return {"predicted": None, "score": None} | options
+    return options
 
 
 def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
@@ -260,9 +273,11 @@ def _add_command(parser: argparse.ArgumentParser, command: str) -> None:
     inputs = "a file, glob or folder, an address such as s3://bucket/logs, or - for a pipe"
     add(parser, ["inputs"], inputs, nargs="+", metavar="INPUT")
     options = options_of_command(command)
-    options |= {name: None for name in ("on", "model") if name not in options}  # For the join.
+    if command in _WITH_TRUTH:  # For the join.
+        options |= {name: None for name in ("on", "model") if name not in options}
+    described = _OPTIONS | _OF_DRIFT if command == "drift" else _OPTIONS
     for option, default in options.items():
-        (text, settings), required = _OPTIONS[option], default is inspect.Parameter.empty
+        (text, settings), required = described[option], default is inspect.Parameter.empty
         if not required and default is not None:
             text += f" (default: {default})"
         spellings = dict.fromkeys([flag_of(option), "--" + option.replace("_", "-")])

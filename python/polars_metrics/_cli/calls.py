@@ -18,6 +18,7 @@ from polars_metrics._engine.opening import open_call
 from polars_metrics._engine.selection import IntervalsOptional, has_interval, select
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric
+from polars_metrics._files.parts import column
 from polars_metrics._gates.rules import Rule
 from polars_metrics._metrics.names import resolve
 from polars_metrics._metrics.reports import CLASS_CHANGES, CLASS_REPORT
@@ -70,6 +71,13 @@ def verb_options(command: Command, data: Input) -> dict[str, Any]:
         options["labels"] = [_typed(label, dtype, "labels") for label in options["labels"]]
     if options.get("model"):
         options["baseline"] = _typed(options["baseline"], schema[options["model"]], "baseline")
+    if verb == "drift":
+        options["baseline"] = _typed(options["baseline"], schema[options["period"]], "baseline")
+        (name,) = command.given("predicted", "score")
+        options["column"] = name
+        if "score" in command.options and "bins" not in schema and schema[name].is_integer():
+            options["column"] = column(name).cast(pl.Float64)
+        return options
     if "reference" in options:
         options["reference"] = _reference(options["reference"], options["group"], schema)
     if command.truth_from and (command.has_model_columns or "per" in options):

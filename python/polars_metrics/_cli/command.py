@@ -89,7 +89,7 @@ class Command:
     @property
     def keys(self) -> list[str]:
         """The columns that are read as they were written."""
-        return self.given("by", "model", "on", "features", "group", "cluster", "per")
+        return self.given("by", "model", "on", "features", "group", "period", "cluster", "per")
 
     @property
     def labels(self) -> list[str]:

@@ -128,6 +128,11 @@ def read_input(
     terminal.stage = f"reading {len(files):,} of the input's files"
     if (table := read_table(files, sought, reading, scratch)) is None:
         return None
+    is_counted = "count" in command.options
+    may_be_tally = command.name == "drift" and not command.reads_a_tally
+    if may_be_tally and stored.is_tally(table.names, is_counted=is_counted):
+        options = {n: v for n, v in command.options.items() if n not in ("predicted", "score")}
+        return read_input(replace(command, options=options), files, (), scratch, terminal)
     if command.reads_a_tally:
         table = without_apostrophes(table)
     gaps, parts = _gaps(files, table, reading.file_key, terminal), list(table.parts)
@@ -167,6 +172,8 @@ def _sought(command: Command) -> Sought:
     names = {*command.labels, *command.numbers, *command.keys}
     # A verb must see a count beside columns called truth and predicted, to refuse a tally as rows.
     names |= {"count", "bins"} if "truth" in command.labels else set()
+    if command.name == "drift":  # Its flags do not tell whether the input is a tally.
+        names |= {"truth", "predicted", "score", "count", "bins"}
     for text in command.class_score:
         names |= {text, text.rpartition("=")[2]}
     for sql in [*(sql for _, sql in command.column), *command.where]:

@@ -140,6 +140,8 @@ def _refuse_idle_flags(command: Command) -> None:
     given["margin"] = command.margin
     if command.name == "report":
         refuse_idle(given | {"on": None, "model": None} if joins else given)
+    if command.name == "drift" and ("predicted" in given) == ("score" in given):
+        raise OptionError("drift watches one column. Name it with either --predicted or --score.")
     if joins and ("truth" not in given or ("on" in given) == command.join_by_row):
         raise OptionError("--truth-from needs --truth, and either the id in --on or --join-by-row.")
     of_join = {"--join-by-row": command.join_by_row}
@@ -170,7 +172,7 @@ def _without_rows(command: Command, kind: str) -> bytes | None:
 
 def _in_natural_order(command: Command, result: Result) -> Result:
     """Keys from text files are text, but 2 should still come before 10. Totals stay last."""
-    order, groups = [], command.given("by", "group")
+    order, groups = [], command.given("by", "group", "period")
     if command.has_model_columns and command.verb != "compare":
         order.append(pl.col("model"))
     for key in groups:

@@ -1,5 +1,7 @@
 """Refuses a table of counts that is about to be scored as if each line were one row."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from polars_metrics._core.errors import DataError
@@ -15,10 +17,11 @@ def may_be_counts(name: str) -> bool:
     return name.lower() in _NAMES
 
 
-def refuse_counts(tally: Tally, unused: str) -> None:
+def refuse_counts(tally: Tally, unused: str, labels: Sequence[str] = ()) -> None:
     """`unused` is an integer column that `may_be_counts`. It does if no cell has a second row."""
-    labels = [name for name in _LABELS if name in tally.dimensions]
-    if len(labels) < 2 or (tally.frame["count"] > 1).any():
+    pair = [name for name in _LABELS if name in tally.dimensions]
+    labels = labels or (pair if len(pair) > 1 else ())
+    if not labels or (tally.frame["count"] > 1).any():
         return
     cells = tally.only(["count"]).keeping(*labels).frame
     # Groups of a single row have no second row either, whatever the table is.

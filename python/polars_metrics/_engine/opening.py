@@ -53,13 +53,17 @@ def open_call(
     cluster: IntoColumn | None = None,
     per: IntoColumn | None = None,
     pooled_inputs: bool = False,
+    needs_truth: bool = True,
+    or_tally: bool = False,
 ) -> Call:
     """Without the truth and the predictions, the frame is a stored tally.
 
     An input that aggregates sees its own group and side, or with `pooled_inputs` all the sides.
+    With `or_tally`, the frame's columns tell whether it is a tally, and then no input is read.
     """
-    kind, is_stored = kind_of(frame), truth is None
-    if is_stored != (predicted is None and score is None):
+    is_stored = predicted is None and score is None
+    kind = kind_of(frame)
+    if is_stored != (truth is None) and (is_stored or needs_truth or predicted is None):
         raise OptionError(
             advice(
                 "name both the truth and the predictions, or neither to read a tally.",
@@ -86,9 +90,11 @@ def open_call(
     source: Any = frame
     if kind not in ENGINES:
         selects = any(expr.meta.has_multiple_outputs() for expr in exprs)
-        wanted = arrow.Wanted(used, None if selects else _is_looked_at, is_stored)
+        wanted = arrow.Wanted(used, None if selects else _is_looked_at, is_stored or or_tally)
         source = _as_polars(frame, kind, wanted).lazy()
     present = list(source.columns if kind in ENGINES else source.collect_schema())
+    if or_tally and stored.is_tally(present, is_counted=options.count is not None):
+        is_stored, given = True, {}
 
     def selected(selector: pl.Expr) -> list[str]:
         return [] if kind in ENGINES else source.select(selector).collect_schema().names()

@@ -16,6 +16,7 @@ from polars_metrics._metrics.reports import SHARE
 MATRIX = "confusion_matrix"
 _MARKS: dict[str, tuple[str, ...]] = {
     "per_class": ("support", "label"),
+    "drift": ("n", "n_baseline", "psi", "distance"),
     "evaluate": ("n", "n_missing"),
     "worst_slices": ("n", "slice", "rest_value"),
     "calibration": ("n", "bin_low", "mean_score", "positive_rate"),

@@ -35,8 +35,8 @@ def check(
     Parameters
     ----------
     result
-        What `evaluate`, `per_class`, `compare` or `disparity` returned. If `disparity` was given
-        no reference, a rule must hold with every group as the reference.
+        What `evaluate`, `per_class`, `compare`, `disparity` or `drift` returned. If `disparity`
+        was given no reference, a rule must hold with every group as the reference.
     rules
         Each is a column, one of `>= <= > < ==`, and a number, such as `"recall_low>=0.9"`.
     allow_missing

@@ -74,6 +74,8 @@ def beyond_allowance(rows: pl.DataFrame, allow_missing: float) -> Iterator[Failu
 def _what_is_missing(row: Row) -> str:
     if "n_reference" in row:
         return "data of the group or its reference is missing (missing_share)"
+    if "psi" in row and "n_baseline" in row:
+        return "rows of the period or of its baseline are missing (missing_share)"
     if "n_unpaired" in row:
         return "data is missing or unpaired (missing_share)"
     every = row["n"] + row.get("n_missing", 0)

@@ -53,7 +53,9 @@ ARGUMENTS = {
     "power": "The Tweedie power: 0 or less, or 1 or more.",
     "interval": "The level of confidence intervals, such as 0.95.",
     "model": "The column that names each row's model.",
-    "baseline": "The model that every other one is compared with.",
+    "baseline": "The model, or in `drift` the period, that every other one is compared with.",
+    "column": 'Floats are scores, and anything else labels. Of a tally, "score" or "predicted".',
+    "period": "The column whose values are compared with the baseline, such as a day.",
     "on": "The columns that identify an example, to pair its rows. Without them the samples\n"
     "are independent, as in an A/B test.",
     "breakdown": '"class" compares each class, and "confusion" each kind of error.',

@@ -112,6 +112,14 @@ def refuse_tally_as_rows(
         )
 
 
+def is_tally(schema: Collection[str], *, is_counted: bool) -> bool:
+    """For a call that names one column. With `count=` it reads rows, unless they are in bins."""
+    if {"count", "score", "bins"} <= set(schema):
+        return True
+    has_cells = {"truth", "predicted"} <= set(schema) or bool(sum_columns(schema))
+    return "count" in schema and has_cells and not is_counted
+
+
 def keys_with_totals(names: Collection[str]) -> dict[str, str]:
     """Each key that may have totals, and the column that would flag them."""
     return {key: f"{key}_total" for key in names if f"{key}_total" in names}

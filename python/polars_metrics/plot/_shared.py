@@ -47,12 +47,16 @@ def opened(table: Table, verb: str, columns: Sequence[str]) -> Result:
 
 
 def opened_at(table: Table, metric: IntoMetric) -> tuple[Result, str, bool | None]:
-    """A result of `evaluate` or `per_class`, the metric's column, and whether higher is better."""
+    """A result with a column for each metric, this metric's, and whether higher is better."""
     result = Result.of(table, [] if isinstance(metric, str) else [metric])
     name = metric if isinstance(metric, str) else result.metrics[0].name
-    if result.kind not in ("evaluate", "per_class"):
-        raise OptionError(f"this chart draws a result of evaluate or per_class, not {result.kind}.")
+    if result.kind not in ("evaluate", "per_class", "drift"):
+        raise OptionError(
+            f"this chart draws a result of evaluate, per_class or drift, not {result.kind}."
+        )
     result.require([name], "this chart")
+    if result.kind == "drift" and name in ("psi", "distance", "p_value", "p_adjusted"):
+        return result, name, name.startswith("p_")
     known = result.metric(name)
     return result, name, known.higher_is_better if known else None
 

@@ -34,7 +34,7 @@ _MOST_POINTS, _MOST_MARKED = 400, 60
 def trend(
     result: Table, name: IntoMetric, *, time: str | None = None, max_groups: int = 7
 ) -> alt.LayerChart:
-    """One metric in time order, from a result of `evaluate` or `per_class`, with its interval band.
+    """One metric in time order, from `evaluate`, `per_class` or `drift`, with its interval band.
 
     `time` names the key along the axis. By default it is the key that holds dates, times, or ISO
     text such as `2026-03-02`, `2026-W09` or `2026-03`. The other keys make the lines, and those
