@@ -116,6 +116,8 @@ def test_pairs_by_id_and_by_row_agree_in_any_order(options):
     rows = with_gaps(make()[0])
     options |= {"baseline": "p", "metrics": EVERY, "by": HALF, "totals": "half"}
     shuffled = long(rows).sample(fraction=1, shuffle=True, seed=0).lazy()
+    truth = pl.when(model="q").then(pl.col("y").list.reverse()).otherwise("y")
+    shuffled = shuffled.with_columns(y=truth)
     by_id = pm.compare(shuffled, "y", "p", model="model", on="id", **options).collect()
     assert by_id["p_value"].null_count() == 0
     assert_frame_equal(by_id, pm.compare(rows, "y", MODELS, **options))

@@ -27,6 +27,7 @@ from polars_metrics._engine.presence import (
 from polars_metrics._families.family import CountedFamily, Family, RowFamily
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.outcomes import Measured, Outcome, PairedOutcome
+from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.observations import BASELINE, CLUSTER, Observations
 from polars_metrics._inputs.unanswered import unanswered_checks, whole_answer
 from polars_metrics._tally.tally import Spec, Tally
@@ -197,11 +198,16 @@ def _run(
 
 def _same_example_checks(observations: Observations) -> list[RowCheck]:
     columns, base = observations.columns, observations.suffixed(BASELINE).columns
+
+    def differs(role: str) -> pl.Expr:
+        old, new = base[role].expr, columns[role].expr
+        if role == "truth" and is_multilabel(columns):  # Lists are sets, in any order.
+            old, new = old.list.unique().list.sort(), new.list.unique().list.sort()
+        return new.ne_missing(old) if role == CLUSTER else new != old
+
     return [
         RowCheck(
-            (columns[role].expr.ne_missing if role == CLUSTER else columns[role].expr.ne)(
-                base[role].expr
-            ),
+            differs(role),
             f"{columns[role].name} differs between the models for the same id. "
             f"The {role} belongs to the example: check that {option('on')} identifies it.",
         )

@@ -100,7 +100,8 @@ def _metrics(observations: Observations, metrics: Wanted) -> list[Metric]:
     chosen = of_one_class(listed(metrics) or CLASS_REPORT, {}, scores=True)
     scores, ranked = observations.column(observations.score_role), _of_scores(chosen)
     is_given = "score" in observations.columns and not observations.is_stored
-    if not ranked and (is_given or (metrics is None and has_class_scores(scores))):
+    is_scored = has_class_scores(scores) and not is_multilabel(observations.reading("predicted"))
+    if not ranked and (is_given or (metrics is None and is_scored)):
         ranked = _of_scores(of_one_class(["roc_auc", "average_precision"], {}, scores=True))
         chosen += ranked
     if ranked and not has_class_scores(scores):
