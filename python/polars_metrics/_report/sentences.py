@@ -141,8 +141,8 @@ def _of_class_changes(found: Findings) -> Statement | None:
         points.append(Point(f"{names}.", "Class fell", "bad"))
     for row in grown.head(_MOST_POINTS).to_dicts():
         points.append(point(row, "Confusion grew", f"The share of {taken(row)} rose", percent))
-    if len(others := grown[_MOST_POINTS:]):
-        names = listing(list(map(taken, others.head(4).to_dicts())), 4, len(others))
+    if len(rest := grown[_MOST_POINTS:]):
+        names = listing(list(map(taken, rest.head(4).to_dicts())), 4, len(rest))
         points.append(Point(f"{names}.", "Confusion grew", "bad"))
     classes = count_of(changes.recalls["label"].drop_nulls().n_unique(), "class", "classes")
     lead = (
