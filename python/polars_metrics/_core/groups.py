@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import polars as pl
 
@@ -30,9 +31,13 @@ def ranked(values: pl.Series) -> tuple[Array, int]:
     """Each value's place among the sorted distinct values, and their number. Null comes first."""
     physical = values.to_physical()
     is_in_order = physical.dtype in _NARROW_INTEGERS and values.dtype != pl.Categorical
-    if is_in_order and not values.has_nulls():
-        found, places = distinct(physical.cast(pl.Int64).to_numpy())
-        return places, len(found)
+    if is_in_order:
+        integers = physical.cast(pl.Int64)
+        if integers.has_nulls() and (least := cast(int, integers.min() or 0)) > -(2**63):
+            integers = integers.fill_null(least - 1)
+        if not integers.has_nulls():
+            found, places = distinct(integers.to_numpy())
+            return places, len(found)
     if len(values) < _FEW and not (values.dtype.is_nested() or values.dtype == pl.Null):
         places = values.rank("dense").fill_null(0).cast(pl.Int64).to_numpy() - (
             not values.has_nulls()
