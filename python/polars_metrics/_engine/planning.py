@@ -25,6 +25,7 @@ from polars_metrics._engine.presence import (
     paired_need_of,
 )
 from polars_metrics._families.family import CountedFamily, Family, RowFamily
+from polars_metrics._families.labels.family import LABELS
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.outcomes import Measured, Outcome, PairedOutcome
 from polars_metrics._inputs.label_sets import is_multilabel
@@ -143,7 +144,8 @@ def count_pairs(call: Call, metrics: Sequence[Metric]) -> Counted:
     checks = [] if call.models else _same_example_checks(observations)
     for side in (observations, observations.suffixed(BASELINE)):
         checks += _answer_checks(side, families)
-    return _run(call, families, specs, needs, (), checks)
+    # Cells of labels may repeat, and the flags of presence hardly split them: no need to merge.
+    return _run(call, families, specs, needs, (), checks, merges=list(families) != [LABELS])
 
 
 def _needs(
@@ -162,6 +164,8 @@ def _run(
     needs: Mapping[str, Need],
     more: Sequence[Spec],
     checks: Sequence[RowCheck],
+    *,
+    merges: bool = True,
 ) -> Counted:
     observations = call.observations
     if observations.is_clustered:
@@ -185,7 +189,13 @@ def _run(
     tallies: dict[Spec, Tally] = {}
     for together in passes:
         joint = call.count(reduce(or_, together) | Spec(row_checks=checks), "these metrics")
-        tallies |= {s: joint.only(s.measures).keeping(*s.dimensions) for s in together}
+        for spec in together:
+            part = joint.only(spec.measures)
+            if merges or spec not in specs.values():
+                tallies[spec] = part.keeping(*spec.dimensions)
+            else:
+                dimensions = {name: part.dimensions[name] for name in spec.dimensions}
+                tallies[spec] = replace(part, dimensions=dimensions)
     sources |= {family: tallies[spec] for family, spec in specs.items()}
     found = {name: Presence.of(tallies[need.spec], need) for name, need in shared.items()}
     presence = {name: found[names[name]] for name in needs}
