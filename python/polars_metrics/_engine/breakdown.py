@@ -9,6 +9,7 @@ import polars as pl
 from polars_metrics._core.arrays import Array, distinct, np
 from polars_metrics._core.errors import DtypeError, OptionError
 from polars_metrics._core.groups import GROUP, Groups, ranked
+from polars_metrics._core.limits import MOST_CLASS_ROWS
 from polars_metrics._core.options import Breakdown
 from polars_metrics._core.wording import option, setting
 from polars_metrics._engine.call import Call
@@ -135,7 +136,7 @@ def _cells(call: Call, counting: Counting) -> tuple[Cells, Counting]:
     ]
     empty.append(rows.with_columns(truth=pl.lit(None, cells.space.dtype)))
     if cells.space.listed is not None:
-        empty.append(_BY_ROW.each(rows, cells.space.listed.to_frame("truth")))
+        empty.append(_BY_ROW.each(rows, cells.space.listed.to_frame("truth"), MOST_CLASS_ROWS))
     zeros = pl.concat(empty).unique()
     zeros = zeros.with_columns(
         *(pl.col("truth").alias(name) for name in cells.answers),
