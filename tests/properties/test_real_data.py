@@ -98,7 +98,7 @@ def test_a_thousand_classes(data):
     assert_same(frame.select(exprs).row(0), expected[4:])
 
     report = frame.select(pm.class_report("truth", "pred")).item().struct.unnest()
-    assert report.equals(pm.per_class(frame, "truth", "pred"))
+    assert report.equals(pm.per_class(frame, "truth", "pred").select(report.columns))
     assert_same(report["f1"].to_list(), list(f1))
     assert report["support"].to_list() == list(support)
 
