@@ -180,7 +180,16 @@ def of_scores(data: Inputs, count: Callable[..., Floor], sort: Floor) -> Iterato
     classes = partial(verb, data, "evaluate", "y10", "scores", of="class_scores", by="five")
     for name in ("roc_auc_macro", "top_3_accuracy"):
         yield Row(f"evaluate, 10 scores, {name}", classes(metrics=[name], labels=range(10)), sort)
-    each = verb(data, "per_class", "y10", "scores", of="class_scores", by="five", labels=range(10))
+    each = verb(
+        data,
+        "per_class",
+        "y10",
+        "y10",
+        score="scores",
+        of="class_scores",
+        by="five",
+        labels=range(10),
+    )
     yield Row("per_class, 10 scores", each, sort)
     report = verb(data, "report", "y", "p", score="s", by="five")
     is_full = data.rows == 10_000_000

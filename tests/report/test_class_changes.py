@@ -76,3 +76,12 @@ def test_the_chart_draws_groups_unanswered_rows_and_no_errors_at_all():
     pm.plot.confusion_change(result.filter(g=2)).to_dict()
     with pytest.raises(pm.OptionError, match='breakdown="confusion"'):
         pm.plot.confusion_change(pm.compare(rows, "y", **MODELS, breakdown="class"))
+
+
+def test_the_report_finds_classes_in_decided_scores_and_in_a_tally():
+    rows = pl.DataFrame({"y": [0, 1] * 50, "old": [0.1, 0.9] * 50, "new": [0.1, 0.2] * 50})
+    page = pm.report(rows, "y", **MODELS, threshold=0.5, metrics="f1_macro")
+    assert "The recall of true fell from 1.000 to 0.000" in first_screen(page)
+    tally = pm.tally(tickets(0.1), "y", ["old", "new"])
+    page = pm.report(tally, model="model", baseline="old", metrics="accuracy")
+    assert "The recall of queue 17 fell" in first_screen(page)

@@ -9,7 +9,10 @@ from polars_metrics._gates.worse import all_groups_together
 from polars_metrics._report.classes import Classes
 from polars_metrics._report.study import Study
 
-_OPTIONS = ("truth", "predicted", "baseline", "on", "cluster", "weight", "count", "unanswered")
+_OPTIONS = (
+    *("truth", "predicted", "model", "baseline", "on", "cluster"),
+    *("threshold", "labels", "weight", "count", "unanswered"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +37,7 @@ class ClassChanges:
 def find_class_changes(study: Study, classes: Classes | None) -> ClassChanges | None:
     if not study.is_comparison or classes is None or classes.confusions is None:
         return None
-    options = {
-        name: study.options[name]
-        for name in (*_OPTIONS, "model", "labels")
-        if name in study.options
-    }
+    options = {name: study.options[name] for name in _OPTIONS if name in study.options}
     if models := study.model_columns("predicted"):
         options["predicted"] = models
     # Under its prefixed name, no key can collide with `label` or `truth`.
