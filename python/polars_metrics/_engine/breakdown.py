@@ -24,8 +24,6 @@ from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.labels.parts import SAMPLE, Parts, PartTables, Pools
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.outcomes import Clusters, Outcome
-from polars_metrics._inference.clusters import Influence
-from polars_metrics._inference.estimate import Estimate
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.observations import UNIT
 from polars_metrics._metrics.catalogue import label_metric
