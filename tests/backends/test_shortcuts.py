@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -28,6 +28,7 @@ def logs(draw):
 
 @settings(max_examples=150)
 @given(logs(), st.booleans())
+@example(pl.DataFrame({"x": [0, 1, 2], "g": [0, 1, 0], "model": list("aab"), "id": 7}), False)
 def test_pairs_are_those_of_a_search_in_python(log, hashes_collide):
     def pairs():
         backend = PolarsBackend(log.lazy(), in_memory=True)
