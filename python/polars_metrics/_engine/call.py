@@ -124,7 +124,7 @@ class Call:
         if self.window is not None:
             raise OptionError(
                 f"{what} needs each row's own value, but {option('window')} merges counts and "
-                f"sums. Leave that metric out or, if it ranks scores, pass {option('bins')}."
+                f"sums. Leave it out. In evaluate, {option('bins')} makes counts of ranked scores."
             )
         has_totals = self.row_groups != self.groups
         rows = (self.backend.rereadable() if has_totals else self.backend).rows(what)

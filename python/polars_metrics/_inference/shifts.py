@@ -63,9 +63,11 @@ class Samples:
     @cached_property
     def in_baseline(self) -> tuple[Array, Array]:
         """For each cell, the baseline's rows below its value, and those up to and with it."""
-        other = self.baseline[self.sample]
-        below = self.rows_up_to(other, self.value, inclusive=False)
-        return below, self.rows_up_to(other, self.value)
+        (order, before, start), other = self._running, self.baseline[self.sample]
+        sought = _in_order(other, self.value)
+        place, first = np.searchsorted(order, sought), start[other]
+        is_shared = order.take(place, mode="clip") == sought
+        return before[place] - first, before[place + is_shared] - first
 
     @cached_property
     def shares_around(self) -> tuple[Array, Array, Array, Array]:
@@ -108,7 +110,7 @@ def kolmogorov_smirnov_p(samples: Samples, distance: Array) -> Array:
     is_tested = (size >= 1) & (samples.baseline != np.arange(len(n)))
     # SciPy takes the tests one by one, and those of many small samples are mostly the same.
     tests, place = np.unique(_in_order(size, distance)[is_tested], return_inverse=True)
-    p[is_tested] = kstwo.sf(tests.imag, tests.real)[place]
+    p[is_tested] = np.asarray(kstwo.sf(tests.imag, tests.real))[place]
     return p.clip(0, 1)
 
 
@@ -120,7 +122,7 @@ def _psi_term(a: Array, b: Array, n: Array, m: Array) -> Array:
 
 def _between(cumulative: Array, other: Array, size: Array) -> Array:
     """Each bin's rows, from one count of the rows up to its top edge and one up to its bottom."""
-    return np.column_stack([cumulative, size]) - np.column_stack([0 * size, other])
+    return np.asarray(np.column_stack([cumulative, size]) - np.column_stack([0 * size, other]))
 
 
 def psi_of_deciles(samples: Samples) -> Array:

@@ -106,10 +106,8 @@ def _drift(call: Call, spec: Spec, baseline: object) -> Result:
     if kind == "label":
         known = known.with_columns(value=pl.Series(ranked(known["value"])[0]))
     known = known.cast({"value": pl.Float64}).sort("sample", "value")
-    samples = shifts.Samples(
-        *(known[name].to_numpy() for name in ("sample", "value", "count")),
-        baseline=own_group * len(periods) + base,
-    )
+    arrays = {column.name: column.to_numpy() for column in known}
+    samples = shifts.Samples(**arrays, baseline=own_group * len(periods) + base)
 
     kept = np.flatnonzero(own_period != base)
     figures = _figures(samples, kind, known["value"], kept)
