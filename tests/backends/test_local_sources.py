@@ -28,7 +28,7 @@ CALLS = COUNTING_CALLS | {
     "weighted lists": lambda f: pm.per_class(f, "tags", "found", weight="w", interval=0.95),
     "expressions": lambda f: pm.evaluate(f, "y", pl.col("s") > pl.col("s").median(), by="m"),
     "a selector": lambda f: pm.evaluate(f, "y", "p", by=pl.selectors.by_name("g", "m")),
-    "a pattern": lambda f: pm.evaluate(f, "y", "p", by="^(g|m)$"),
+    "a pattern": lambda f: pm.evaluate(f, "y", "p", by=pl.selectors.matches("^(g|m)$")),
     "a position": lambda f: pm.evaluate(f, "y", "p", by=pl.nth(0)),
     "calibration": lambda f: pm.calibration(f, "y", "s", by="g"),
     "an exact curve": lambda f: pm.curve(f, "y", "s"),
