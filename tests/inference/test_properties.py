@@ -189,7 +189,9 @@ def test_each_class_gets_the_interval_of_its_two_class_problem(design):
         flags = frame.with_columns(pl.col("y", "new") == row["label"])
         for name in ("precision", "recall", "specificity", "f1"):
             found = [row[name + end] for end in ("", "_low", "_high")]
-            assert_same(found, interval(flags, name, **design), name)
+            # For speed, the clusters that have only true negatives of a class count as alike.
+            tolerance = 1e-4 if name == "specificity" and "cluster" in design else 1e-9
+            assert_same(found, interval(flags, name, **design), name, tolerance)
 
 
 @pytest.mark.parametrize("dtype", [pl.Int8, pl.String])
