@@ -43,7 +43,7 @@ def bound(e: Estimate, q: Array) -> Array:
         if_flat = low + e.span * intervals.wilson(np.clip(share, 0, 1), size, q)
         found = np.where(is_flat, if_flat, found)
     found = np.where(q < 0, np.minimum(found, e.value), np.maximum(found, e.value)).clip(low, high)
-    return np.sqrt(found) if e.method == "root mean" else found
+    return np.asarray(np.sqrt(found) if e.method == "root mean" else found)
 
 
 def _has_a_spread(e: Estimate) -> Array:
@@ -151,7 +151,8 @@ def between_samples(
         # The search is over u from 0 to 1, where the quantile is u / (1 - u).
         def excess(u: Array) -> Array:
             reach = margin(np.where(difference > 0, -1, 1) * u / (1 - u))
-            return np.where(difference == 0, 1 + 0 * reach, 0.5 - 1 / (1 + reach / abs(difference)))
+            beyond = 0.5 - 1 / (1 + reach / abs(difference))
+            return np.asarray(np.where(difference == 0, 1 + 0 * reach, beyond))
 
         u = root(excess, np.zeros_like(difference), np.full_like(difference, 1 - 1e-6))
         return tests.student_p(u / (1 - u), degrees)

@@ -86,7 +86,7 @@ def tango(wins: Array, losses: Array, pairs: Array, z: Array) -> tuple[Array, Ar
 
 def mover_margin(one: Array, two: Array, correlation: Figure = 0.0) -> Array:
     """The margin of a difference from one margin of each side, by Zou and Donner's (2008) MOVER."""
-    return np.sqrt(np.maximum(one**2 + two**2 - 2 * correlation * one * two, 0))
+    return np.asarray(np.sqrt(np.maximum(one**2 + two**2 - 2 * correlation * one * two, 0)))
 
 
 def mover_difference(
@@ -103,11 +103,11 @@ def mover_ratio(
 
     def recovered(value: Array, end: Array) -> Array:
         """The value squared, less the variance that this end of its interval implies."""
-        return end * (2 * value - end)
+        return np.asarray(end * (2 * value - end))
 
     def root(end_a: Array, end_b: Array) -> Array:
         square = (a * b) ** 2 - recovered(a, end_a) * recovered(b, end_b)
-        return a * b + np.sqrt(np.maximum(square, 0))
+        return np.asarray(a * b + np.sqrt(np.maximum(square, 0)))
 
     with np.errstate(all="ignore"):
         low = np.where(a_low > 0, recovered(a, a_low) / root(a_low, b_high), 0)

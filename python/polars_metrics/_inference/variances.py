@@ -140,7 +140,7 @@ def jackknife_deviations(group: Array, change: Array, times: Array, value: Array
     count = sum_by(group, times, len(value))
     deviation = change - (sum_by(group, times * change, len(value)) / count)[group]
     deviation[np.abs(deviation) <= (_ROUNDING * np.abs(value))[group]] = 0
-    return deviation * np.sqrt(np.maximum(count - 1, 0) / count)[group]
+    return np.asarray(deviation * np.sqrt(np.maximum(count - 1, 0) / count)[group])
 
 
 def jackknife_variance(group: Array, change: Array, times: Array, value: Array) -> Array:
