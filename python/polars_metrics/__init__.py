@@ -1,4 +1,4 @@
-"""Confusion matrices and model metrics per group, as native Polars expressions.
+"""Confusion matrices and model metrics per group, for Polars.
 
 Importing this package registers `.metrics` on `Expr`, `DataFrame` and `LazyFrame`.
 """
