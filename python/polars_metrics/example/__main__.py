@@ -17,10 +17,6 @@ result = (
     )
     .sort(keys)
 )
-cells = (
-    result.select(*keys, "confusion_matrix").explode("confusion_matrix").unnest("confusion_matrix")
-)
-grid = cells.with_columns(pl.format("predicted {}", "predicted").alias("predicted"))
 
 with pl.Config(
     tbl_formatting="ASCII_MARKDOWN",
@@ -28,7 +24,7 @@ with pl.Config(
     tbl_hide_column_data_types=True,
     float_precision=3,
 ):
-    print(
-        "Confusion matrices (truth: malignant)\n", grid.pivot("predicted", values="count"), sep="\n"
-    )
-    print("\nMetrics\n", result.drop("confusion_matrix"), sep="\n")
+    print("Confusion matrices (truth: malignant; a column for each prediction)")
+    print(pm.grid(result))
+    print("\nMetrics")
+    print(result.drop("confusion_matrix"))
