@@ -7,6 +7,7 @@ import polars as pl
 
 from polars_metrics._core.errors import GateError, OptionError
 from polars_metrics._core.options import Options
+from polars_metrics._core.wording import option
 from polars_metrics._engine.result import Result
 from polars_metrics._gates.rules import parse_rule
 from polars_metrics._gates.verdict import Gates, Verdict
@@ -71,7 +72,9 @@ def check(
     parsed = [parse_rule(rule) for rule in rules]
     gates = Gates(parsed, allow_missing, min_rows, fail_if_worse, margin, level)
     if not gates:
-        raise OptionError("check needs one or more rules, fail_if_worse=True, or a margin=.")
+        raise OptionError(
+            f"check needs one or more rules, {option('fail_if_worse')} or {option('margin')}."
+        )
     table = result.collect() if isinstance(result, pl.LazyFrame) else result
     verdict = gates.judge(Result.of(table, metrics))
     if not verdict.passed:
