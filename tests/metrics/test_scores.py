@@ -34,6 +34,7 @@ def expression(name, weight=None, **options):
 
 def test_every_metric_is_tested_against_a_reference():
     elsewhere = {"top_k_accuracy", "hamming_loss", *AVERAGED, *TWO_CLASS, *WHOLE}
+    elsewhere |= {"mean", "pass_at", "pearson", "spearman"}  # In test_ratings.py.
     assert set(METRICS) == set(REFERENCES) | elsewhere
 
 

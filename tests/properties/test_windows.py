@@ -44,6 +44,10 @@ def catalogue():
             yield function("y", class_scores, **given)
         elif name == "hamming_loss":
             yield function(pl.list("a"), pl.list("b"), labels=range(10))
+        elif name == "mean":
+            yield function("s")
+        elif name == "pass_at":
+            yield function("y", "p", **given)
         elif "score" in parameters:
             yield function("y", "s", **given)
         elif "positive" in parameters:

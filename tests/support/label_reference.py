@@ -18,7 +18,11 @@ def _of(metric):
 
 AVERAGED = [name for name, metric in METRICS.items() if _of(metric) == "class"]
 TWO_CLASS = [name for name, metric in METRICS.items() if _of(metric) == "two classes"]
-WHOLE = [name for name, metric in METRICS.items() if _of(metric) in ("agreement", "matrix")]
+WHOLE = [
+    name
+    for name, metric in METRICS.items()
+    if _of(metric) in ("agreement", "matrix") and metric.truth == "needed"
+]
 
 FROM_COUNTS = {
     "precision": lambda tp, fp, fn, tn: tp / (tp + fp),

@@ -49,14 +49,18 @@ def _parameter(parameter, metric):
 def _methods(function):
     metric, parameters = function.metric, inspect.signature(function).parameters
     written = {name: _parameter(parameter, metric) for name, parameter in parameters.items()}
-    truth, predicted, *options = written.values()
+    columns = [
+        text for n, text in written.items() if parameters[n].kind != parameters[n].KEYWORD_ONLY
+    ]
+    options = list(written.values())[len(columns) :]
+    arguments = ", ".join([*columns, *(["*"] if options else []), *options])
     using = ["self"]
     if "average" in written:
         using.append(written["average"])
     if metric.parameters:
         using += ["*", *map(written.get, metric.parameters)]
     return (
-        f"    def __call__(self, {truth}, {predicted}, *, {', '.join(options)}) -> Expr: ...\n"
+        f"    def __call__(self, {arguments}) -> Expr: ...\n"
         f"    def using({', '.join(using)}) -> Metric: ...\n"
     )
 

@@ -28,7 +28,7 @@ SUMMED = [
     for name, metric in METRICS.items()
     if isinstance(metric, StatisticMetric)
     and metric.of == "amounts"
-    and name != "median_absolute_error"
+    and name not in ("median_absolute_error", "spearman")
 ]
 SCORED = ["log_loss", "brier", "calibration_error"]
 WEIGHT = st.sampled_from([None, "w"])

@@ -102,7 +102,7 @@ class _Once(argparse.Action):
 
 
 class _OneOrSeveral(argparse.Action):
-    """A name, or a list of names if the flag is repeated, as the verbs take them."""
+    """A value, or a list of values if the flag is repeated, as the verbs take them."""
 
     def __call__(self, parser: Any, args: Any, value: Any, flag: str | None = None) -> None:
         if (earlier := getattr(args, self.dest)) is not None:
@@ -123,6 +123,7 @@ class _Margins(argparse.Action):
 _COLUMN: dict[str, Any] = {"metavar": "COLUMN"}
 _COLUMNS = _COLUMN | {"action": "append"}
 _WHOLE, _REAL = {"type": int, "metavar": "N"}, {"type": float, "metavar": "X"}
+_AMOUNT = {"type": _number_or_column, "metavar": "X"}
 _NAME, _SWITCH = {"metavar": "NAME"}, {"action": "store_true"}
 _LIST = {"action": "extend", "type": _listed}
 _MODELS = _COLUMN | {"action": _OneOrSeveral}
@@ -150,8 +151,9 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "metric": ("the metric to search by: one of labels, or a mean loss such as mae", _NAME),
     "positive": ("the positive one of two labels, unless it is 1 or true", {"metavar": "LABEL"}),
     "threshold": (
-        "read --predicted as a score that is positive from this number, or this column, up",
-        {"type": _number_or_column, "metavar": "X"},
+        "read --predicted as a score that is positive from this number, or this column, up; "
+        "repeat it to try several numbers",
+        _AMOUNT | {"action": _OneOrSeveral},
     ),
     "average": ("how to average over classes", {"choices": EVERY_AVERAGE}),
     "labels": ("the classes, in order", _LIST | {"metavar": "A,B,C"}),
@@ -175,8 +177,8 @@ _OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "depth": ("the most features that a slice combines", _WHOLE),
     "min_rows": ("the fewest rows that a slice may have", _WHOLE),
     "top": ("the most slices to list for each group", _WHOLE),
-    "fp_cost": ("the cost of a false positive, for the metric cost", _REAL),
-    "fn_cost": ("the cost of a false negative", _REAL),
+    "fp_cost": ("the cost of a false positive, for the metric cost: a number or a column", _AMOUNT),
+    "fn_cost": ("the cost of a false negative", _AMOUNT),
     "n_features": ("the number of features, for the metric adjusted_r2", _WHOLE),
 }
 """The verbs' options. A subcommand has those that its verb takes."""

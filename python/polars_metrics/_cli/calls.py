@@ -167,6 +167,7 @@ def _default_metrics(verb: str, options: dict[str, Any], data: Input) -> list[st
     if verb == "per_class":
         return list(CLASS_REPORT)
     taken = {field.name: options[field.name] for field in fields(Options) if field.name in options}
+    taken["thresholds"] = taken.pop("threshold", None)
     truth, predicted, score = map(options.get, ("truth", "predicted", "score"))
     try:
         seen = open_call(data.rows, truth, predicted, None, Options.of(**taken), score).observations

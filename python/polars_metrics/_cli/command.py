@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from polars_metrics._cli.definitions import Definitions
+from polars_metrics._core.options import PRICES
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._files.parts import Reading
 from polars_metrics._gates.rules import Rule
@@ -102,7 +103,7 @@ class Command:
         if self.reads_a_tally:
             return ["score", "bins", *stored.AMOUNTS]
         scores = self.given("predicted") if "threshold" in self.options else []
-        return [*self.given("score", "weight", "count", "threshold"), *scores]
+        return [*self.given("score", "weight", "count", "threshold", *PRICES), *scores]
 
     def sums(self, columns: Sequence[str]) -> list[str]:
         """Those of these columns that are named like the sums of a tally."""

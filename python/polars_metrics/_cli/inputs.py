@@ -173,7 +173,7 @@ def _sought(command: Command) -> Sought:
     # A verb must see a count beside columns called truth and predicted, to refuse a tally as rows.
     names |= {"count", "bins"} if "truth" in command.labels else set()
     if command.name == "drift":  # Its flags do not tell whether the input is a tally.
-        names |= {"truth", "predicted", "score", "count", "bins"}
+        names |= {"truth", "predicted", "score", "count", "bins", stored.THRESHOLD}
     for text in command.class_score:
         names |= {text, text.rpartition("=")[2]}
     for sql in [*(sql for _, sql in command.column), *command.where]:
@@ -181,7 +181,7 @@ def _sought(command: Command) -> Sought:
     if not command.reads_a_tally:
         return Sought(names)
     return Sought(
-        names | {*stored.COLUMNS, stored.N_PERIODS},
+        names | {*stored.COLUMNS, stored.N_PERIODS, stored.THRESHOLD},
         lambda found: [*command.sums(found), *chain(*stored.keys_with_totals(found).items())],
     )
 

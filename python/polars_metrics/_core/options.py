@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias, get_args
@@ -11,11 +11,12 @@ import polars as pl
 
 from polars_metrics._core.columns import IntoColumn, to_expr
 from polars_metrics._core.errors import OptionError
-from polars_metrics._core.limits import MOST_BINS, MOST_LABELS, require_few_labels
+from polars_metrics._core.limits import MOST_BINS, MOST_LABELS, MOST_THRESHOLDS, require_few_labels
 from polars_metrics._core.wording import advice, as_given, option
 
 Label: TypeAlias = str | int | float | bool
 Threshold: TypeAlias = float | IntoColumn
+Thresholds: TypeAlias = Threshold | Iterable[float]
 Average: TypeAlias = Literal[
     "binary", "macro", "micro", "weighted", "worst", "best", "samples", "ovo"
 ]
@@ -24,6 +25,7 @@ Breakdown: TypeAlias = Literal["class", "confusion"]
 Bins: TypeAlias = int | Literal["logit"]
 Unanswered: TypeAlias = Literal["drop", "error", "wrong"]
 
+PRICES = ("fp_cost", "fn_cost")
 EVERY_AVERAGE: tuple[str, ...] = get_args(Average)
 AVERAGES = tuple(average for average in EVERY_AVERAGE if average != "ovo")
 """The averages of labels. One against one is for `roc_auc` alone."""
@@ -93,7 +95,19 @@ def _threshold(value: object) -> float | pl.Expr:
     raise OptionError(
         f"{as_given('threshold', value)} must be "
         + advice("a number, a column name or an expression.", "a number or a column's name.")
+        + " Several numbers are for evaluate, confusion, tally and compare."
     )
+
+
+def _thresholds(values: Iterable[object]) -> tuple[float, ...]:
+    found = [_threshold(value) for value in islice(values, MOST_THRESHOLDS + 1)]
+    numbers = sorted({value for value in found if not isinstance(value, pl.Expr)})
+    if not 0 < len(numbers) == len(found) <= MOST_THRESHOLDS:
+        raise OptionError(
+            f"a list as {option('threshold')} must have from 1 to {MOST_THRESHOLDS:,} numbers, "
+            "each once."
+        )
+    return tuple(numbers)
 
 
 def _zero_division(value: object) -> float:
@@ -123,7 +137,8 @@ def _level(value: object) -> float:
 @dataclass(frozen=True, eq=False)
 class Options:
     positive: str | int | None = None
-    threshold: float | pl.Expr | None = None
+    threshold: float | pl.Expr | tuple[float, ...] | None = None
+    """Several numbers are sorted."""
     labels: tuple[str | int, ...] | None = None
     weight: pl.Expr | None = None
     count: pl.Expr | None = None
@@ -132,6 +147,8 @@ class Options:
     bins: Bins | None = None
     interval: float | None = None
     unanswered: Unanswered = "drop"
+    prices: Mapping[str, pl.Expr] = field(default_factory=dict)
+    """Those of `PRICES` that are columns."""
 
     @classmethod
     def of(
@@ -139,6 +156,8 @@ class Options:
         *,
         positive: Label | None = None,
         threshold: Threshold | None = None,
+        thresholds: Thresholds | None = None,
+        prices: Mapping[str, object] | None = None,
         labels: Iterable[Label] | None = None,
         weight: IntoColumn | None = None,
         count: IntoColumn | None = None,
@@ -148,6 +167,12 @@ class Options:
         interval: float | None = None,
         unanswered: Unanswered = "drop",
     ) -> "Options":
+        """A verb that takes a list of thresholds passes its option as `thresholds`."""
+        cut: float | pl.Expr | tuple[float, ...] | None = None
+        if isinstance(thresholds, Iterable) and not isinstance(thresholds, str):
+            cut = _thresholds(thresholds)
+        elif (single := threshold if thresholds is None else thresholds) is not None:
+            cut = _threshold(single)
         one_of("normalize", normalize, (None, *get_args(Normalize)))
         one_of("unanswered", unanswered, get_args(Unanswered))
         if positive is not None and labels is not None:
@@ -157,7 +182,7 @@ class Options:
             )
         return cls(
             positive=None if positive is None else _label("positive", positive),
-            threshold=None if threshold is None else _threshold(threshold),
+            threshold=cut,
             labels=None if labels is None else _labels(labels),
             weight=None if weight is None else to_expr(weight, "weight"),
             count=None if count is None else to_expr(count, "count"),
@@ -166,7 +191,17 @@ class Options:
             bins=None if bins is None else _bins(bins),
             interval=None if interval is None else _level(interval),
             unanswered=unanswered,
+            prices={
+                name: to_expr(value, name)
+                for name, value in (prices or {}).items()
+                if name in PRICES and isinstance(value, str | pl.Expr)
+            },
         )
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        """Empty unless the call has a list of them."""
+        return self.threshold if isinstance(self.threshold, tuple) else ()
 
     @property
     def counts_unanswered(self) -> bool:
@@ -182,7 +217,7 @@ class Options:
             found["weight"] = self.weight
         if self.count is not None:
             found["repeats"] = self.count  # In a tally, "count" is the rows of a cell.
-        return found
+        return found | dict(self.prices)
 
     def refuse_lone_positive(self, what: str) -> None:
         """Without a threshold, `positive` has nothing to do where every class counts alike."""

@@ -1,6 +1,6 @@
 """Tricks against Polars' optimizer. A test of each shows that it is still needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -29,3 +29,11 @@ def once_for_each_group(value: pl.Expr) -> pl.Expr:
 def exact_quotient(dividend: pl.Expr, divisor: int | pl.Expr) -> pl.Expr:
     """Polars divides by a constant through its reciprocal, which makes 3 / 10 miss 0.3."""
     return dividend.cast(pl.Float64) / (dividend * 0 + divisor)
+
+
+def balanced(combine: Callable[[pl.Expr, pl.Expr], pl.Expr], parts: Sequence[pl.Expr]) -> pl.Expr:
+    """As `reduce`, but as a shallow tree. A chain of hundreds of steps is too deep to walk."""
+    if len(parts) == 1:
+        return parts[0]
+    middle = len(parts) // 2
+    return combine(balanced(combine, parts[:middle]), balanced(combine, parts[middle:]))

@@ -17,6 +17,7 @@ from polars_metrics._core.wording import advice, as_given, option
 from polars_metrics._engine.counts_as_rows import refuse_counts
 from polars_metrics._engine.model_columns import MODEL, ModelColumns
 from polars_metrics._engine.result import Result
+from polars_metrics._engine.thresholds import THRESHOLD, at_each_threshold
 from polars_metrics._engine.totals import at_every_level, flag_of
 from polars_metrics._engine.windows import Window
 from polars_metrics._families.metric import Metric
@@ -76,7 +77,7 @@ class Call:
     @property
     def row_groups(self) -> Groups:
         """The keys that the backend's rows have."""
-        return self.groups.without(N_PERIODS, *map(flag_of, self.totals))
+        return self.groups.without(N_PERIODS, THRESHOLD, *map(flag_of, self.totals))
 
     def rehearsal(self) -> "Call":
         def without_rows(rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -114,10 +115,13 @@ class Call:
         tally = self.backend.count(self.row_groups, spec | Spec(row_checks=self._model_checks))
         if self.unused_counts is not None:
             refuse_counts(tally, self.unused_counts)
+        if self.options.thresholds:
+            tally = at_each_threshold(tally, self.options.thresholds)
         groups = self.groups.without(N_PERIODS)
-        if self.row_groups != groups:
+        if self.totals:
             levels = at_every_level(tally.frame, self.totals)
             tally = replace(tally, frame=levels).regroup(groups, tally.dimensions)
+        tally = replace(tally, groups=groups)
         return tally if self.window is None else self.window.over(tally)
 
     def rows(self, what: str) -> pl.LazyFrame:
@@ -126,7 +130,7 @@ class Call:
                 f"{what} needs each row's own value, but {option('window')} merges counts and "
                 f"sums. Leave it out. In evaluate, {option('bins')} makes counts of ranked scores."
             )
-        has_totals = self.row_groups != self.groups
+        has_totals = bool(self.totals)
         rows = (self.backend.rereadable() if has_totals else self.backend).rows(what)
         rows = rows.filter(assertion(self._model_checks)) if self._model_checks else rows
         return at_every_level(rows, self.totals) if has_totals else rows

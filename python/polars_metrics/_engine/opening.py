@@ -21,6 +21,7 @@ from polars_metrics._engine.call import Call, Source, refuse_repeats
 from polars_metrics._engine.counts_as_rows import may_be_counts
 from polars_metrics._engine.holdings import holdings
 from polars_metrics._engine.model_columns import MODEL, ModelColumns, Predictions, model_lists
+from polars_metrics._engine.thresholds import THRESHOLD
 from polars_metrics._engine.totals import Totals, flag_of, keys_named
 from polars_metrics._engine.windows import Window
 from polars_metrics._inputs.aligning import as_in_agg
@@ -109,6 +110,8 @@ def open_call(
             k: flag for k, flag in stored.keys_with_totals(present).items() if flag not in used
         }
         looked_at = [*flags, *flags.values()]
+        if stored.THRESHOLD in present and stored.THRESHOLD not in used:
+            keys.append(pl.col(stored.THRESHOLD))
     else:
         stored.refuse_tally_as_rows(present, inputs, used)
         looked_at = [name for name in present if may_be_counts(name) and name not in used]
@@ -119,6 +122,10 @@ def open_call(
         window = keys if pooled_inputs else [*keys, *sides]
         opened = _in_polars(source, kind, [*keys, *sides], more, inputs, window)
     backend, key_names, extra_names = opened
+    if options.prices and not is_stored:
+        # As with a weight, a row without a price is missing for every metric.
+        is_priced = (pl.col(role).is_not_null() for role in options.prices)
+        backend = backend.stacked([{"truth": pl.when(*is_priced).then("truth")}])
     if "repeats" in inputs:
         times = inputs.pop("repeats")
         backend = backend.repeated(
@@ -133,12 +140,14 @@ def open_call(
     outer = dict(list(names.items())[: len(names) - n_sides])
     pooled = keys_named(totals, outer)
     names = outer | {flag_of(key): f"{names[key]}_total" for key in pooled} | names
+    if options.thresholds:
+        names[THRESHOLD] = stored.THRESHOLD
     call = Call(
         backend,
         Observations(Groups(tuple(names)), roles, options),
         names,
         _numbered("extra", extra_names),
-        sides=tuple(list(names)[len(names) - n_sides :]),
+        sides=tuple(key for key in _numbered("key", key_names) if key not in outer),
         totals=pooled,
     )
     if is_stored:

@@ -14,6 +14,7 @@ import polars as pl
 
 from polars_metrics._core.checks import RowCheck, assertion
 from polars_metrics._core.errors import OptionError
+from polars_metrics._core.options import PRICES
 from polars_metrics._core.wording import advice, option
 from polars_metrics._engine.call import Call
 from polars_metrics._engine.presence import (
@@ -24,6 +25,7 @@ from polars_metrics._engine.presence import (
     need_of_answers,
     paired_need_of,
 )
+from polars_metrics._engine.thresholds import THRESHOLD, for_each_threshold
 from polars_metrics._families.family import CountedFamily, Family, RowFamily
 from polars_metrics._families.labels.family import LABELS
 from polars_metrics._families.metric import Metric
@@ -44,6 +46,8 @@ def by_family(metrics: Sequence[Metric], observations: Observations) -> Families
     """Labels come first, then amounts, then scores. The first family's `n` is the result's."""
     families: Families = defaultdict(list)
     lacks_predicted = "predicted" not in observations.columns and not observations.is_stored
+    if observations.weighted and (own := [m for m in metrics if not m.takes_weights]):
+        raise OptionError(f"{option('weight')} cannot apply to {own[0].name}. Drop one of the two.")
     for metric in sorted(metrics, key=lambda m: (m.family.reads_scores, not m.family.reads_labels)):
         family = family_of(metric, observations)
         if lacks_predicted and not (family.reads_scores or family.reads_labels):
@@ -101,10 +105,15 @@ class Counted:
         return reduce(or_, parts)
 
     def _derived(self, step: str) -> list[Any]:
-        return [
-            getattr(family, step)(self.sources[family], metrics, self.observations)
-            for family, metrics in self.families.items()
-        ]
+        return [self._of_family(step, family, own) for family, own in self.families.items()]
+
+    def _of_family(self, step: str, family: Family[Any], metrics: Sequence[Metric]) -> Any:
+        derive, observations = getattr(family, step), self.observations
+        if isinstance(family, CountedFamily) or THRESHOLD not in observations.groups.keys:
+            return derive(self.sources[family], metrics, observations)
+        once = replace(observations, groups=observations.groups.without(THRESHOLD))
+        found = derive(self.sources[family], metrics, once)
+        return for_each_threshold(found, observations.groups, observations.options.thresholds)
 
 
 def count(
@@ -124,10 +133,11 @@ def count(
         needs[ANSWERED] = need_of_answers(observations)
     checks = _answer_checks(observations, families)
     if only_checks:
-        of_rows = [
-            f.checks(m, observations) for f, m in families.items() if isinstance(f, RowFamily)
-        ]
-        more, families = [*more, *of_rows], {family: families[family] for family in specs}
+        for family, own in families.items():
+            if isinstance(family, RowFamily):
+                call.rows(family.describe(own[0]))  # A source without rows refuses here.
+                more = [*more, family.checks(own, observations)]
+        families = {family: families[family] for family in specs}
     return _run(call, families, specs, needs, more, checks)
 
 
@@ -221,7 +231,7 @@ def _same_example_checks(observations: Observations) -> list[RowCheck]:
             f"{columns[role].name} differs between the models for the same id. "
             f"The {role} belongs to the example: check that {option('on')} identifies it.",
         )
-        for role in ("truth", "weight", CLUSTER)
+        for role in ("truth", "weight", CLUSTER, *PRICES)
         if role in columns
     ]
 

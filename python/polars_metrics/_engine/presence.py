@@ -59,7 +59,7 @@ def _need(
 
 
 def need_of(family: Family[Any], metric: Metric, observations: Observations) -> Need:
-    true_class = family.true_class(observations) if "truth" in observations.columns else None
+    true_class = family.true_class(observations)
     if not (observations.is_stored and family.sums_prefix):
         return _need(
             [_complete(family.needed(metric, observations), observations)], true_class, observations

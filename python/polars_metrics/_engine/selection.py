@@ -1,6 +1,6 @@
 """Which metrics a call asks for, and whether each of its options has something to apply to."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from polars_metrics._core.columns import is_text
@@ -9,8 +9,10 @@ from polars_metrics._core.options import EVERY_AVERAGE, one_of
 from polars_metrics._core.wording import option
 from polars_metrics._engine.holdings import as_held, held_sums, holdings
 from polars_metrics._engine.planning import family_of
+from polars_metrics._engine.result import MATRIX
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.labels.prices import with_prices
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._inputs.label_sets import is_multilabel
@@ -35,6 +37,18 @@ def listed(metrics: Wanted) -> list[object] | None:
     several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
     # An empty list gets the error of anything else that is no metric.
     return (list(metrics) if several else [metrics]) or [None]  # type: ignore[arg-type]
+
+
+def in_a_list(metrics: Wanted) -> Wanted:
+    """For a verb that reads its metrics twice, which would use up an iterator."""
+    return list(metrics) if isinstance(metrics, Iterator) else metrics
+
+
+def needs_truth(metrics: Wanted) -> bool:
+    """Whether any of them does. The default ones do."""
+    wanted = listed(metrics) or ["accuracy"]
+    declared = (metric_named(m) if isinstance(m, str) else getattr(m, "metric", m) for m in wanted)
+    return any(getattr(metric, "truth", "needed") == "needed" for metric in declared)
 
 
 def without_missing_share(metrics: Wanted) -> tuple[Wanted, bool]:
@@ -62,7 +76,7 @@ def select(
     chosen = resolved(wanted or _default_names(observations, average), average, keywords)
     demands_intervals &= observations.wants_estimates and not isinstance(metrics, IntervalsOptional)
     for metric in chosen if wanted and demands_intervals else ():
-        if not has_interval(observations, metric) and metric.name not in Counts._fields:
+        if not has_interval(observations, metric) and metric.name not in (*Counts._fields, MATRIX):
             raise OptionError(
                 f"{metric.name} has no interval or test for this input. Choose another metric, or "
                 f"get its plain value from evaluate, without {option('interval')}."
@@ -84,7 +98,7 @@ def select(
 def resolved(
     wanted: Sequence[object], average: str | None, keywords: Mapping[str, object] | None
 ) -> list[Metric]:
-    chosen = [resolve(each, average, keywords) for each in wanted]
+    chosen = [with_prices(resolve(each, average, keywords)) for each in wanted]
     names = list(_SIZES)
     for metric in chosen:
         if metric.name in _SIZES:

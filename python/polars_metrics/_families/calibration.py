@@ -55,7 +55,7 @@ class Calibration(CountedFamily[CalibrationMetric]):
     ) -> pl.Expr:
         require_fitting_scores(metric.name, columns["predicted"], many=False)
         require_equal_bins(options)
-        rows, bins = read_scored(columns, options, probability=True), _number_of_bins(options)
+        rows, bins = read_scored(columns, options, probability=True), number_of_bins(options)
         index, amounts = calibration_bin(rows.score, bins), _amounts(rows)
         if bins > _MOST_STREAMED_BINS:
             listed = regroup(record({"bin": index, **amounts}).implode(), ["bin"], list(amounts))
@@ -76,7 +76,7 @@ class Calibration(CountedFamily[CalibrationMetric]):
         columns, options = self.inputs(observations), observations.options
         for metric in metrics:
             require_fitting_scores(metric.name, columns["predicted"], many=False)
-        bins = _number_of_bins(options)
+        bins = number_of_bins(options)
         rows = Scored.stored()
         if not observations.is_stored:
             rows = read_scored(columns, options, probability=True)
@@ -103,7 +103,7 @@ def require_equal_bins(options: Options) -> None:
         )
 
 
-def _number_of_bins(options: Options) -> int:
+def number_of_bins(options: Options) -> int:
     """Bins in log-odds are for rankings alone."""
     return options.bins if isinstance(options.bins, int) else DEFAULT_BINS
 

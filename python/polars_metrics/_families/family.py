@@ -83,6 +83,8 @@ class Family(ABC, Generic[M]):
 
     def true_class(self, observations: Observations) -> tuple[str, Column] | None:
         """The dimension by which missing rows are told apart, if the truth has classes."""
+        if "truth" not in observations.columns:
+            return None
         weight, _ = read_optional_weight(observations.columns)
         return "truth", where_weighted(read_label(observations.column("truth"))[0], weight)
 

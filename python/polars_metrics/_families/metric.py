@@ -40,6 +40,8 @@ class Metric(ABC):
     interval: Method | None = None
     reads: Side = "both"
     """The side that a row must have to count. Only a metric of two classes can read just one."""
+    truth: Literal["needed", "optional", "unused"] = "needed"
+    takes_weights: bool = True
     validators: Mapping[str, Validator] = field(default_factory=dict)
     pattern: str | None = None
     """The output name, with `{}` for the value of the first parameter."""

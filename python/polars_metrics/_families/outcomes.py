@@ -1,9 +1,9 @@
 """What a family gives for a call. Each column or array has an element for each sorted group."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import polars as pl
 
@@ -11,6 +11,16 @@ from polars_metrics._core.arrays import Array, distinct, np, sum_by
 from polars_metrics._core.groups import Groups, ranked
 from polars_metrics._inference.clusters import Influence
 from polars_metrics._inference.estimate import Difference, Estimate
+
+
+def _taken(outcome: Any, groups: Array) -> dict[str, Any]:
+    """Each field of an outcome, for these groups."""
+    parts = {field.name: getattr(outcome, field.name) for field in fields(outcome)}
+    return {
+        name: part.gather(groups) if isinstance(part, pl.Series) else part.take(groups)
+        for name, part in parts.items()
+        if part is not None
+    }
 
 
 class Named(Protocol):
@@ -33,6 +43,9 @@ class Outcome:
     influence: Influence | None = None
     """Beside an estimate, if the call has clusters."""
 
+    def take(self, groups: Array) -> Self:
+        return replace(self, **_taken(self, groups))
+
     @cached_property
     def widened(self) -> Estimate:
         """The estimate, with its clusters."""
@@ -48,6 +61,9 @@ class PairedOutcome:
     candidate: pl.Series
     difference: Difference
     influence: Influence | None = None
+
+    def take(self, groups: Array) -> Self:
+        return replace(self, **_taken(self, groups))
 
 
 Kind = TypeVar("Kind", Outcome, PairedOutcome)

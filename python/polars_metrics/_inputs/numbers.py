@@ -1,6 +1,7 @@
 """Numeric inputs: weights, amounts, scores and thresholds."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -9,6 +10,7 @@ from polars_metrics._core.checks import RowCheck
 from polars_metrics._core.columns import Column, is_number
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.wording import advice, option
+from polars_metrics._core.workarounds import balanced
 
 
 def nan_message(name: str) -> str:
@@ -147,6 +149,13 @@ def apply_threshold(column: Column, threshold: float | Column) -> tuple[Column, 
         least = math.ceil(max(-limit, min(threshold, limit)))
         positive = score.expr.cast(pl.Int128) >= pl.lit(least, pl.Int128)
     return Column(positive, pl.Boolean(), column.name, decided=True), checks
+
+
+def apply_thresholds(column: Column, thresholds: Sequence[float]) -> tuple[Column, list[RowCheck]]:
+    """How many of the sorted thresholds each score reaches. The tally is decided from that."""
+    decided = [apply_threshold(column, threshold) for threshold in thresholds]
+    reached = balanced(pl.Expr.add, [flag.expr.cast(pl.Int16) for flag, _ in decided])
+    return Column(reached, pl.Int16(), column.name, decided=True), decided[0][1]
 
 
 def _at_least(score: Column, cut: Column) -> pl.Expr:

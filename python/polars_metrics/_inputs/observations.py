@@ -14,6 +14,11 @@ CLUSTER, UNIT = "cluster", "unit"
 """The roles of `cluster=` and `per=`."""
 
 
+def always_true(beside: Column) -> Column:
+    """The truth of a call that has none. A prediction then says whether its row is right."""
+    return Column(beside.expr.is_null() | True, pl.Boolean(), "the truth", decided=True)
+
+
 def paired_truth(baseline: Column, candidate: Column) -> Column:
     """A pair's truth, which is missing if either row lacks it."""
     return replace(candidate, expr=pl.when(baseline.expr.is_not_null()).then(candidate.expr))
@@ -33,6 +38,8 @@ class Observations:
 
     def column(self, role: str) -> Column:
         """A stored tally may lack any role. Counting it then says what it holds instead."""
+        if role == "truth" and not ("truth" in self.columns or self.is_stored):
+            return always_true(self.columns["predicted"])
         return self.columns.get(role) or Column(pl.col(role), pl.Null(), f"the tally's {role}")
 
     def reading(self, role: str) -> dict[str, Column]:

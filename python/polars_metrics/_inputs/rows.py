@@ -16,11 +16,13 @@ from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice, option
 from polars_metrics._inputs.numbers import (
     apply_threshold,
+    apply_thresholds,
     nan_checks,
     read_repeats,
     read_weight,
     too_many_message,
 )
+from polars_metrics._inputs.score_layouts import highest_class, is_scored_by_class
 from polars_metrics._inputs.unanswered import unanswered_checks
 
 
@@ -57,7 +59,7 @@ def read_label(column: Column) -> tuple[Column, list[RowCheck]]:
         raise DtypeError(
             f"{column.name} is {dtype}, which cannot hold labels. "
             + advice(
-                "Cast it to Boolean, an integer or String. Scores for each class go in score=.",
+                "Cast it to Boolean, an integer or String.",
                 "Derive labels with --column, as in --column 'NAME=day::text' or --column "
                 "'NAME=answer.label'. For a score for each class, repeat --class-score.",
             )
@@ -116,8 +118,13 @@ def require_scores_to_cut(columns: Mapping[str, Column]) -> None:
 def read_label_rows(columns: Mapping[str, Column], options: Options) -> LabelRows:
     truth, truth_checks = read_label(columns["truth"])
     threshold = options.threshold
-    if threshold is None:
+    if threshold is None and is_scored_by_class(columns["predicted"], options):
+        predicted, predicted_checks = highest_class(columns["predicted"], truth, options.labels)
+    elif threshold is None:
         predicted, predicted_checks = read_label(columns["predicted"])
+    elif isinstance(threshold, tuple):
+        require_scores_to_cut(columns)
+        predicted, predicted_checks = apply_thresholds(columns["predicted"], threshold)
     else:
         require_scores_to_cut(columns)
         cut = columns["threshold"] if isinstance(threshold, pl.Expr) else threshold

@@ -1,23 +1,23 @@
 """Scores beside true labels: one score for two classes, or one for each class."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from decimal import Decimal, InvalidOperation
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from polars_metrics._core.checks import GroupCheck, RowCheck, for_group
-from polars_metrics._core.columns import Column, is_text, item_of
+from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import DtypeError
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice, option, setting
-from polars_metrics._inputs.class_scores import ClassScores, ScoreFields, ScoreList
+from polars_metrics._inputs.class_scores import ClassScores
 from polars_metrics._inputs.labels import read_label_space
-from polars_metrics._inputs.numbers import read_probability, read_score, require_number
+from polars_metrics._inputs.numbers import read_probability, read_score
 from polars_metrics._inputs.rows import read_label, read_optional_weight, where_weighted
+from polars_metrics._inputs.score_layouts import from_list, from_struct
 from polars_metrics._inputs.spellings import spelling_hint
 from polars_metrics._inputs.two_class import read_flags
-from polars_metrics._tally.tally import Spec
+from polars_metrics._tally.tally import Spec, as_counted
 
 _SUM_TOLERANCE = 0.01
 """More than 16-bit floats can move a sum of 1."""
@@ -39,18 +39,17 @@ class Checks:
     """The checks of scores or amounts, for an expression or for a count."""
 
     of_rows: Sequence[RowCheck] = ()
-    truth: Column | None = None
-    of_truth: Callable[[Column], list[GroupCheck]] = lambda truth: []
-    """The checks of a group's true labels, which run on rows and on cells alike."""
+    labels: Mapping[str, Column] = field(default_factory=dict)
+    of_labels: Callable[..., list[GroupCheck]] = lambda: []
+    """Takes the `labels`, and gives checks of a group that run on rows and on cells alike."""
 
     def for_group(self) -> list[GroupCheck]:
-        return [*for_group(self.of_rows), *(self.of_truth(self.truth) if self.truth else ())]
+        return [*for_group(self.of_rows), *self.of_labels(*self.labels.values())]
 
     def spec(self) -> Spec:
-        """The truth becomes a dimension only where its labels have to be checked."""
-        on_cells = self.of_truth(replace(self.truth, expr=pl.col("truth"))) if self.truth else []
-        dimensions = {"truth": self.truth} if self.truth and on_cells else {}
-        return Spec(dimensions, {}, self.of_rows, on_cells)
+        """The labels become dimensions only where they have to be checked."""
+        on_cells = self.of_labels(*as_counted(self.labels).values())
+        return Spec(self.labels if on_cells else {}, {}, self.of_rows, on_cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +113,7 @@ def read_scored(
     flags = read_flags([truth], options.positive, many)
     checks = Checks(
         [*truth_checks, *score_checks, *weight_checks, *flags.row_checks],
-        truth,
+        {"truth": truth},
         lambda column: read_flags([column], options.positive, many).group_checks,
     )
     return Scored(flags.columns[0].expr, score, weight, checks)
@@ -159,9 +158,9 @@ def read_class_scored(
     truth, checks = read_label(columns["truth"])
     weight, weight_checks = read_optional_weight(columns)
     if isinstance(column.dtype, pl.Struct):
-        scores = _from_struct(column, column.dtype, truth)
+        scores = from_struct(column, column.dtype, truth)
     else:
-        scores, size_checks = _from_list(column, options.labels)
+        scores, size_checks = from_list(column, options.labels)
         checks += size_checks
     labels = scores.labels
     if len(labels) < 2:
@@ -196,7 +195,7 @@ def read_class_scored(
         scores.ahead_of(of_truth, in_order.position(in_order.cast(truth))),
         [places[label] for label in options.labels or labels],
         weight,
-        Checks([*checks, *weight_checks], truth, label_checks),
+        Checks([*checks, *weight_checks], {"truth": truth}, label_checks),
     )
 
 
@@ -237,63 +236,3 @@ def _distribution_check(scores: ClassScores, name: str) -> RowCheck:
         "they are no probabilities of the classes. Give a score for every class, and apply a "
         "softmax or divide each row by its sum.",
     )
-
-
-def _from_struct(column: Column, dtype: pl.Struct, truth: Column) -> ClassScores:
-    # The fields are renamed, since Polars would read a class such as "*" as a pattern.
-    fields = {
-        _label_of(field.name, column, truth): pl.Field(str(place), field.dtype)
-        for place, field in enumerate(dtype.fields)
-    }
-    if len(fields) < len(dtype.fields):
-        raise DtypeError(f"two fields of {column.name} name the same class. Drop one.")
-    for field in dtype.fields:
-        name = f"the field {field.name!r} of {column.name}"
-        require_number(Column(column.expr, field.dtype, name), "a score")  # type: ignore[arg-type]
-    labels = sorted(fields)
-    renamed = column.expr.struct.rename_fields([field.name for field in fields.values()])
-    return ScoreFields(renamed, labels, [fields[label] for label in labels])
-
-
-def _label_of(name: str, column: Column, truth: Column) -> str | int:
-    if is_text(truth.dtype) or truth.dtype == pl.Null:
-        return name
-    try:
-        number = Decimal({"false": "0", "true": "1"}.get(name.lower(), name))
-        if number.is_finite() and number == int(number):
-            return int(number)
-    except InvalidOperation:
-        pass
-    raise DtypeError(
-        f"{column.name} has the field {name!r}, but the labels of {truth.name} are numbers. "
-        + advice(
-            "Name each field after its class, such as '0'.",
-            "Name each score's class, as in --class-score 0=COLUMN.",
-        )
-    )
-
-
-def _from_list(
-    column: Column, listed: Sequence[str | int] | None
-) -> tuple[ClassScores, list[RowCheck]]:
-    if listed is None:
-        raise DtypeError(
-            f"{column.name} is {column.dtype}: "
-            + advice(
-                "pass labels= to say which class each score is for.",
-                "pass --labels to say which class each score is for. If it holds labels, take "
-                "the first with --column 'NAME=answers[1]'.",
-            )
-        )
-    assert isinstance(column.dtype, pl.List | pl.Array)
-    require_number(item_of(column), "each score")
-    message = (
-        f"{column.name} does not hold one score for each of the {len(listed)} {option('labels')}."
-    )
-    if isinstance(column.dtype, pl.Array) and column.dtype.size != len(listed):
-        raise DtypeError(message)
-    items = column.expr.arr.to_list() if isinstance(column.dtype, pl.Array) else column.expr
-    checks = [RowCheck(items.list.len() != len(listed), message)]
-    if column.dtype.inner not in (pl.Float32, pl.Float64):
-        items = items.list.eval(pl.element().cast(pl.Float64))
-    return ScoreList(items, listed), checks

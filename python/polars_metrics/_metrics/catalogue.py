@@ -2,9 +2,9 @@
 
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.metric import Metric
-from polars_metrics._metrics import matrix, rankings, ratios, regression, scores, two_class
+from polars_metrics._metrics import matrix, rankings, ratings, ratios, regression, scores, two_class
 
-MODULES = (ratios, two_class, matrix, scores, rankings, regression)
+MODULES = (ratios, two_class, matrix, scores, rankings, regression, ratings)
 METRICS: dict[str, Metric] = {
     name: function.metric
     for module in MODULES

@@ -19,6 +19,7 @@ from polars_metrics._core.workarounds import once_for_each_group
 from polars_metrics._families.calibration import CALIBRATION, CalibrationMetric
 from polars_metrics._families.labels.family import LABELS
 from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.labels.prices import with_prices
 from polars_metrics._families.losses.family import AMOUNTS, FORECASTS, MEDIANS
 from polars_metrics._families.losses.metric import Loss, Summary
 from polars_metrics._families.losses.statistics import Statistic
@@ -26,6 +27,7 @@ from polars_metrics._families.metric import UNBOUNDED, Better, Metric
 from polars_metrics._families.ranking.exact import EXACT_RANKING
 from polars_metrics._families.ranking.graded import GRADED_RANKING, GradedMetric
 from polars_metrics._families.ranking.metric import RankingMetric
+from polars_metrics._inputs.observations import always_true
 from polars_metrics._metrics.docstrings import documented
 from polars_metrics._metrics.signatures import (
     AmountFunction,
@@ -151,8 +153,16 @@ def _function(declared: Metric) -> Formula:
     own = declared.parameters
     if taken := [name for name in own if name in _ARGUMENTS]:
         raise OptionError(f"{declared.stem} cannot have a parameter {taken[0]!r}. Rename it.")
-    parameters = [_ARGUMENTS["truth"], _ARGUMENTS[second], *own.values()]
-    parameters += [_ARGUMENTS[name] for name in declared.options]
+    columns = {
+        "needed": [_ARGUMENTS["truth"], _ARGUMENTS[second]],
+        "optional": [
+            _ARGUMENTS["truth"],
+            _ARGUMENTS[second].replace(default=None, annotation=IntoColumn | None),
+        ],
+        "unused": [_ARGUMENTS[second]],
+    }
+    options = [name for name in declared.options if declared.takes_weights or name != "weight"]
+    parameters = [*columns[declared.truth], *own.values(), *map(_ARGUMENTS.__getitem__, options)]
     signature = inspect.Signature(parameters, return_annotation=pl.Expr)
 
     def function(*args: Any, **kwargs: Any) -> pl.Expr:
@@ -160,10 +170,15 @@ def _function(declared: Metric) -> Formula:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
             raise TypeError(f"{declared.stem}() {error}") from None
-        truth, predicted = given.pop("truth"), given.pop(second)
+        truth, predicted = given.pop("truth", None), given.pop(second, None)
+        if predicted is None and declared.truth == "optional":
+            truth, predicted = None, truth
+        elif declared.truth != "unused":
+            truth = to_expr(truth, "truth")
         arguments = {name: given.pop(name) for name in own if name in given}
         chosen = declared.using(given.pop("average", "binary"), **arguments)
-        return _metric_expression(chosen, truth, predicted, Options.of(**given))
+        options = Options.of(**given, prices=arguments if declared.is_built_in else None)
+        return _metric_expression(with_prices(chosen), truth, predicted, options)
 
     vars(function).update(metric=declared, using=declared.using, __signature__=signature)
     for attribute in ("__module__", "__name__", "__qualname__", "__doc__"):
@@ -172,7 +187,7 @@ def _function(declared: Metric) -> Formula:
 
 
 def _metric_expression(
-    chosen: Metric, truth: IntoColumn, predicted: IntoColumn, options: Options
+    chosen: Metric, truth: IntoColumn | None, predicted: IntoColumn, options: Options
 ) -> pl.Expr:
     if options.labels is not None and isinstance(chosen, LabelMetric) and not chosen.uses_labels:
         raise OptionError(
@@ -185,9 +200,11 @@ def _metric_expression(
     chosen.check_unanswered(options)
 
     def build(columns: Mapping[str, Column], options: Options) -> pl.Expr:
+        if truth is None:
+            columns = {**columns, "truth": always_true(columns["predicted"])}
         return chosen.family.expression(chosen, columns, options)
 
-    return expression(chosen.name, build, truth, predicted, options)
+    return expression(chosen.name, build, predicted if truth is None else truth, predicted, options)
 
 
 def expression(

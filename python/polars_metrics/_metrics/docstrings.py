@@ -31,7 +31,8 @@ ARGUMENTS = {
     "declared with `pm.metric` or `pm.loss`.",
     "positive": "The positive label of two. Not needed for Boolean or 0/1 columns.",
     "threshold": "Reads `predicted` as a score: `score >= threshold` is positive.\n"
-    "A number, a column name or an expression.",
+    "A number, a column name or an expression. In `evaluate`, `confusion`, `tally` and `compare`,\n"
+    "a list of numbers gives the result a last key `threshold`.",
     "average": '"binary" for the positive class alone. Over all classes: "macro", "micro",\n'
     '"weighted" (by support), or the "worst" or "best" defined value.\n'
     'Lists of labels also have "samples", the mean over rows, and `roc_auc` has "ovo",\n'
@@ -50,6 +51,7 @@ ARGUMENTS = {
     'or of "all" rows.',
     "bins": "The number of equal-width bins from 0 to 1. The score must be a probability.\n"
     'For rankings, "logit" has bins of equal width in log-odds, which suit any scores.',
+    "strategy": '"uniform" for bins of equal width, or "quantile" for equal numbers of rows.',
     "power": "The Tweedie power: 0 or less, or 1 or more.",
     "interval": "The level of confidence intervals, such as 0.95.",
     "model": "The column that names each row's model.",
@@ -76,8 +78,8 @@ ARGUMENTS = {
     "max_fpr": "Take the most recall at this false positive rate or less.",
     "maximize": 'Take the highest value of this metric, such as "f1".',
     "beta": "How many times as much recall matters as precision.",
-    "fp_cost": "The cost of one false positive.",
-    "fn_cost": "The cost of one false negative.",
+    "fp_cost": "The cost of one false positive: a number, or a column with each row's own.",
+    "fn_cost": "The cost of one false negative, likewise.",
     "weighting": 'None, or "linear" or "quadratic" to penalize by the distance between ordered\n'
     "classes. Their order comes from `labels=` or an Enum.",
 }

@@ -2,6 +2,7 @@
 
 from polars_metrics._metrics.matrix import *
 from polars_metrics._metrics.rankings import *
+from polars_metrics._metrics.ratings import *
 from polars_metrics._metrics.ratios import *
 from polars_metrics._metrics.regression import *
 from polars_metrics._metrics.scores import *

@@ -62,8 +62,8 @@ diagnostic_odds_ratio: _Prevalence
 """The odds of a positive prediction for positive rows, over those for negative rows."""
 
 class _Cost(Declared, Protocol):
-    def __call__(self, truth: IntoColumn, predicted: IntoColumn, *, fp_cost: float, fn_cost: float, positive: Label | None = None, threshold: Threshold | None = None, weight: IntoColumn | None = None, count: IntoColumn | None = None, unanswered: Unanswered = 'drop', zero_division: float | None = None) -> Expr: ...
-    def using(self, *, fp_cost: float, fn_cost: float) -> Metric: ...
+    def __call__(self, truth: IntoColumn, predicted: IntoColumn, *, fp_cost: Threshold, fn_cost: Threshold, positive: Label | None = None, threshold: Threshold | None = None, weight: IntoColumn | None = None, count: IntoColumn | None = None, unanswered: Unanswered = 'drop', zero_division: float | None = None) -> Expr: ...
+    def using(self, *, fp_cost: Threshold, fn_cost: Threshold) -> Metric: ...
 
 cost: _Cost
 """The mean cost of a row, given what a false alarm and a miss cost."""
@@ -242,3 +242,26 @@ class _TweedieDeviance(Declared, Protocol):
 
 tweedie_deviance: _TweedieDeviance
 """`mse` at a power of 0, Poisson's deviance at 1, and the gamma deviance at 2."""
+
+class _Mean(Declared, Protocol):
+    def __call__(self, predicted: IntoColumn, *, weight: IntoColumn | None = None) -> Expr: ...
+    def using(self) -> Metric: ...
+
+mean: _Mean
+"""The mean of one column, such as a judge's rating. It needs no truth."""
+
+class _PassAt(Declared, Protocol):
+    def __call__(self, truth: IntoColumn, predicted: IntoColumn | None = None, *, k: int, positive: Label | None = None, threshold: Threshold | None = None, count: IntoColumn | None = None, unanswered: Unanswered = 'drop', zero_division: float | None = None) -> Expr: ...
+    def using(self, *, k: int) -> Metric: ...
+
+pass_at: _PassAt
+"""The chance that one of `k` attempts is right: the unbiased estimate of Chen and others (2021)."""
+pearson: _Mse
+"""Pearson's correlation between the truth and the predictions."""
+
+class _Spearman(Declared, Protocol):
+    def __call__(self, truth: IntoColumn, predicted: IntoColumn) -> Expr: ...
+    def using(self) -> Metric: ...
+
+spearman: _Spearman
+"""Spearman's correlation: how well the predictions put the rows in the truth's order."""

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from polars_metrics._core.errors import OptionError
@@ -16,14 +17,17 @@ from polars_metrics._families.metric import Metric
 from polars_metrics._metrics.catalogue import METRICS
 
 
-def _cell(name: str) -> Metric:
+def _cell(name: str) -> LabelMetric:
     return LabelMetric(
         formula=lambda c: getattr(c, name), family=LABELS, stem=name, of="cell", interval=None
     )
 
 
 _CELLS = {name: _cell(name) for name in Counts._fields}
-"""The four counts are no metrics, but `metrics=` may ask for them."""
+_CELLS["confusion_matrix"] = replace(
+    _CELLS["tp"], stem="confusion_matrix", of="cells", takes_labels=True
+)
+"""The four counts and the matrix are no metrics, but `metrics=` may ask for them."""
 # Nearness in spelling would send these to another metric: "tpr" is one letter from "fpr".
 _OTHER_NAMES = {
     "sensitivity": "recall",

@@ -4,11 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from polars_metrics._core.options import Normalize
-from polars_metrics._core.scope import Fields, Get, Window, defined
-from polars_metrics._families.labels.binary import mass_name
+from polars_metrics._core.scope import Fields, Get, defined
 from polars_metrics._families.labels.counts import Counts
-from polars_metrics._inputs.labels import LabelSpace
 from polars_metrics._metrics.catalogue import METRICS, label_metric
 
 BINARY_REPORT = (
@@ -30,19 +27,3 @@ def class_report_fields(row: Get, zero_division: float | None) -> Fields:
         **{name: row(name) for name in Counts._fields},
         **{name: pl.when(counts.total > 0).then(value) for name, value in values.items()},
     }
-
-
-def matrix_order(cell: Get, space: LabelSpace) -> list[pl.Expr]:
-    """What to sort cells by. Within a true class, the cell of the unanswered rows comes last."""
-    truth, predicted = cell("truth"), cell("predicted")
-    return [*space.sort_keys(truth), predicted.is_null(), *space.sort_keys(predicted)]
-
-
-def matrix_fields(cell: Get, window: Window, weighted: bool, normalize: Normalize | None) -> Fields:
-    names = ["truth", "predicted", "count", *(["weight"] if weighted else [])]
-    fields = {name: cell(name) for name in names}
-    if normalize is not None:
-        mass = cell(mass_name(weighted))
-        within = [] if normalize == "all" else [cell(normalize)]
-        fields["share"] = defined(mass / window(mass.sum(), *within))
-    return fields

@@ -15,6 +15,7 @@ from polars_metrics._families.labels.cell_lists import merged
 from polars_metrics._families.labels.counts import ClassRows, Counts
 from polars_metrics._families.labels.expressions import LabelPairs, of_labels
 from polars_metrics._families.labels.lists import class_list, completed, zero_cells
+from polars_metrics._families.labels.matrix_table import matrix_fields, matrix_order
 from polars_metrics._families.multilabel.entries import CountedSets
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.labels import LabelSpace
@@ -22,8 +23,6 @@ from polars_metrics._metrics.catalogue import label_metric
 from polars_metrics._metrics.reports import (
     BINARY_REPORT,
     class_report_fields,
-    matrix_fields,
-    matrix_order,
 )
 
 

@@ -1,21 +1,22 @@
 """Searches a group's ranking for the best threshold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
 
-from polars_metrics._core.checks import guarded
+from polars_metrics._core.checks import for_group, guarded
 from polars_metrics._core.columns import Column, IntoColumn
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import Label, Options, number
-from polars_metrics._core.scope import field, record
+from polars_metrics._core.scope import Fields, field, record
 from polars_metrics._core.wording import advice, as_given, option
 from polars_metrics._core.workarounds import let
 from polars_metrics._families.labels.averages import label_value
 from polars_metrics._families.labels.counts import Counts, TwoClasses
 from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.labels.prices import read_prices, with_prices
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.ranking.steps import counts_at, step_list
 from polars_metrics._inputs.numbers import threshold_of
@@ -41,6 +42,8 @@ class Criterion:
     """To be maximized. Null where a threshold does not qualify."""
     lowest_of_ties: bool = False
     may_flag_nothing: bool = False
+    prices: Mapping[str, object] | None = None
+    """If a price is a column. The steps then also have `fp_price` and `fn_price`, their sums."""
 
     @classmethod
     def of(cls, **given: object) -> "Criterion":
@@ -56,6 +59,9 @@ class Criterion:
             return cls(pl.when(few).then(_value("recall")))
         if named == ["fp_cost", "fn_cost"]:
             cost = METRICS["cost"].using(fp_cost=given["fp_cost"], fn_cost=given["fn_cost"])
+            if with_prices(cost) is not cost:
+                paid = field("fp_price") + field("fn_price")
+                return cls(-paid, may_flag_nothing=True, prices=cost.arguments)
             return cls(-_value(cost), may_flag_nothing=True)
         if named == ["maximize"]:
             return cls(_value(_to_maximize(given["maximize"])), may_flag_nothing=True)
@@ -77,7 +83,7 @@ def _to_maximize(name: object) -> Metric:
     )
 
 
-def _with_nothing_flagged(steps: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+def _with_nothing_flagged(steps: pl.Expr, dtype: pl.DataType, paid: Fields) -> pl.Expr:
     """Add a last step whose threshold is above every score."""
     top = field("threshold")
     if dtype.is_float():
@@ -85,25 +91,44 @@ def _with_nothing_flagged(steps: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     else:
         above = pl.when(top + 1 > top).then(top + 1)
     tp, fp, fn, tn = map(field, Counts._fields)
-    nothing = pl.struct(threshold=above, tp=tp * 0, fp=fp * 0, fn=tp + fn, tn=fp + tn)
+    counts = {"tp": tp * 0, "fp": fp * 0, "fn": tp + fn, "tn": fp + tn}
+    nothing = record({"threshold": above, **counts, **paid})
     return let(steps, lambda s: pl.concat_list(s, s.list.head(1).list.eval(nothing)))
 
 
 def search(criterion: Criterion, columns: Mapping[str, Column], options: Options) -> pl.Expr:
     rows = read_scored(columns, options, probability=False)
     threshold, dtype = threshold_of(field("threshold"), rows.score.dtype)
-    steps = step_list(rows).list.eval(
-        record({"threshold": threshold, **counts_at(field, lambda e: e)})
+    more, paid, if_nothing, checks = {}, {}, {}, rows.checks.for_group()
+    if criterion.prices is not None:
+        prices, price_checks = read_prices(criterion.prices, columns)
+        is_priced = pl.when(*(each.is_not_null() for each in prices.values()))
+        rows, checks = (
+            replace(rows, positive=is_priced.then(rows.positive)),
+            checks + for_group(price_checks),
+        )
+        own = pl.when(rows.positive).then(prices["fn_cost"]).otherwise(prices["fp_cost"])
+        more = {"price": own if rows.weight is None else own * rows.weight}
+        caught, every = field("tp_price"), field("tp_price").max()
+        paid = {"fp_price": field("fp_price"), "fn_price": every - caught, "all_missed": every}
+        if_nothing = {
+            "fp_price": field("fp_price") * 0,
+            "fn_price": field("all_missed"),
+            "all_missed": field("all_missed"),
+        }
+    steps = step_list(rows, more).list.eval(
+        record({"threshold": threshold, **counts_at(field, lambda e: e), **paid})
     )
     if criterion.may_flag_nothing:
-        steps = _with_nothing_flagged(steps, dtype)
+        steps = _with_nothing_flagged(steps, dtype, if_nothing)
     objective = pl.when(field("threshold").is_not_null()).then(criterion.objective)
     best = steps.list.eval(pl.element().filter(objective == objective.max()))
-    result = pl.element().struct.with_fields(precision=_value("precision"), recall=_value("recall"))
+    shown = {name: field(name) for name in ("threshold", *Counts._fields)}
+    result = record(shown | {name: _value(name) for name in ("precision", "recall")})
     chosen = best.list.eval(result).list.get(
         -1 if criterion.lowest_of_ties else 0, null_on_oob=True
     )
-    return guarded(chosen, rows.checks.for_group())
+    return guarded(chosen, checks)
 
 
 @documented()
@@ -114,8 +139,8 @@ def best_threshold(
     min_precision: float | None = None,
     min_recall: float | None = None,
     max_fpr: float | None = None,
-    fp_cost: float | None = None,
-    fn_cost: float | None = None,
+    fp_cost: float | IntoColumn | None = None,
+    fn_cost: float | IntoColumn | None = None,
     maximize: IntoMetric | None = None,
     positive: Label | None = None,
     weight: IntoColumn | None = None,
@@ -141,5 +166,5 @@ def best_threshold(
         fn_cost=fn_cost,
         maximize=maximize,
     )
-    options = Options.of(positive=positive, weight=weight)
+    options = Options.of(positive=positive, weight=weight, prices=criterion.prices)
     return expression("best_threshold", partial(search, criterion), truth, score, options)

@@ -4,8 +4,9 @@ import math
 
 import polars as pl
 
-from polars_metrics._core.options import number
+from polars_metrics._core.columns import IntoColumn
 from polars_metrics._families.labels.counts import Counts
+from polars_metrics._families.labels.prices import price
 from polars_metrics._metrics.declare import metric
 
 __all__ = [
@@ -123,9 +124,9 @@ def diagnostic_odds_ratio(c: Counts) -> pl.Expr:
     better="lower",
     range=(0, math.inf),
     definition="(fp_cost * fp + fn_cost * fn) / n",
-    validators={"fp_cost": number, "fn_cost": number},
+    validators={"fp_cost": price, "fn_cost": price},
 )
-def cost(c: Counts, *, fp_cost: float, fn_cost: float) -> pl.Expr:
+def cost(c: Counts, *, fp_cost: float | IntoColumn, fn_cost: float | IntoColumn) -> pl.Expr:
     """The mean cost of a row, given what a false alarm and a miss cost.
 
     Examples
@@ -134,4 +135,4 @@ def cost(c: Counts, *, fp_cost: float, fn_cost: float) -> pl.Expr:
     >>> round(df.select(pm.cost("y", "p", fp_cost=1, fn_cost=10)).item(), 3)
     3.0
     """
-    return (fp_cost * c.fp + fn_cost * c.fn) / c.total
+    return (c.fp * fp_cost + c.fn * fn_cost) / c.total

@@ -83,8 +83,8 @@ def report(
     count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
-    fp_cost: float | None = None,
-    fn_cost: float | None = None,
+    fp_cost: float | IntoColumn | None = None,
+    fn_cost: float | IntoColumn | None = None,
     n_features: int | None = None,
     require: str | Iterable[str] = (),
     fail_if_worse: bool = False,
@@ -150,6 +150,10 @@ def report(
 
 def refuse_idle(options: Mapping[str, object]) -> None:
     """A report is of `compare` if it has a baseline, and otherwise of `evaluate`."""
+    if isinstance(cut := options.get("threshold"), Iterable) and not isinstance(cut, str):
+        raise OptionError(
+            f"a report takes one {option('threshold')}. Its curves show what others would give."
+        )
     given = [name for name, value in options.items() if value is not None]
     for name in given:
         if "baseline" not in given and name in ("model", "on", "fail_if_worse", "margin"):

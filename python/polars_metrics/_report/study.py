@@ -11,7 +11,7 @@ import polars as pl
 from polars_metrics._backends.kinds import ENGINES, kind_of
 from polars_metrics._core.columns import works_row_by_row
 from polars_metrics._core.errors import MetricsError, OptionError
-from polars_metrics._core.options import Options
+from polars_metrics._core.options import PRICES, Options
 from polars_metrics._core.wording import option
 from polars_metrics._engine.opening import as_list, open_call
 from polars_metrics._engine.result import Result
@@ -19,6 +19,7 @@ from polars_metrics._engine.selection import IntervalsOptional, listed
 from polars_metrics._engine.verb import VERBS
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.labels.prices import with_prices
 from polars_metrics._families.losses.metric import Loss
 from polars_metrics._families.metric import Metric
 from polars_metrics._gates.verdict import Gates
@@ -259,6 +260,8 @@ class Study:
         read = {"truth", "predicted", "cluster", "per", "weight", "count"}
         for metric in metrics:
             read |= set(metric.options) - {"average", "labels"}
+            if with_prices(metric) is not metric:
+                read |= set(PRICES)
             if not isinstance(metric, LabelMetric) or metric.uses_labels:
                 read |= {"labels"} & set(metric.options)
             if metric.family.reads_scores:
@@ -273,8 +276,11 @@ class Study:
 
     @cached_property
     def _tallied(self) -> list[Metric]:
-        of_labels = [m for m in self.metrics.values() if isinstance(m, LabelMetric)]
-        return [*of_labels, *(m for m in self.metrics.values() if isinstance(m, Loss) and m.method)]
+        metrics = self.metrics.values()
+        if any(with_prices(metric) is not metric for metric in metrics):
+            return []  # A tally has no price for each row.
+        of_labels = [m for m in metrics if isinstance(m, LabelMetric)]
+        return [*of_labels, *(m for m in metrics if isinstance(m, Loss) and m.method)]
 
     @cached_property
     def tally(self) -> pl.DataFrame | None:

@@ -90,10 +90,55 @@ class Spread(Measure):
         values = weight.sum(), centre.max() + drift, m2.sum() + between.clip(lower_bound=0)
         return dict(zip(self.columns(name), values, strict=True))
 
-    def of_stored(self, name: str) -> Measure:
+    def of_stored(self, name: str) -> "Spread":
         weight, mean, m2 = (pl.col(column).cast(pl.Float64) for column in self.columns(name))
         return Spread(pl.when(weight > 0).then(mean), weight, m2)
 
-    def repeated(self, times: pl.Expr) -> Measure:
+    def repeated(self, times: pl.Expr) -> "Spread":
         weight = times.cast(pl.Float64) if self.weight is None else self.weight * times
         return Spread(self.amount, weight, None if self.within is None else self.within * times)
+
+
+@dataclass(frozen=True, eq=False)
+class Comoment(Measure):
+    """One column: the weighted sum of the products of two amounts' deviations from their means.
+
+    It is counted beside the two amounts' own `Spread`, whose names are in `of`, and reads theirs.
+    """
+
+    of: tuple[str, str]
+    x: Spread
+    y: Spread
+    within: pl.Expr | None = None
+    """Where each row is a cell already: its own sum."""
+
+    def aggregates(self, name: str) -> dict[str, Aggregate]:
+        x, y, weight = self.x.amount, self.y.amount, self.x.weight
+        found = {"cov": Aggregate("covariance", (x if weight is None else weight * x, y))}
+        if self.within is not None:
+            found["within"] = Aggregate("sum", (self.within,))
+        return {f"{name} {part}": aggregate for part, aggregate in found.items()}
+
+    def from_aggregates(self, name: str) -> Fields:
+        (x, y), covariance = self.of, pl.col(f"{name} cov")
+        if self.x.weight is not None:
+            covariance -= self.x.from_aggregates(x)[f"{x}_mean"] * pl.col(f"{y} cov(w, x)")
+        rows = pl.col(f"{x} rows")
+        found = pl.when(rows > 1).then(rows * covariance).otherwise(0.0)
+        return {name: found if self.within is None else found + pl.col(f"{name} within")}
+
+    def merged(self, name: str) -> Fields:
+        weight = pl.col(f"{self.of[0]}_weight")
+        x, y = (
+            pl.when(weight > 0).then(pl.col(f"{n}_mean") - pl.col(f"{n} centre")) for n in self.of
+        )
+        drift = ((weight * x).sum() * (weight * y).sum() / weight.sum()).fill_nan(0.0)
+        return {name: pl.col(name).sum() + (weight * x * y).sum() - drift}
+
+    def of_stored(self, name: str) -> Measure:
+        x, y = self.x.of_stored(self.of[0]), self.y.of_stored(self.of[1])
+        return Comoment(self.of, x, y, pl.col(name).cast(pl.Float64))
+
+    def repeated(self, times: pl.Expr) -> Measure:
+        within = None if self.within is None else self.within * times
+        return Comoment(self.of, self.x.repeated(times), self.y.repeated(times), within)

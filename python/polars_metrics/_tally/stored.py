@@ -14,7 +14,7 @@ from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import Options
 from polars_metrics._core.wording import advice, option
 from polars_metrics._tally.measures import Count, Extreme, Measure, Setting, Sum
-from polars_metrics._tally.spread import Spread
+from polars_metrics._tally.spread import Comoment, Spread
 from polars_metrics._tally.tally import Spec
 
 AMOUNTS = ("count", "weight", "weight_sq")
@@ -23,6 +23,8 @@ _OPTIONAL = (*AMOUNTS[1:], *SETTINGS)
 COLUMNS = ("truth", "predicted", "score", *AMOUNTS, *SETTINGS)
 N_PERIODS = "n_periods"
 """A column of a result with `window=`."""
+THRESHOLD = "threshold"
+"""The key of a tally that was made with a list of them. It has every row once for each."""
 INPUTS = ("amounts", "scores")
 """What regression metrics read, and what the losses of probabilities and calibration read."""
 
@@ -34,7 +36,7 @@ def input_of(name: str) -> str | None:
 
 
 def may_be_stored(name: str) -> bool:
-    return name.lower() in (*COLUMNS, N_PERIODS) or input_of(name) is not None
+    return name.lower() in (*COLUMNS, N_PERIODS, THRESHOLD) or input_of(name) is not None
 
 
 def is_obsolete(name: str) -> bool:
@@ -82,6 +84,9 @@ def spec_of_sums(columns: Mapping[str, Column]) -> Spec:
             dimensions[name] = columns[name]
         elif f"{stem}_m2" in columns and ending in ("weight", "mean", "m2"):
             measures[stem] = Spread(pl.col(name))
+        elif ending == "comoment":
+            spread = Spread(pl.col(name))
+            measures[name] = Comoment((f"{stem}_truth", f"{stem}_predicted"), spread, spread)
         elif ending in ("min", "max"):
             measures[name] = Extreme("min" if ending == "min" else "max", pl.col(name))
         elif ending in ("bins", "probe"):
@@ -178,6 +183,8 @@ def tally_columns(schema: Collection[str], keys: Collection[str], options: Optio
                 f"{option(name)} cannot apply to a tally, whose rows are counted already. Pass it "
                 "when you make the tally."
             )
+    for name in options.prices:
+        raise OptionError(f"a tally has no price for each row. Give {option(name)} a number.")
     if "weight_sq" in schema and "weight" not in schema:
         raise OptionError("the tally has weight_sq but no weight column. Keep both, or neither.")
     if options.interval is not None and "weight" in schema and "weight_sq" not in schema:

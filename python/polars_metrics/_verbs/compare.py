@@ -16,11 +16,11 @@ from polars_metrics._core.options import (
     Breakdown,
     Label,
     Options,
-    Threshold,
+    Thresholds,
     Unanswered,
     one_of,
 )
-from polars_metrics._core.wording import option
+from polars_metrics._core.wording import option, setting
 from polars_metrics._engine import pairings
 from polars_metrics._engine.breakdown import COUNTED_AS, broken_down, metrics_of
 from polars_metrics._engine.call import Call, Source
@@ -28,10 +28,13 @@ from polars_metrics._engine.contrasts import Pairs, Samples, Together, by_metric
 from polars_metrics._engine.model_columns import MODEL, Predictions
 from polars_metrics._engine.opening import By, as_list, open_call
 from polars_metrics._engine.planning import family_of
-from polars_metrics._engine.result import Result, verdicts
+from polars_metrics._engine.result import MATRIX, Result, verdicts
 from polars_metrics._engine.selection import (
     Wanted,
     has_interval,
+    in_a_list,
+    listed,
+    needs_truth,
     select,
 )
 from polars_metrics._engine.totals import Totals, flag_of
@@ -42,6 +45,7 @@ from polars_metrics._families.outcomes import as_column, floats
 from polars_metrics._inference.conclusions import Conclusion
 from polars_metrics._inference.tests import holm
 from polars_metrics._inputs.observations import UNIT
+from polars_metrics._tally import stored
 
 _COLUMNS = (
     *("metric", "n", "n_unpaired", "baseline_value", "candidate_value", "difference"),
@@ -72,15 +76,15 @@ def compare(
     bins: Bins | None = None,
     interval: float = 0.95,
     positive: Label | None = None,
-    threshold: Threshold | None = None,
+    threshold: Thresholds | None = None,
     average: Average | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
     count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
-    fp_cost: float | None = None,
-    fn_cost: float | None = None,
+    fp_cost: float | IntoColumn | None = None,
+    fn_cost: float | IntoColumn | None = None,
     n_features: int | None = None,
 ) -> Plan:
     """One row for each group, candidate model and metric: does it differ from the baseline?
@@ -112,7 +116,7 @@ def compare(
     """
     options = Options.of(
         positive=positive,
-        threshold=threshold,
+        thresholds=threshold,
         labels=labels,
         weight=weight,
         count=count,
@@ -120,14 +124,17 @@ def compare(
         zero_division=zero_division,
         bins=bins,
         interval=interval,
+        prices={"fp_cost": fp_cost, "fn_cost": fn_cost},
     )
     if options.interval is None or baseline is None:
         raise OptionError(
             f"compare needs a {option('baseline')} and an {option('interval')} that are not None."
         )
     one_of("breakdown", breakdown, (None, *get_args(Breakdown)))
-    ids = _ids(on, options, is_stored=truth is None, has_units=per is not None)
+    is_stored = predicted is None and score is None
+    ids = _ids(on, options, is_stored=is_stored, has_units=per is not None)
     sides = [] if model is None else [to_expr(model, "model")]
+    metrics = in_a_list(metrics)
     call = open_call(
         frame,
         truth,
@@ -140,6 +147,7 @@ def compare(
         totals=totals,
         cluster=cluster,
         per=per,
+        needs_truth=needs_truth(metrics),
     )
     call = _with_model_key(call, has_units=per is not None)
     keywords = {"fp_cost": fp_cost, "fn_cost": fn_cost, "n_features": n_features}
@@ -152,6 +160,8 @@ def compare(
     else:
         chosen = select(call.observations, metrics, average, keywords)
         chosen = [metric for metric in chosen if has_interval(call.observations, metric)]
+    if MATRIX in (listed(metrics) or ()):
+        raise OptionError(f"{MATRIX} has no test. See {setting('breakdown', 'confusion')}.")
     for metric in chosen if _pairing(call) is pairings.as_samples else ():
         metric.require_rate()
     return Plan(
@@ -166,9 +176,13 @@ def _compare(
     assert level is not None
     compared = _pairing(call)(call, [COUNTED_AS] if breakdown else metrics, baseline)
     is_group = np.ones(len(compared.keys), bool)
+    candidates = Groups((key,))
+    if call.options.thresholds or call.observations.is_stored:
+        # Each threshold has all the rows, so they are no groups that could be tested together.
+        candidates = candidates.also(*(k for k in call.names if call.names[k] == stored.THRESHOLD))
     for total in call.totals:
         is_group &= ~compared.keys[flag_of(total)].to_numpy()
-    together = Together(Groups((key,)).numbered(compared.keys)[1], is_group)
+    together = Together(candidates.numbered(compared.keys)[1], is_group)
     own_keys, order = list[str](), list[pl.Expr]()
     if breakdown is not None:
         compared, together, own_keys, order = broken_down(
@@ -190,8 +204,9 @@ def _compare(
     names = [*own_keys, *_COLUMNS, *(["n_clusters"] if call.observations.is_clustered else [])]
     names += [*(["max_error", "p_if_worst"] if is_binned else []), "verdict", "level", *_OVERALL]
     names += ["overall_p_if_worst"] if is_binned else []
-    model_last = {ours: name for ours, name in call.names.items() if ours != key} | {key: "model"}
-    call = replace(call, names=model_last)
+    outer = {ours: name for ours, name in call.names.items() if ours not in candidates.keys}
+    last = {ours: call.names[ours] for ours in candidates.keys} | {key: "model"}
+    call = replace(call, names=outer | last)
     shown = {name: pl.col(name) for name in names} | {"verdict": verdicts(*judged)}
     finished = call.finish(table, shown, [*order, pl.col("metric's place")])
     return call.result("compare", finished, *own_keys, "metric", metrics=metrics)

@@ -5,21 +5,15 @@ from collections.abc import Iterable, Mapping
 import polars as pl
 
 from polars_metrics._core.columns import IntoColumn
-from polars_metrics._core.limits import MOST_CELLS
-from polars_metrics._core.options import Label, Normalize, Options, Threshold, Unanswered
+from polars_metrics._core.options import Label, Normalize, Options, Thresholds, Unanswered
 from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call, with_window
 from polars_metrics._engine.result import Result
 from polars_metrics._engine.totals import Totals
 from polars_metrics._engine.verb import Plan, verb
-from polars_metrics._families.labels.cells import PREDICTED, TRUTH, LabelTally, label_spec
-from polars_metrics._families.labels.lists import zero_cells
-from polars_metrics._inputs.unanswered import is_judged
-from polars_metrics._metrics.reports import (
-    matrix_fields,
-    matrix_order,
-)
+from polars_metrics._families.labels.cells import LabelTally, label_spec
+from polars_metrics._families.labels.matrix_table import matrix_cells, matrix_fields, matrix_order
 
 
 @verb
@@ -32,7 +26,7 @@ def confusion(
     totals: Totals = None,
     window: Mapping[str, str] | None = None,
     positive: Label | None = None,
-    threshold: Threshold | None = None,
+    threshold: Thresholds | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
     count: IntoColumn | None = None,
@@ -49,7 +43,7 @@ def confusion(
     """
     options = Options.of(
         positive=positive,
-        threshold=threshold,
+        thresholds=threshold,
         labels=labels,
         weight=weight,
         count=count,
@@ -64,17 +58,11 @@ def _confusion(call: Call) -> Result:
     options = call.options
     tally = call.count(label_spec(call.observations), "labels")
     cells = LabelTally(tally, call.options).cells(closed=True)
-    if options.labels is not None or cells.space.dtype == pl.Boolean:
-        cells = cells.with_zeros(zero_cells(cells.space, cells.weighted), MOST_CELLS)
-    counts = cells.frame
-    if len(counts) > len(tally.frame) or cells.misses:  # Then a pair of labels has several cells.
-        sums = {name: pl.col(name).sum() for name in cells.amounts}
-        counts = call.groups.also("truth", "predicted").aggregate(counts, sums)
-    judged = counts.filter(is_judged(TRUTH, PREDICTED, cells.misses))
+    judged = matrix_cells(cells)
     if call.window is not None:  # A window with nothing to judge has a row without labels.
         keys = call.groups.keys
-        empty = counts.select(keys).unique().join(judged, on=keys, how="anti", nulls_equal=True)
-        zeros = {name: pl.lit(0, counts.schema[name]) for name in cells.amounts}
+        empty = cells.numbered[0].join(judged, on=keys, how="anti", nulls_equal=True)
+        zeros = {name: pl.lit(0, judged.schema[name]) for name in cells.amounts}
         judged = pl.concat([judged, empty.with_columns(**zeros)], how="diagonal")
     table = call.finish(
         judged,

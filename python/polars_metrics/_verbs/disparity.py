@@ -19,7 +19,7 @@ from polars_metrics._engine.pairings import Sizes, sizes_of_samples
 from polars_metrics._engine.planning import count as count_rows
 from polars_metrics._engine.planning import family_of
 from polars_metrics._engine.result import Result
-from polars_metrics._engine.selection import Wanted, has_interval, select
+from polars_metrics._engine.selection import Wanted, has_interval, in_a_list, needs_truth, select
 from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.metric import Metric
 from polars_metrics._families.outcomes import as_column, floats
@@ -61,8 +61,8 @@ def disparity(
     count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
-    fp_cost: float | None = None,
-    fn_cost: float | None = None,
+    fp_cost: float | IntoColumn | None = None,
+    fn_cost: float | IntoColumn | None = None,
 ) -> Plan:
     """One row for each value of `group` and metric: how far does it lie from the reference?
 
@@ -90,11 +90,13 @@ def disparity(
         zero_division=zero_division,
         bins=bins,
         interval=interval,
+        prices={"fp_cost": fp_cost, "fn_cost": fn_cost},
     )
     keys, compared = as_list(by, "by"), as_list(group, "group")
     if options.interval is None or not compared:
         raise OptionError(f"disparity needs a {option('group')} and an {option('interval')}.")
     # A threshold such as the median is that of all the groups, or it would hide their disparity.
+    metrics = in_a_list(metrics)
     call = open_call(
         frame,
         truth,
@@ -105,6 +107,7 @@ def disparity(
         sides=compared,
         cluster=cluster,
         pooled_inputs=True,
+        needs_truth=needs_truth(metrics),
     )
     chosen = select(
         call.observations,

@@ -6,22 +6,25 @@ import polars as pl
 
 from polars_metrics._core.arrays import np
 from polars_metrics._core.columns import IntoColumn
+from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import (
     Average,
     Bins,
     Label,
     Options,
-    Threshold,
+    Thresholds,
     Unanswered,
 )
+from polars_metrics._core.wording import option
 from polars_metrics._engine.call import Call, Source
 from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call, with_window
 from polars_metrics._engine.planning import count as count_rows
 from polars_metrics._engine.presence import ANSWERED, Presence
-from polars_metrics._engine.result import Result
+from polars_metrics._engine.result import MATRIX, Result
 from polars_metrics._engine.selection import (
     Wanted,
+    needs_truth,
     select,
     without_missing_share,
 )
@@ -50,15 +53,15 @@ def evaluate(
     bins: Bins | None = None,
     interval: float | None = None,
     positive: Label | None = None,
-    threshold: Threshold | None = None,
+    threshold: Thresholds | None = None,
     average: Average | None = None,
     labels: Iterable[Label] | None = None,
     weight: IntoColumn | None = None,
     count: IntoColumn | None = None,
     unanswered: Unanswered = "drop",
     zero_division: float | None = None,
-    fp_cost: float | None = None,
-    fn_cost: float | None = None,
+    fp_cost: float | IntoColumn | None = None,
+    fn_cost: float | IntoColumn | None = None,
     n_features: int | None = None,
 ) -> Plan:
     """One row for each group: its keys, `n`, `n_missing` and the metrics.
@@ -86,7 +89,7 @@ def evaluate(
     """
     options = Options.of(
         positive=positive,
-        threshold=threshold,
+        thresholds=threshold,
         labels=labels,
         weight=weight,
         count=count,
@@ -94,17 +97,29 @@ def evaluate(
         zero_division=zero_division,
         bins=bins,
         interval=interval,
+        prices={"fp_cost": fp_cost, "fn_cost": fn_cost},
     )
     keywords = {"fp_cost": fp_cost, "fn_cost": fn_cost, "n_features": n_features}
-    call = open_call(
-        frame, truth, predicted, by, options, score, totals=totals, cluster=cluster, per=per
-    )
     metrics, wants_share = without_missing_share(metrics)
+    call = open_call(
+        frame,
+        truth,
+        predicted,
+        by,
+        options,
+        score,
+        totals=totals,
+        cluster=cluster,
+        per=per,
+        needs_truth=needs_truth(metrics),
+    )
     call = with_window(call, window)
     demands_intervals = per is None  # Any mean over units has one.
     chosen = select(
         call.observations, metrics, average, keywords, demands_intervals=demands_intervals
     )
+    if per is not None and MATRIX in [metric.name for metric in chosen]:
+        raise OptionError(f"{option('per')} cannot apply to {MATRIX}, which has no mean.")
     return Plan(call, lambda call: _evaluate(call, chosen, wants_share=wants_share))
 
 

@@ -13,7 +13,7 @@ from polars_metrics._core.options import (
     Bins,
     Label,
     Options,
-    Threshold,
+    Thresholds,
 )
 from polars_metrics._core.wording import option, setting
 from polars_metrics._engine.call import Call, Source
@@ -22,7 +22,7 @@ from polars_metrics._engine.model_columns import Predictions
 from polars_metrics._engine.opening import By, open_call
 from polars_metrics._engine.planning import by_family, specs_of
 from polars_metrics._engine.result import Result
-from polars_metrics._engine.selection import Wanted, listed, refuse_unused
+from polars_metrics._engine.selection import Wanted, in_a_list, listed, needs_truth, refuse_unused
 from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.family import CountedFamily, RowFamily
 from polars_metrics._families.labels.cells import LabelTally, label_spec
@@ -54,7 +54,7 @@ def tally(
     score: Predictions | None = None,
     bins: Bins | None = None,
     positive: Label | None = None,
-    threshold: Threshold | None = None,
+    threshold: Thresholds | None = None,
     weight: IntoColumn | None = None,
     count: IntoColumn | None = None,
 ) -> Plan:
@@ -79,9 +79,10 @@ def tally(
     [(4, 2, 1.0)]
     """
     options = Options.of(
-        positive=positive, threshold=threshold, weight=weight, count=count, bins=bins
+        positive=positive, thresholds=threshold, weight=weight, count=count, bins=bins
     )
-    call = open_call(frame, truth, predicted, by, options, score)
+    metrics = in_a_list(metrics)
+    call = open_call(frame, truth, predicted, by, options, score, needs_truth=needs_truth(metrics))
     wanted, present = listed(metrics), call.observations.columns
     if not call.observations.is_stored or "weight_sq" in present or "weight" not in present:
         # Whoever reads the tally may want intervals, at any level.

@@ -25,6 +25,7 @@ from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._inputs.labels import LabelSpace, read_label_space
 from polars_metrics._inputs.observations import Observations
 from polars_metrics._inputs.rows import read_label_rows
+from polars_metrics._inputs.score_layouts import is_scored_by_class
 from polars_metrics._inputs.scores import many_classes_advice
 from polars_metrics._inputs.two_class import is_two_class, read_flags
 from polars_metrics._inputs.unanswered import is_judged, with_opposites
@@ -36,7 +37,10 @@ TRUTH, PREDICTED = pl.col("truth"), pl.col("predicted")
 
 def label_spec(observations: Observations) -> Spec:
     """The confusion matrix, with the labels as the user gave them."""
-    if "predicted" not in observations.columns and not observations.is_stored:
+    role, options = observations.main_role, observations.options
+    if role == "score" and not (
+        observations.is_stored or is_scored_by_class(observations.column(role), options)
+    ):
         raise OptionError(
             "there are scores but no predicted labels. "
             + advice(
@@ -44,7 +48,9 @@ def label_spec(observations: Observations) -> Spec:
                 "Name --predicted, or pass the scores as --predicted with --threshold.",
             )
         )
-    rows = read_label_rows(observations.reading("predicted"), observations.options)
+    rows = read_label_rows(
+        observations.reading("predicted" if observations.is_stored else role), options
+    )
     measures = row_measures(rows.weight, squares=observations.wants_estimates)
     return Spec({"truth": rows.truth, "predicted": rows.predicted}, measures, rows.checks)
 

@@ -12,10 +12,12 @@ from polars_metrics._families.family import CountedFamily, Family
 from polars_metrics._families.labels import expressions, paired, values
 from polars_metrics._families.labels.cells import LabelTally, label_spec
 from polars_metrics._families.labels.metric import LabelMetric
+from polars_metrics._families.metric import Metric
 from polars_metrics._families.multilabel.family import MULTILABEL
 from polars_metrics._families.outcomes import Measured, Outcome, PairedOutcome
 from polars_metrics._inputs.label_sets import is_multilabel
 from polars_metrics._inputs.observations import Observations
+from polars_metrics._inputs.unanswered import whole_answer
 from polars_metrics._tally.tally import Spec, Tally
 
 
@@ -35,9 +37,15 @@ class Labels(CountedFamily[LabelMetric]):
 
     def options_read(self, metric: LabelMetric, observations: Observations) -> set[str]:
         is_decided = metric.average == "binary" or observations.options.threshold is not None
-        read = {"positive": is_decided, "labels": metric.uses_labels, "threshold": True}
+        names_scores = isinstance(
+            observations.column(observations.main_role).dtype, pl.List | pl.Array
+        )
+        uses_labels = metric.uses_labels or (
+            names_scores and not is_multilabel(self.inputs(observations))
+        )
+        read = {"positive": is_decided, "labels": uses_labels, "threshold": True}
         return {name for name, is_read in read.items() if is_read} | (
-            set() if metric.of == "cell" else {"zero_division"}
+            set() if metric.of in ("cell", "cells") else {"zero_division"}
         )
 
     def spec(self, metrics: Sequence[LabelMetric], observations: Observations) -> Spec:
@@ -45,9 +53,10 @@ class Labels(CountedFamily[LabelMetric]):
             _require_single_labels(metric, observations.column("truth"))
         return label_spec(observations)
 
-    def needed(self, metric: LabelMetric, observations: Observations) -> list[pl.Expr]:
+    def needed(self, metric: Metric, observations: Observations) -> list[pl.Expr]:
         columns = self.inputs(observations)
-        answer = [columns[role].expr for role in ("predicted", "threshold") if role in columns]
+        answer = [whole_answer(observations.column(observations.main_role)).expr]
+        answer += [columns["threshold"].expr] if "threshold" in columns else []
         if metric.reads == "predicted" and observations.options.counts_unanswered:
             return [
                 pl.coalesce(

@@ -10,7 +10,7 @@ from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.metric import Metric, row_by_row
 from polars_metrics._inference.estimate import Method
 
-Subject: TypeAlias = Literal["class", "two classes", "agreement", "matrix", "row", "cell"]
+Subject: TypeAlias = Literal["class", "two classes", "agreement", "matrix", "row", "cell", "cells"]
 """What a formula is given.
 
 - class: the `Counts` of one class against the rest. The metric takes `average=`.
@@ -19,6 +19,7 @@ Subject: TypeAlias = Literal["class", "two classes", "agreement", "matrix", "row
 - matrix: `Classes`.
 - row: the `Counts` of one row's lists of labels.
 - cell: nothing. The metric is one of the four counts of two classes.
+- cells: nothing. The metric is the matrix itself.
 """
 WEIGHTINGS = {"linear": 1, "quadratic": 2}
 

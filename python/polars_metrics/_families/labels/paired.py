@@ -44,7 +44,8 @@ def joint(base: Cells, other: Cells) -> Cells:
 def results(
     tally: Tally, metrics: Sequence[LabelMetric], observations: Observations
 ) -> Measured[PairedOutcome]:
-    sides, outcomes = sides_of(tally, observations.options), {}
+    sides = sides_of(tally, observations.options)
+    outcomes: dict[str, PairedOutcome] = {}
     for two_class, routed in values.by_route(sides[1], metrics, observations):
         # This also checks the labels of the rows whose partner is missing.
         both = joint(*(values.cells_for(side, routed, two_class=two_class) for side in sides))

@@ -14,6 +14,7 @@ from polars_metrics._families.labels.averages import as_shown, by_formula
 from polars_metrics._families.labels.cells import Cells, LabelTally, covering, with_shared
 from polars_metrics._families.labels.counts import ClassRows, Counts, TwoClasses
 from polars_metrics._families.labels.estimates import estimates
+from polars_metrics._families.labels.matrix_table import matrix_lists
 from polars_metrics._families.labels.metric import LabelMetric
 from polars_metrics._families.labels.terms import Terms, evaluated
 from polars_metrics._families.outcomes import (
@@ -47,7 +48,7 @@ def by_route(
     binary = [metric for metric in metrics if metric.needs_two_classes]
     routes_agree = labels.options.labels is None and not labels.options.counts_unanswered
     if routes_agree and (binary or labels.is_two_class):
-        binary = list(metrics)
+        binary = [metric for metric in metrics if metric.of != "cells"]
     if binary:
         yield True, binary
     if others := [metric for metric in metrics if metric not in binary]:
@@ -65,6 +66,11 @@ def cells_for(labels: LabelTally, metrics: Sequence[LabelMetric], *, two_class: 
 def of_cells(
     cells: Cells, metrics: Sequence[LabelMetric], observations: Observations, *, two_class: bool
 ) -> Measured[Outcome]:
+    if matrices := [metric for metric in metrics if metric.of == "cells"]:
+        others = [metric for metric in metrics if metric not in matrices]
+        found = _of_classes(cells, others, observations)
+        matrix = Outcome(matrix_lists(cells), found.groups["n"])
+        return replace(found, outcomes=found.outcomes | {matrices[0].name: matrix})
     by_class = list(metrics)
     if two_class:
         is_compared = observations.compared_within is not None
@@ -138,7 +144,7 @@ def _of_classes(
             replace(rows, summed=terms.sum, least=terms.min), metric, is_compared=is_compared
         )
         formulas[value_column(metric)] = by_formula(metric, rows, fill)
-    formulas["total"] = rows.total
+    formulas["total"] = replace(ClassRows.every(pl.col), summed=terms.sum).total
     groups, group = cells.numbered[0], classes[GROUP].to_numpy()
     sums = terms.aggregated(
         classes.cast(dict.fromkeys(Counts._fields, pl.Float64)), group, len(groups)

@@ -48,7 +48,7 @@ class Forecasts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    inputs: tuple[pl.Expr, pl.Expr] | tuple[Forecasts]
+    inputs: tuple[pl.Expr, ...] | tuple[Forecasts]
     """The arguments of a loss: the truth and the prediction, or the forecasts."""
     complete: pl.Expr
     weight: pl.Expr | None

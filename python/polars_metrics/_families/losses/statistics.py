@@ -13,7 +13,7 @@ from polars_metrics._families.losses.samples import Sample
 from polars_metrics._families.outcomes import floats
 from polars_metrics._inference.variances import Moments
 from polars_metrics._tally.measures import Count, Extreme, Measure, Sum
-from polars_metrics._tally.spread import Spread
+from polars_metrics._tally.spread import Comoment, Spread
 
 
 @dataclass(frozen=True)
@@ -176,6 +176,50 @@ class Variance(Statistic):
 
     def slopes(self, means: Mapping[str, Array]) -> Mapping[str, Array | float]:
         return {self.name: -2 * means[self.name], f"{self.name}_sq": 1.0}
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance(Statistic):
+    """Of the truth and the predictions. It needs the `Variance` of each, under those names."""
+
+    name: str = "comoment"
+    of: Callable[..., pl.Expr] = pl.Expr.mul
+
+    def of_rows(self, sample: Sample) -> pl.Expr:
+        x, y = _both(sample)
+        if sample.weight is None:
+            return pl.cov(x, y, ddof=0)
+        w = sample.kept(sample.weight)
+        x, y = (each - (w * each).sum() / w.sum() for each in (x, y))
+        return (w * x * y).sum() / w.sum()
+
+    def measures(self, sample: Sample, sums: Sums) -> dict[str, Measure]:
+        x, y = (Spread(each, sample.weight) for each in _both(sample))
+        return {sums.name(self.name): Comoment((sums.name("truth"), sums.name("predicted")), x, y)}
+
+    def of_tally(self, sums: Sums) -> pl.Expr:
+        return sums.col(self.name) / sums.col("truth", "weight")
+
+    def terms(self, sample: Sample) -> Fields:
+        return {"product": self.of(*sample.inputs)}
+
+    def slopes(self, means: Mapping[str, Array]) -> Mapping[str, Array | float]:
+        return {"product": 1.0, "truth": -means["predicted"], "predicted": -means["truth"]}
+
+
+@dataclass(frozen=True, eq=False)
+class RankCorrelation(Statistic):
+    name: str = "ranks"
+    of: Callable[..., pl.Expr] = pl.corr
+    merges = False
+
+    def of_rows(self, sample: Sample) -> pl.Expr:
+        return self.of(*(each.rank() for each in _both(sample))).fill_nan(None)
+
+
+def _both(sample: Sample) -> list[pl.Expr]:
+    """The truth and the predictions, in the rows that count."""
+    return [sample.kept(each) for each in sample.inputs if isinstance(each, pl.Expr)]
 
 
 class Median(Statistic):

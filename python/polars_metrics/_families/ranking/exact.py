@@ -95,7 +95,7 @@ class ExactRanking(RowFamily[RankingMetric]):
         held = collect(rows)
         Groups(()).check(held, [c for read in reads for c in for_group(read.checks.of_rows)])
         for checks in (read.checks for read in reads):
-            groups.check(held, checks.of_truth(checks.truth) if checks.truth else [])
+            groups.check(held, checks.of_labels(*checks.labels.values()))
         keys, group = groups.numbered(held)
         fields = _fields(reads) | {"complete": _is_complete(reads, options)}
         if CLUSTER in held:
