@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import confusion_matrix
 
 import polars_metrics as pm
+from support.sources import make_rows
 
 RANDOM = np.random.default_rng(0)
 ROWS = pl.DataFrame(
@@ -75,3 +76,13 @@ def test_no_rows_give_no_rows():
 def test_what_has_no_grid_is_refused(frame, message):
     with pytest.raises(pm.OptionError, match=message):
         pm.grid(frame)
+
+
+@pytest.mark.parametrize(("truth", "predicted"), [("y", "p"), ("topic", "guess")])
+def test_evaluate_gives_the_matrix_of_the_expression(truth, predicted):
+    rows = make_rows()
+    metrics = ["accuracy", "confusion_matrix"]
+    result = pm.evaluate(rows, truth, predicted, by="g", metrics=metrics, interval=0.95)
+    expected = rows.group_by("g").agg(pm.confusion_matrix(truth, predicted))
+    assert dict(result.select("g", "confusion_matrix").rows()) == dict(expected.rows())
+    assert pm.grid(result).equals(pm.grid(pm.confusion(rows, truth, predicted, by="g")))

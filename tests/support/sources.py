@@ -75,6 +75,18 @@ COUNTING_CALLS = {
         f, "s32", period="day", baseline=date(2026, 2, 20), by="g", **more
     ),
     "drift of labels": lambda f, **more: pm.drift(f, "guess", period="g", baseline="a", **more),
+    "several thresholds": lambda f, **more: pm.evaluate(
+        f, "y", "s32", threshold=[0.35, 0.7], by="g", metrics=["f1", "brier"], **more
+    ),
+    "a column of prices": lambda f, **more: pm.evaluate(
+        f, "y", "p", by="g", metrics=["cost", "recall"], fp_cost=2, fn_cost="w", **more
+    ),
+    "ratings": lambda f, **more: pm.evaluate(
+        f, "rank", "s", by="g", weight="w", metrics=["mean", "pearson"], interval=0.95, **more
+    ),
+    "attempts": lambda f, **more: pm.evaluate(
+        f, predicted="y", by="g", metrics=["pass_at_3"], **more
+    ),
     "a matrix": lambda f, **more: pm.confusion(
         f, "topic", "guess", by="g", normalize="truth", **more
     ),
