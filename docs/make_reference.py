@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars_metrics as pm
 from polars_metrics._families.metric import Metric
+from polars_metrics._metrics import ratings
 from polars_metrics._metrics.catalogue import METRICS
 
 TARGET = Path(__file__).with_name("metrics.md")
@@ -28,17 +29,20 @@ SECTIONS = {
     ),
     "Scores": (("scores",), "See [scores](scores.md) for many classes, bins and `best_threshold`."),
     "Regression": (("amounts",), "The error is predicted minus truth."),
+    "Ratings and attempts": (("ratings",), "`pass_at` and `spearman` take no weights."),
 }
 
 
 def section(metric: Metric) -> str:
+    if metric.stem in ratings.__all__:
+        return "ratings"
     return "scores" if metric.family.reads_scores else getattr(metric, "of", "amounts")
 
 
 def row(metric: Metric) -> str:
-    name = metric.stem + (
-        f"({', '.join(name + '=' for name in metric.parameters)})" * bool(metric.parameters)
-    )
+    name = metric.stem
+    if metric.parameters:
+        name += f"({', '.join(parameter + '=' for parameter in metric.parameters)})"
     low, high = (("-∞" if x < 0 else "∞") if math.isinf(x) else f"{x:g}" for x in metric.range)
     better = metric.better or "neither"
     meaning = getattr(pm, metric.stem).__doc__.splitlines()[0]
@@ -48,7 +52,7 @@ def row(metric: Metric) -> str:
         f"`{metric.definition}`",
         f"{low} to {high}",
         better,
-        metric.undefined,
+        "" if metric.undefined == Metric.undefined else metric.undefined,
     ]
     return f"| {' | '.join(cells)} |"
 
