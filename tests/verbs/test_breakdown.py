@@ -188,7 +188,6 @@ def test_many_classes_cost_what_was_seen():
         ({"breakdown": "label"}, "is not one of"),
         ({"by": pl.col("g").alias("label")}, "collides"),
     ],
-    ids=str,
 )
 def test_what_has_no_meaning_is_an_error(rows, options, message):
     with pytest.raises(pm.OptionError, match=message):

@@ -255,7 +255,7 @@ class _PassAt(Declared, Protocol):
     def using(self, *, k: int) -> Metric: ...
 
 pass_at: _PassAt
-"""The chance that one of `k` attempts is right: the unbiased estimate of Chen and others (2021)."""
+"""The chance that one of `k` attempts is right, as Chen and others (2021) estimate it."""
 pearson: _Mse
 """Pearson's correlation between the truth and the predictions."""
 
