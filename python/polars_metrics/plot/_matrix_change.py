@@ -6,6 +6,7 @@ import polars as pl
 
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import whole
+from polars_metrics._core.wording import setting
 from polars_metrics._verbs.grid import NO_ANSWER
 from polars_metrics.plot._shared import (
     COLOURS,
@@ -33,7 +34,9 @@ def confusion_change(
     """
     compared = opened(result, "compare", ["difference", "p_value", "verdict"])
     if compared.breakdown != _SIDES:
-        raise OptionError('this chart draws a result of compare with breakdown="confusion".')
+        raise OptionError(
+            f"this chart draws a result of compare with {setting('breakdown', 'confusion')}."
+        )
     keys = [key for key in compared.keys if key not in (*_SIDES, "metric")]
     groups, notes = largest_groups(
         compared.table, keys, pl.col("n").sum(), whole("max_groups", max_groups, 1)
