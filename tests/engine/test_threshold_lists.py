@@ -12,8 +12,17 @@ from support.commands import records
 from support.sources import make_rows
 
 ROWS = make_rows().with_row_index("id").with_columns(other=pl.col("s").reverse())
+ROWS = ROWS.with_columns(half=pl.col("id") % 2, pair=pl.col("id") // 2)
+ROWS = ROWS.with_columns(pl.col("y", "w", "g").first().over("pair"))
 CUTS = [0.7, 0.0, 0.35, 2.0]
+PRICED = {"metrics": ["cost", "recall"], "fp_cost": 2, "fn_cost": "w", "by": "g"}
 CALLS = {
+    "prices": (pm.evaluate, "s32", PRICED | {"totals": "g", "interval": 0.9}),
+    "prices in windows": (pm.evaluate, "s", PRICED | {"by": "day", "window": {"day": "3d"}}),
+    "prices of two models": (pm.compare, ["s", "other"], PRICED | {"baseline": "s"}),
+    "prices of arms": (pm.compare, "s", PRICED | {"model": "m", "baseline": "old"}),
+    "paired by id": (pm.compare, "s", {"model": "half", "baseline": 0, "on": "pair"}),
+    "prices by id": (pm.compare, "s", PRICED | {"model": "half", "baseline": 0, "on": "pair"}),
     "intervals": (pm.evaluate, "s", {"by": "g", "interval": 0.95, "weight": "w"}),
     "Float32 scores": (pm.evaluate, "s32", {"metrics": ["f1", "roc_auc", "log_loss"]}),
     "whole scores": (

@@ -81,6 +81,9 @@ COUNTING_CALLS = {
     "a column of prices": lambda f, **more: pm.evaluate(
         f, "y", "p", by="g", metrics=["cost", "recall"], fp_cost=2, fn_cost="w", **more
     ),
+    "prices at several thresholds": lambda f, **more: pm.evaluate(
+        f, "y", "s32", threshold=[0.35, 0.7], metrics=["cost"], fp_cost="w", fn_cost=1, **more
+    ),
     "ratings": lambda f, **more: pm.evaluate(
         f, "rank", "s", by="g", weight="w", metrics=["mean", "pearson"], interval=0.95, **more
     ),

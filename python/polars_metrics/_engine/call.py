@@ -77,7 +77,8 @@ class Call:
     @property
     def row_groups(self) -> Groups:
         """The keys that the backend's rows have."""
-        return self.groups.without(N_PERIODS, THRESHOLD, *map(flag_of, self.totals))
+        groups = self.groups.without(N_PERIODS, *map(flag_of, self.totals))
+        return groups.without(THRESHOLD) if self.options.thresholds else groups
 
     def rehearsal(self) -> "Call":
         def without_rows(rows: pl.LazyFrame) -> pl.LazyFrame:

@@ -21,7 +21,7 @@ from polars_metrics._engine.call import Call, Source, refuse_repeats
 from polars_metrics._engine.counts_as_rows import may_be_counts
 from polars_metrics._engine.holdings import holdings
 from polars_metrics._engine.model_columns import MODEL, ModelColumns, Predictions, model_lists
-from polars_metrics._engine.thresholds import THRESHOLD
+from polars_metrics._engine.thresholds import THRESHOLD, as_columns
 from polars_metrics._engine.totals import Totals, flag_of, keys_named
 from polars_metrics._engine.windows import Window
 from polars_metrics._inputs.aligning import as_in_agg
@@ -126,6 +126,12 @@ def open_call(
         # As with a weight, a row without a price is missing for every metric.
         is_priced = (pl.col(role).is_not_null() for role in options.prices)
         backend = backend.stacked([{"truth": pl.when(*is_priced).then("truth")}])
+    has_thresholds = bool(options.thresholds)
+    if options.prices and has_thresholds:
+        # What a row costs depends on the threshold, so no count of the rows can serve them all.
+        backend = backend.stacked(as_columns(options.thresholds, backend.schema.get("predicted")))
+        inputs["threshold"] = pl.col("threshold")
+        options = replace(options, threshold=inputs["threshold"])
     if "repeats" in inputs:
         times = inputs.pop("repeats")
         backend = backend.repeated(
@@ -140,7 +146,7 @@ def open_call(
     outer = dict(list(names.items())[: len(names) - n_sides])
     pooled = keys_named(totals, outer)
     names = outer | {flag_of(key): f"{names[key]}_total" for key in pooled} | names
-    if options.thresholds:
+    if has_thresholds:
         names[THRESHOLD] = stored.THRESHOLD
     call = Call(
         backend,

@@ -9,6 +9,7 @@ import polars as pl
 from polars_metrics._core.errors import DataError
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.limits import MOST_CELLS
+from polars_metrics._core.scope import Fields
 from polars_metrics._core.wording import option
 from polars_metrics._families.outcomes import Measured
 from polars_metrics._tally.tally import Tally
@@ -18,6 +19,15 @@ THRESHOLD = "key_threshold"
 
 def _as_keys(thresholds: Sequence[float]) -> pl.DataFrame:
     return pl.Series(THRESHOLD, thresholds, pl.Float64, strict=False).to_frame()
+
+
+def as_columns(thresholds: Sequence[float], of_scores: pl.DataType | None) -> list[Fields]:
+    """For a copy of the rows for each threshold: its key, and its value at the scores' width."""
+    width = pl.Float32 if of_scores == pl.Float32 else pl.Float64
+    return [
+        {THRESHOLD: pl.lit(float(each), pl.Float64), "threshold": pl.lit(float(each), width)}
+        for each in thresholds
+    ]
 
 
 def at_each_threshold(tally: Tally, thresholds: Sequence[float]) -> Tally:

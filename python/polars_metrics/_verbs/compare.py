@@ -37,6 +37,7 @@ from polars_metrics._engine.selection import (
     needs_truth,
     select,
 )
+from polars_metrics._engine.thresholds import THRESHOLD
 from polars_metrics._engine.totals import Totals, flag_of
 from polars_metrics._engine.verb import Plan, verb
 from polars_metrics._families.labels.counts import Counts
@@ -177,7 +178,7 @@ def _compare(
     compared = _pairing(call)(call, [COUNTED_AS] if breakdown else metrics, baseline)
     is_group = np.ones(len(compared.keys), bool)
     candidates = Groups((key,))
-    if call.options.thresholds or call.observations.is_stored:
+    if THRESHOLD in call.names or call.observations.is_stored:
         # Each threshold has all the rows, so they are no groups that could be tested together.
         candidates = candidates.also(*(k for k in call.names if call.names[k] == stored.THRESHOLD))
     for total in call.totals:
