@@ -1,6 +1,7 @@
 """Imports point one way, and each trick against Polars' optimizer is still needed."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +14,10 @@ from polars_metrics._core.workarounds import (
 )
 
 PACKAGE = Path(pm.__file__).parent
+MODULES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
 LAYERS = [
     *("_core", "_tally", "_inputs", "_backends", "_inference", "_families", "_metrics", "_engine"),
     *("_verbs", "_gates", "_namespaces", "plot", "_report", "_files", "_cli"),
@@ -73,3 +78,19 @@ def test_a_constant_divisor_is_still_rounded():
     frame, x = pl.DataFrame({"x": [3, 3]}), pl.col("x")
     assert frame.select(x.cast(pl.Float64) / 10)[0, 0] != 0.3
     assert frame.select(exact_quotient(x, 10))[0, 0] == 0.3
+
+
+def imported_modules(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                inner = f"{node.module}.{alias.name}"
+                yield inner if inner in MODULES else node.module
+
+
+def test_no_imports_in_a_circle():
+    """Those inside functions count too."""
+    graph = {name: set(imported_modules(path)) & MODULES.keys() for name, path in MODULES.items()}
+    assert set(TopologicalSorter(graph).static_order()) == MODULES.keys()

@@ -8,7 +8,7 @@ from polars_metrics._cli.command import Command
 from polars_metrics._cli.inputs import Input
 from polars_metrics._files.parts import column
 from polars_metrics._gates.verdict import Gates
-from polars_metrics._report.report import Report
+from polars_metrics._report.finished import Report
 
 
 def report_of(

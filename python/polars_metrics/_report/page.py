@@ -8,7 +8,7 @@ import polars as pl
 from polars_metrics._gates.verdict import Gates
 from polars_metrics._report import markup, summary
 from polars_metrics._report.findings import Findings
-from polars_metrics._report.report import Report
+from polars_metrics._report.finished import Report
 from polars_metrics._report.sections import sections
 from polars_metrics._report.study import Run, Study
 from polars_metrics._report.words import clipped, count_of, label, listing
