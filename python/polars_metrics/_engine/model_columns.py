@@ -116,7 +116,7 @@ class ModelColumns:
 
 
 def _described(names: Sequence[str]) -> str:
-    listed = ", ".join(map(repr, names[:5])) + ", ..." * (len(names) > 5)
+    listed = ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")
     return f"column {listed}" if len(names) == 1 else f"one of the columns {listed}"
 
 

@@ -133,7 +133,7 @@ def has_interval(observations: Observations, metric: Metric) -> bool:
 def _ranking_names(observations: Observations, average: str | None) -> list[str]:
     many = has_class_scores(observations.column(observations.score_role))
     names = ["roc_auc"] if average == "ovo" else ["roc_auc", "average_precision"]
-    return [name + f"_{average or 'macro'}" * many for name in names]
+    return [f"{name}_{average or 'macro'}" for name in names] if many else names
 
 
 def _default_names(observations: Observations, average: str | None) -> list[str]:
@@ -146,7 +146,7 @@ def _default_names(observations: Observations, average: str | None) -> list[str]
         return []
     averaged = [f"{name}_{average or 'macro'}" for name in ("precision", "recall", "f1")]
     if is_multilabel(columns):
-        return ["accuracy", *averaged, *["hamming_loss"] * (options.labels is not None)]
+        return ["accuracy", *averaged, *([] if options.labels is None else ["hamming_loss"])]
     is_score = options.bins is not None or has_class_scores(columns["predicted"])
     ranked = _ranking_names(observations, average) if is_score and "score" not in columns else []
     if ranked and options.threshold is None:

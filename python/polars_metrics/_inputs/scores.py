@@ -81,7 +81,8 @@ def require_fitting_scores(name: str, score: Column, *, many: bool, averages: bo
         )
     else:
         problem = "is for two classes. Pass the positive class's score alone"
-        problem += f", or it needs an average, such as {setting('average', 'macro')}" * averages
+        if averages:
+            problem += f", or it needs an average, such as {setting('average', 'macro')}"
     raise DtypeError(f"{score.name} is {score.dtype}, and {name} {problem}.")
 
 

@@ -51,7 +51,7 @@ def sum_columns(names: Collection[str]) -> list[str]:
 
 
 def without_false_sums(columns: dict[str, Column]) -> dict[str, Column]:
-    """Beside labels, columns of which none is a float are no sums, but keys of format 1."""
+    """In a label tally, a prefix with no float column names keys of format 1."""
     summed = {
         None,
         *(input_of(name) for name, column in columns.items() if column.dtype.is_float()),

@@ -108,8 +108,8 @@ def tally(
     specs = [Spec({}, row_measures(weights, squares=observations.wants_estimates), weight_checks)]
     specs += [label_spec(observations)] if has_labels else []
     specs += [BINNED_RANKING.spec([], observations)] if is_binned else []
-    labels = ["truth", "predicted"][: 2 if has_labels else is_binned]
-    dimensions = [*labels, *["bin"] * is_binned, *filter(input_of, sums.dimensions)]
+    is_kept = {"truth": has_labels or is_binned, "predicted": has_labels, "bin": is_binned}
+    dimensions = [*filter(is_kept.get, is_kept), *filter(input_of, sums.dimensions)]
     spec = reduce(or_, [*specs, sums])
     return Plan(
         call,
@@ -137,7 +137,8 @@ def _stored(call: Call, counted: Tally, dimensions: list[str], sums: Spec) -> Re
     if "positive" in counted.measures or positive is not None:
         recorded = "positive" in counted.measures
         columns["positive"] = pl.col("positive") if recorded else pl.lit(str(positive))
-    further = [*["bins"] * is_binned, *filter(input_of, dimensions)]
+    further = ["bins"] if is_binned else []
+    further += filter(input_of, dimensions)
     further += [c for n, m in sums.measures.items() if input_of(n) for c in m.columns(n)]
     table = call.finish(cells, columns | {name: pl.col(name) for name in further}, order)
     return call.result("tally", table, *labels)

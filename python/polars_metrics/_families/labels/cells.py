@@ -153,10 +153,7 @@ class Cells:
 
     def with_frame(self, frame: pl.DataFrame) -> "Cells":
         """The same cells with other labels or amounts, so their groups need no numbering again."""
-        changed = replace(
-            self,
-            frame=frame,
-        )
+        changed = replace(self, frame=frame)
         vars(changed)["numbered"] = self.numbered
         return changed
 
