@@ -181,6 +181,6 @@ def of_classes(samples: Samples) -> tuple[Array, Array, Array]:
 
     distance = np.where(np.isnan(n), np.nan, samples.total(np.maximum(p - q, 0)).clip(max=1))
     chi_squared = n * m * samples.total((p - q) ** 2 / (a + b)) + n * absent_share
-    freedom = samples.total(ones) + absent - 1
-    p_value = np.where(freedom > 0, special.chdtrc(freedom, chi_squared), 1)
+    degrees = samples.total(ones) + absent - 1
+    p_value = np.where(degrees > 0, special.chdtrc(degrees, chi_squared), 1)
     return psi, distance, np.where(np.isnan(n), np.nan, p_value)

@@ -178,7 +178,7 @@ def _sums(call: Call, metrics: Sequence[Metric]) -> Spec:
 
 
 def _has_labels(call: Call, metrics: Sequence[Metric], *, is_binned: bool) -> bool:
-    """`predicted` holds labels, unless all that the call says is that it holds something else."""
+    """Store labels, unless `predicted` is used only as a score or an amount."""
     observations = call.observations
     if any(isinstance(metric, LabelMetric) for metric in metrics):
         return True
