@@ -43,6 +43,7 @@ def psi(a, b):
 def of_scores(own, base):
     edges = np.quantile(base, np.arange(1, 10) / 10)
     test = stats.ks_2samp(own, base, method="asymp")
+    edges[:-1] = np.where(edges[:-1] == edges[1:], np.nextafter(edges[:-1], -np.inf), edges[:-1])
     a, b = (np.bincount(np.searchsorted(edges, x), minlength=10) for x in (own, base))
     return psi(a, b), test.statistic, test.pvalue
 
@@ -208,3 +209,11 @@ def test_the_command(run):
     line = "drift counts.csv --predicted p --period day --baseline 1 --format json"
     assert_refused(run(line), "--count n")
     assert records(run(f"{line} --count n"))[0]["distance"] == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize(("usual", "other"), [(1.0, 0.2), (0.0, 0.8)])
+def test_psi_sees_scores_leave_a_pile_in_either_direction(usual, other):
+    scores = [usual] * 93 + [other] * 7 + [usual] * 30 + [other] * 70
+    rows = pl.DataFrame({"day": [0] * 100 + [1] * 100, "s": scores})
+    result = pm.drift(rows, "s", period="day", baseline=0)
+    assert result["psi"][-1] == pytest.approx(psi(np.array([30, 70]), np.array([93, 7])))

@@ -125,11 +125,22 @@ def _between(cumulative: Array, other: Array, size: Array) -> Array:
     return np.asarray(np.column_stack([cumulative, size]) - np.column_stack([0 * size, other]))
 
 
+def _may_repeat(low: Array, high: Array) -> Array:
+    """Whether each decile can equal the next, if they lie within these bounds."""
+    return np.column_stack([low[:, :-1] == high[:, 1:], np.zeros(len(low), bool)])
+
+
 def psi_of_deciles(samples: Samples) -> Array:
-    """The population stability index. A score on an edge is in the lower bin."""
+    """The population stability index. A score on an edge is in the lower bin.
+
+    A score that is several deciles has a bin to itself, or a shift from it to lower scores would
+    go unseen.
+    """
     own, (n, m) = np.arange(len(samples.baseline)), samples.sizes
     edges = quantiles(samples.sample, samples.value, samples.count, np.arange(1, 10) / 10, len(own))
-    up_to = samples.rows_up_to(own[:, None], edges[samples.baseline])
+    edges = edges[samples.baseline]
+    up_to, below = (samples.rows_up_to(own[:, None], edges, inclusive=x) for x in (True, False))
+    up_to = np.where(_may_repeat(edges, edges), below, up_to)
     a = _between(up_to, up_to, samples.n)
     b, n, m = a[samples.baseline], n[:, None], m[:, None]
     return np.asarray((_psi_term(a, b, n, m) * (a + b > 0)).sum(axis=1))
@@ -150,7 +161,9 @@ def psi_range(samples: Samples) -> tuple[Array, Array]:
     a_low, a_high = rows_in_bins(
         samples.rows_up_to(own, low, inclusive=False), samples.rows_up_to(own, high), samples.n
     )
-    b_low, b_high = rows_in_bins(rank + 1, samples.rows_up_to(other, high), samples.n[other])
+    below = samples.rows_up_to(other, low, inclusive=False)
+    fewest = np.where(_may_repeat(low, high), below, rank + 1)
+    b_low, b_high = rows_in_bins(fewest, samples.rows_up_to(other, high), samples.n[other])
     # A term is 0 where the two shares are equal, and grows as they move apart.
     ends = _psi_term(a_low, b_high, n, m), _psi_term(a_high, b_low, n, m)
     is_above = np.maximum(a_low, _EMPTY) / n > np.maximum(b_high, _EMPTY) / m
