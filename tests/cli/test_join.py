@@ -355,3 +355,17 @@ def test_an_id_without_a_count_is_one_missing_row(run):
     save("truth.csv", "id,y / 1,1 / 2,1")
     save("a.csv", "id,k,p / 1,5,1")
     assert_accuracy(run(f"{APART} --count k"), 5, 1, n_missing=1)
+
+
+@pytest.mark.parametrize(
+    "flags", ["--min-rows 3", "--unanswered wrong --min-rows 3 --allow-missing 1"]
+)
+def test_a_skipped_id_of_unknown_group_fails_any_gate(run, flags):
+    save("gold.csv", "id,y / 1,1 / 2,0 / 3,1 / 4,0")
+    save("new.csv", "id,seg,p / 1,a,1 / 2,a,0 / 3,a,1")
+    line = f"evaluate new.csv --truth-from gold.csv --on id --by seg {LABELS}"
+    done = run(f"{line} --require 'accuracy>=0.9' {flags}")
+    assert done.code == 1
+    assert "only the predictions have 'seg'" in done.err
+    assert "only the predictions have 'seg'" in run(line).err
+    assert run(f"{line} --require 'accuracy>=0.9' {flags} --where \"id < '4'\"").code == 0

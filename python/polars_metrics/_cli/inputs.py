@@ -144,7 +144,7 @@ def read_input(
                 raise no_header(truth_files)
             gaps += _gaps(truth_files, answers, None, terminal)
             parts += answers.parts
-            table, made["truth"] = with_truth(table, answers, _join(command, table, terminal))
+            table, made["truth"] = with_truth(table, answers, _join(command, table, terminal, gaps))
         else:
             table = with_sql(table, command.column, command.where, reading)
         terminal.stage = "looking at the values"
@@ -208,7 +208,7 @@ def _class_scores(command: Command, table: FileTable) -> dict[str, str]:
     return {label or name: name for label, _, name in pairs}
 
 
-def _join(command: Command, table: FileTable, terminal: Terminal) -> Join:
+def _join(command: Command, table: FileTable, terminal: Terminal, gaps: list[str]) -> Join:
     counts_unanswered = command.options.get("unanswered", "drop") != "drop"
     return Join(
         truth=command.options["truth"],
@@ -222,6 +222,7 @@ def _join(command: Command, table: FileTable, terminal: Terminal) -> Join:
         where=command.where,
         reading=command.reading,
         note=terminal.note,
+        gap=gaps.append if command.is_gated else lambda gap: terminal.note(f"{gap}."),
         is_strict=command.is_gated or counts_unanswered,
     )
 

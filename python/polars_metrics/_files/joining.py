@@ -48,6 +48,8 @@ class Join:
     where: Sequence[str]
     reading: Reading
     note: Callable[[str], None]
+    gap: Callable[[str], None]
+    """Reports what leaves the groups in doubt, and so fails any gate."""
     is_strict: bool
     """Whether a skipped id would change a verdict or a value, and not only `n_missing`."""
 
@@ -195,6 +197,12 @@ def _joined(table: FileTable, answers: FileTable, later: Formulas, join: Join) -
         with_sql(joined, (), join.where, join.reading).rows.filter(~pl.col(_SKIPPED)),
         with_sql(joined, (), known, join.reading).rows.filter(_SKIPPED),
     ]
+    for key in [key for key in join.groups if key in unknown][:1]:
+        if size := chosen[1].select(pl.len()).collect().item():
+            join.gap(
+                f"the {size:,} skipped ids are missing from unknown groups, since only the "
+                f"predictions have {key!r}. Put that column in the truth's file"
+            )
     return replace(joined, rows=pl.concat(chosen))
 
 
