@@ -107,3 +107,17 @@ def test_on_the_command_line(run):
     run(f"tally rows.csv {flags.removesuffix('--format json')} -o tally.csv")
     stored = records(run("evaluate tally.csv --metric f1 --format json"))
     assert [row["f1"] for row in stored] == [row["f1"] for row in found]
+
+
+@pytest.mark.parametrize(
+    ("flags", "key"), [("--threshold 0.7", "threshold"), ("--breakdown class", "label")]
+)
+def test_the_printed_test_of_all_groups_has_each_threshold_or_class(run, flags, key):
+    ROWS.write_csv("rows.csv")
+    line = (
+        "compare rows.csv --truth y --predicted s --model m --baseline old --by g --metric recall"
+    )
+    table = run(f"{line} --threshold 0.35 {flags}").out.partition("All groups together")[2]
+    _, heading, _, *rows = table.splitlines()
+    assert heading.split()[:3] == ["model", key, "metric"]
+    assert len(rows) == 2

@@ -9,6 +9,7 @@ import polars as pl
 
 from polars_metrics._core.text import group_text, label_text, number_text, printable
 from polars_metrics._engine.result import Result
+from polars_metrics._gates.worse import overall_keys
 from polars_metrics._verbs.grid import classes_in_order, grid
 
 _MOST_GRID_CLASSES = 50
@@ -38,10 +39,11 @@ def for_people(result: Result, ruled: Collection[str]) -> tuple[Result, Result |
         overall = {
             name: name.removeprefix(_OVERALL) for name in values if name.startswith(_OVERALL)
         }
-        tests = table.select("model", "metric", *overall).rename(overall)
-        tests = tests.unique(["model", "metric"], maintain_order=True)
+        keys = overall_keys(result)
+        tests = pl.DataFrame([table[name] for name in (*keys, *overall)]).rename(overall)
+        tests = tests.unique(keys, maintain_order=True)
         if overall and len(tests) < len(table):
-            together = replace(result, table=tests, keys=["model", "metric"])
+            together = replace(result, table=tests, keys=keys)
         hidden += overall
         table = table[sorted(table.columns, key=lambda name: name not in (*result.keys, "verdict"))]
     return replace(result, table=table.drop(n for n in hidden if n not in ruled)), together
