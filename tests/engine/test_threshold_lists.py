@@ -121,3 +121,9 @@ def test_the_printed_test_of_all_groups_has_each_threshold_or_class(run, flags, 
     _, heading, _, *rows = table.splitlines()
     assert heading.split()[:3] == ["model", key, "metric"]
     assert len(rows) == 2
+
+
+def test_a_report_refuses_a_tally_of_thresholds():
+    pytest.importorskip("altair")
+    with pytest.raises(pm.OptionError, match="Keep the rows of one threshold"):
+        pm.report(pm.tally(ROWS, "y", "s", threshold=CUTS))

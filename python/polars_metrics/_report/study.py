@@ -80,6 +80,11 @@ class Study:
         self.totals = result.totals if self.options.get("totals") is not None else []
         self.flags = [f"{key}_total" for key in self.totals]
         self.keys = [key for key in result.keys if key not in self.flags]
+        if "threshold" in self.keys and not {"predicted", "score"} & self.options.keys():
+            raise OptionError(
+                "the tally has the key 'threshold', and a report takes one. Keep the rows of one "
+                "threshold, and drop that column."
+            )
         if self.is_comparison:
             self.keys.remove("metric")
             self._require_ruled_columns(result)
