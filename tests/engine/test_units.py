@@ -152,3 +152,12 @@ def test_searches_may_retrieve_other_rows_but_must_list_the_relevant_ones(option
 
     assert share(retrieved | pl.col("y")) == 0
     assert share(retrieved) > 0.1
+
+
+def test_a_unit_in_several_groups_counts_once_in_the_test_of_them_all():
+    old, new = [1] * 10 + [0] * 6 + [1] * 4, [0] * 10 + [1] * 10
+    rows = pl.DataFrame({"u": range(20), "y": 1, "old": old, "new": new})
+    rows = rows.join(pl.DataFrame({"g": range(10)}), how="cross")
+    options = {"baseline": "old", "metrics": ["accuracy"], "per": "u", "by": "g", "totals": "g"}
+    result = pm.compare(rows, "y", ["old", "new"], **options)
+    assert result["overall_p_value"][0] == pytest.approx(stats.ttest_rel(new, old).pvalue)

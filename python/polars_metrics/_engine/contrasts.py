@@ -1,6 +1,6 @@
 """Sets two groups side by side, for `compare` and `disparity`, and tests their difference."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -102,6 +102,8 @@ class Pairs:
     outcome: PairedOutcome
     places: Array
     """For each row of a contrast, its place in the outcome."""
+    by_unit: Callable[[], Influence] | None = None
+    """With `per=`, the units as clusters, since one unit can be in several groups."""
 
     @property
     def values(self) -> tuple[Array, Array]:
@@ -119,11 +121,15 @@ class Pairs:
         each = self.outcome.difference.take(self.places)
         pool = Pool(into, np.where(is_in, each.size, 0), results)
         difference = pool.of_pairs(each)
-        influence: Influence | None = self.outcome.influence
-        if influence is not None:
-            together = influence.take(self.places).combined(into, pool.weight, results)
-            difference = together.widen_difference(difference)
-        return between_pairs(difference, level)
+        influence = self.outcome.influence or (self.by_unit and self.by_unit())
+        if influence is None:
+            return between_pairs(difference, level)
+        together = influence.take(self.places).combined(into, pool.weight, results)
+        clustered = between_pairs(together.widen_difference(difference), level)
+        if self.outcome.influence is not None:
+            return clustered
+        is_shared = together.clusters < difference.size
+        return Conclusion(*np.where(is_shared, clustered, between_pairs(difference, level)))
 
 
 def samples(counted: Counted, groups: pl.DataFrame, contrast: Contrast) -> dict[str, Samples]:

@@ -153,12 +153,12 @@ def by_unit(call: Call, metrics: Sequence[Metric], baseline: object) -> Compared
     missing = np.maximum(*_of_sides(units.sizes["n_missing"].to_numpy(), contrast))
     sides, sizes = {}, {}
     for metric in metrics:
-        (outcome, n), (lacking, lacking_share) = paired.outcome(metric), paired.lacking(metric)
+        sides[metric.name], n = paired.sides(metric)
+        lacking, lacking_share = paired.lacking(metric)
         old, new = _of_sides(units.total(~np.isnan(units.values(metric))), contrast)
         own = units.missing_share(metric)
         shares = [take(own, contrast.baseline), take(own, contrast.candidate), lacking_share]
         share = np.fmax.reduce([*shares, (every - n) / every])
-        sides[metric.name] = Pairs(outcome, np.arange(len(n)))
         sizes[metric.name] = Sizes(n, old + new - 2 * n, old, new, missing + lacking, share)
     return Compared(contrast.keys, lambda: sides, sizes)
 

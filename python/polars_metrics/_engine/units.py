@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from polars_metrics._core.errors import DataError
 from polars_metrics._core.groups import GROUP, Groups
 from polars_metrics._core.wording import option
 from polars_metrics._engine.call import Call
+from polars_metrics._engine.contrasts import Pairs
 from polars_metrics._engine.planning import Counted, count, family_of
 from polars_metrics._engine.presence import ANSWERED, Presence
 from polars_metrics._families.metric import Metric
@@ -107,10 +108,14 @@ class Units:
         return self.numbered[0].with_columns(n=pl.Series(n), n_missing=pl.Series(missing))
 
     def influence(self, group: Array, units: Array, values: Array, mean: Array) -> Influence | None:
+        is_clustered = self.call.observations.is_clustered
+        return self.influence_by(CLUSTER, group, units, values, mean) if is_clustered else None
+
+    def influence_by(
+        self, key: str, group: Array, units: Array, values: Array, mean: Array
+    ) -> Influence:
         """For a mean of these values, which belong to these groups and units."""
-        if not self.call.observations.is_clustered:
-            return None
-        clusters = Clusters.of(group, self.each.groups[CLUSTER].gather(units))
+        clusters = Clusters.of(group, self.each.groups[key].gather(units))
         change = clusters.change_of_mean(values, np.ones(len(values)), len(mean))
         return clusters.influence(change, mean)
 
@@ -237,7 +242,7 @@ class PairedUnits:
         lacking = self.total(np.abs(new - old))
         return lacking, lacking / self.total(np.maximum(old, new))
 
-    def outcome(self, metric: Metric) -> tuple[PairedOutcome, Array]:
+    def sides(self, metric: Metric) -> tuple[Pairs, Array]:
         """Also the number of pairs that have both values."""
         values, errors = self.units.values(metric), self.units.errors(metric)
         kept = ~np.isnan(values[self.baseline] + values[self.candidate])
@@ -252,4 +257,5 @@ class PairedUnits:
             difference = replace(difference, max_error=error)
         influence = self.units.influence(row, other, gaps, difference.value)
         outcome = PairedOutcome(as_column(old), as_column(new), difference, influence)
-        return outcome, moments.w.astype(np.int64)
+        by_unit = partial(self.units.influence_by, UNIT, row, other, gaps, difference.value)
+        return Pairs(outcome, np.arange(self.rows), by_unit), moments.w.astype(np.int64)
