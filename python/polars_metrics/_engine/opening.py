@@ -122,10 +122,6 @@ def open_call(
         window = keys if pooled_inputs else [*keys, *sides]
         opened = _in_polars(source, kind, [*keys, *sides], more, inputs, window)
     backend, key_names, extra_names = opened
-    if options.prices and not is_stored:
-        # As with a weight, a row without a price is missing for every metric.
-        is_priced = (pl.col(role).is_not_null() for role in options.prices)
-        backend = backend.stacked([{"truth": pl.when(*is_priced).then("truth")}])
     has_thresholds = bool(options.thresholds)
     if options.prices and has_thresholds:
         # What a row costs depends on the threshold, so no count of the rows can serve them all.

@@ -118,6 +118,8 @@ def evaluate(
     chosen = select(
         call.observations, metrics, average, keywords, demands_intervals=demands_intervals
     )
+    # `n_missing` counts the rows without labels, so this shows a gate those without a price.
+    wants_share |= bool(options.prices) and len(chosen) > 1
     if per is not None and MATRIX in [metric.name for metric in chosen]:
         raise OptionError(f"{option('per')} cannot apply to {MATRIX}, which has no mean.")
     return Plan(call, lambda call: _evaluate(call, chosen, wants_share=wants_share))

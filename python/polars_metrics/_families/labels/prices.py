@@ -95,7 +95,8 @@ class PricedCosts(AmountMetrics):
         return LABELS.true_class(observations)
 
     def needed(self, metric: StatisticMetric, observations: Observations) -> list[pl.Expr]:
-        return LABELS.needed(metric, observations)
+        prices = [observations.columns[name].expr for name in observations.options.prices]
+        return [*LABELS.needed(metric, observations), *prices]
 
 
 def with_prices(metric: Metric) -> Metric:
