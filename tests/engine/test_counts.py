@@ -87,3 +87,15 @@ def test_totals_are_refused_as_a_tally_but_keys_of_such_names_are_not(source):
 def test_a_normalized_matrix_is_no_tally():
     with pytest.raises(pm.OptionError, match="does not hold the missing rows"):
         pm.evaluate(pm.confusion(ROWS, "y", "p", normalize="truth"))
+
+
+@pytest.mark.parametrize(
+    ("predicted", "threshold"), [("s", pl.median("s")), (pl.col("s") > pl.mean("s"), None)]
+)
+def test_an_aggregate_that_would_ignore_the_counts_is_refused(predicted, threshold):
+    rows = pl.DataFrame({"y": [0, 0, 1, 1], "s": [0.1, 0.2, 0.3, 0.9], "k": [1, 1, 1, 7]})
+    with pytest.raises(pm.OptionError, match="ignore the counts"):
+        pm.evaluate(rows, "y", predicted, threshold=threshold, count="k")
+    with pytest.raises(pm.OptionError, match="ignore the counts"):
+        pm.recall("y", predicted, threshold=threshold, count="k")
+    assert rows.select(pm.recall("y", pl.col("s") > 0.5, count="k")).item() == 7 / 8

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import polars as pl
 
-from polars_metrics._core.columns import IntoColumn, to_expr
+from polars_metrics._core.columns import IntoColumn, describe, to_expr, works_row_by_row
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.limits import MOST_BINS, MOST_LABELS, MOST_THRESHOLDS, require_few_labels
 from polars_metrics._core.wording import advice, as_given, option
@@ -217,7 +217,18 @@ class Options:
             found["weight"] = self.weight
         if self.count is not None:
             found["repeats"] = self.count  # In a tally, "count" is the rows of a cell.
-        return found | dict(self.prices)
+        found |= self.prices
+        self.require_row_by_row(found)
+        return found
+
+    def require_row_by_row(self, inputs: Mapping[str, pl.Expr]) -> None:
+        """With `count=`, an aggregate such as a median would take each counted row for one."""
+        for role, expr in inputs.items() if self.count is not None else ():
+            if not (expr.meta.is_column_selection(allow_aliasing=True) or works_row_by_row(expr)):
+                raise OptionError(
+                    f"with {option('count')}, {describe(expr, role)} must depend on its own row "
+                    "alone, since an aggregate would ignore the counts. Add it as a column first."
+                )
 
     def refuse_lone_positive(self, what: str) -> None:
         """Without a threshold, `positive` has nothing to do where every class counts alike."""

@@ -104,6 +104,7 @@ def open_call(
     for role, columns in given.items():
         inputs[role] = to_expr(lists[role][0] if lists else columns, role)
         inputs |= {f"{role} {n}": to_expr(name, role) for n, name in enumerate(lists.get(role, ()))}
+    options.require_row_by_row(inputs)
     if is_stored:
         inputs |= {name: pl.col(name) for name in stored.tally_columns(present, used, options)}
         flags = {
