@@ -392,3 +392,12 @@ def test_all_pairs_together_are_the_comparison_without_groups():
     overall = [f"overall_{name}" for name in names]
     assert_same(grouped.select(overall).head(2).rows(), whole.select(names).rows())
     assert_same(whole.select(overall).rows(), whole.select(names).rows())
+
+
+def test_the_scale_of_the_weights_changes_nothing_where_an_arm_has_one_row():
+    cells = [("x", m, p) for m in "on" for p in "ab"] * 5 + [("y", "o", "a"), ("y", "n", "a")]
+    rows = pl.DataFrame(cells, ["g", "m", "p"], orient="row").with_columns(y=pl.lit("a"))
+    options = {"model": "m", "baseline": "o", "by": "g", "weight": "w", "metrics": ["accuracy"]}
+    results = [pm.compare(rows.with_columns(w=w), "y", "p", **options) for w in (1, 0.21, 0.7, 3.3)]
+    lows = [result["overall_ci_low"][0] for result in results]
+    assert lows == pytest.approx([lows[0]] * 4)

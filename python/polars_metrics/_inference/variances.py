@@ -14,7 +14,9 @@ _ROUNDING = 1e-14
 
 def kish_size(weights: Array, squared_weights: Array) -> Array:
     """Kish's (1965) effective number of rows, from the sums of their weights."""
-    return np.nan_to_num(weights * (weights / squared_weights))
+    size = np.nan_to_num(weights * (weights / squared_weights))
+    # Methods change at whole numbers of rows, which rounding must not cross.
+    return np.where(np.abs(size - size.round()) <= _ROUNDING * size, size.round(), size)
 
 
 def korn_graubard_size(range: Range, value: Array, variance: Array, otherwise: Array) -> Array:
