@@ -49,11 +49,11 @@ def test_a_row_without_a_price_is_missing():
     result = pm.evaluate(rows, "y", "p", metrics=["cost"], **PRICES)
     assert result.rows() == [(2, 1, 6.0)]
     result = pm.evaluate(rows, "y", "p", metrics=["cost", "fn"], **PRICES)
-    assert result.select("cost", "fn", "missing_share").rows() == [(6.0, 2, 0.5)]
+    assert result.select("cost", "fn", "missing_share").rows() == [(6.0, 2, 1 / 3)]
     with pytest.raises(pm.GateError, match="missing"):
         pm.check(result, "cost<10")
     result = pm.compare(rows, "y", ["p", "y"], baseline="p", metrics=["cost", "recall"], **PRICES)
-    assert result.select("n", "missing_share").rows() == [(2, 0.5), (3, 0)]
+    assert result.select("n", "missing_share").rows() == [(2, 1 / 3), (3, 0)]
 
 
 @pytest.mark.parametrize("bad", [-1.0, float("nan"), float("inf")])

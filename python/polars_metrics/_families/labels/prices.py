@@ -9,7 +9,7 @@ from polars_metrics._core.checks import GroupCheck, RowCheck
 from polars_metrics._core.columns import Column, IntoColumn
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import PRICES, Options, number
-from polars_metrics._core.wording import option
+from polars_metrics._core.wording import advice, option
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._families.labels.family import LABELS
 from polars_metrics._families.losses.family import AmountMetrics
@@ -25,6 +25,11 @@ from polars_metrics._inputs.two_class import read_flags
 
 def price(name: str, value: object) -> float | IntoColumn:
     """Checks the option."""
+    if value is None:
+        raise OptionError(
+            f"cost needs {option(name)}, a price of 0 or more."
+            + advice(" If the verb has no such option, pass pm.cost.using(...) as the metric.", "")
+        )
     return value if isinstance(value, str | pl.Expr) else number(name, value)
 
 
