@@ -48,6 +48,7 @@ class Inputs:
             times=pl.Series(random.integers(1, 4, rows)),
             day=(date(2026, 1, 1) + pl.duration(days=pl.lit(random.integers(0, 365, rows)))),
             **{name: pl.Series(random.integers(0, 10, rows, np.int8)) for name in "abc"},
+            q1000=pl.Series(np.where(random.random(rows) < 0.7, many, random.permutation(many))),
         )
 
     @cached_property

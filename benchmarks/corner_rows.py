@@ -108,6 +108,11 @@ def of_labels(data: Inputs, count: Callable[..., Floor]) -> Iterator[Row]:
     yield Row("evaluate, threshold", scored(threshold=0.5), count("g", "y", "s >= 0.5"))
     nine = [n / 10 for n in range(1, 10)]
     yield Row("evaluate, 9 thresholds", scored(threshold=nine), count("g", "y", "floor(s * 10)"))
+    priced = two(by="g", metrics=["cost"], fp_cost=1, fn_cost="w")
+    yield Row("evaluate, a column of prices", priced, count("g", "y", "p", total="w"))
+    yield Row("evaluate, confusion_matrix", two(by="g", metrics=["confusion_matrix"]), cells)
+    attempts = verb(data, "evaluate", predicted="y", per="many", metrics=["pass_at_10"])
+    yield Row("evaluate, pass_at", attempts, count("many", "y"))
     models = verb(data, "evaluate", "y", ["p", "p2"], by="g")
     yield Row(
         "evaluate, a column for each of two models", models, Floor("one model", two(by="g")), 2
@@ -178,7 +183,7 @@ def of_scores(data: Inputs, count: Callable[..., Floor], sort: Floor) -> Iterato
     losses = scored(metrics=["log_loss", "brier", "calibration_error"])
     yield Row("evaluate, losses of scores", losses, count("g", total="ln(s) * y"))
     classes = partial(verb, data, "evaluate", "y10", "scores", of="class_scores", by="five")
-    for name in ("roc_auc_macro", "top_3_accuracy"):
+    for name in ("roc_auc_macro", "top_3_accuracy", "f1_macro"):
         yield Row(f"evaluate, 10 scores, {name}", classes(metrics=[name], labels=range(10)), sort)
     each = verb(
         data,
@@ -206,6 +211,7 @@ def of_amounts(data: Inputs, count: Callable[..., Floor], sort: Floor) -> Iterat
         "r2, interval": {"interval": 0.95},
         "r2, weight": {"weight": "w"},
         "r2, count": {"count": "times"},
+        "mean": {},
         "pearson": {},
     }.items():
         yield Row(f"evaluate, {name}", amounts(metrics=[name.split(",")[0]], **options), sums)
@@ -240,9 +246,10 @@ def comparisons(data: Inputs, count: Callable[..., Floor], sort: Floor) -> Itera
         paired = long("s", by=by, on="id", metrics=["roc_auc"])
         floor, target = (stated(2), 1) if is_full else (joined, None)
         yield Row(f"compare, by id, roc_auc, {name}", paired, floor, target)
-    alone = Floor("evaluate", verb(data, "evaluate", "y1000", "p1000", average="macro"))
+    models = ["p1000", "q1000"]
+    alone = Floor("evaluate of both", verb(data, "evaluate", "y1000", models, average="macro"))
     for kind in ("class", "confusion"):
-        call = verb(data, "compare", "y1000", ["p1000", "p10"], baseline="p1000", breakdown=kind)
+        call = verb(data, "compare", "y1000", models, baseline="p1000", breakdown=kind)
         yield Row(f"compare, breakdown by {kind}", call, alone, 3)
 
 
