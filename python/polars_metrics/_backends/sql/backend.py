@@ -13,7 +13,7 @@ from polars_metrics._backends.arrow import readable
 from polars_metrics._backends.backend import Backend
 from polars_metrics._backends.kinds import Kind
 from polars_metrics._backends.names import require_columns
-from polars_metrics._backends.sql.dialects import DIALECTS, Dialect, as_arrow, numbered
+from polars_metrics._backends.sql.dialects import DIALECTS, Dialect, Held, as_arrow, numbered
 from polars_metrics._backends.sql.translate import Translator
 from polars_metrics._backends.sql.values import FAILED_CAST, case, is_wide
 from polars_metrics._core.errors import DataError, DtypeError, OptionError
@@ -30,7 +30,7 @@ class SqlBackend(Backend):
     source: Callable[[], Any]
     dtypes: pl.Schema
     dialect: Dialect
-    is_held: bool = False
+    held: Callable[[], Held] | None = None
 
     @classmethod
     def open(cls, native: Any, kind: Kind, names: Mapping[str, str]) -> Self:
@@ -61,9 +61,10 @@ class SqlBackend(Backend):
 
     def rereadable(self) -> Self:
         """The rows are held at their first use, so that a call which is refused reads none."""
-        if self.is_held:
+        if self.held is not None:
             return self
-        return replace(self, source=cache(lambda: self.dialect.held(self.query)), is_held=True)
+        held = cache(lambda: self.dialect.held(self.query))
+        return replace(self, source=lambda: held().query, held=held)
 
     def _derived(self, query: Any, dtypes: Mapping[str, pl.DataType]) -> Self:
         return replace(self, source=lambda: query, dtypes=pl.Schema(dtypes))

@@ -6,12 +6,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import UTC
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
 
 from polars_metrics._core.errors import OptionError
+
+
+class Held(NamedTuple):
+    query: Any
+    session: Any = None
+    """It must outlive the query, which in DuckDB 1.4 does not keep it open."""
 
 
 class Dialect(ABC):
@@ -54,9 +60,9 @@ class Dialect(ABC):
         """The session's, unless the engine names it in the Arrow data."""
         return None
 
-    def held(self, query: Any) -> Any:
+    def held(self, query: Any) -> Held:
         """A query that gives the same rows each time. Spark fixes a seed when it plans one."""
-        return query
+        return Held(query)
 
     @abstractmethod
     def select(self, query: Any, items: Sequence[str]) -> Any: ...
@@ -123,7 +129,7 @@ class DuckDB(Dialect):
                 found[place] = pl.Int128() if dtype.id == "hugeint" else pl.UInt128()
         return found
 
-    def held(self, query: Any) -> Any:
+    def held(self, query: Any) -> Held:
         """A sample would be drawn anew each time. The copy is in a database of our own, which
         spills to disk and leaves nothing in the user's session."""
         import duckdb
@@ -135,7 +141,7 @@ class DuckDB(Dialect):
         session = duckdb.connect(config={"temp_directory": str(spill)})
         received = session.from_arrow(pa.RecordBatchReader.from_stream(self.select(query, sent)))
         self.select(received, [f"{n}::{t} AS {n}" for n, t in types.items()]).create("held")
-        return session.table("held")
+        return Held(session.table("held"), session)
 
     def select(self, query: Any, items: Sequence[str]) -> Any:
         return query.project(", ".join(items))
