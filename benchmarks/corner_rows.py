@@ -381,7 +381,7 @@ def commands(data: Inputs) -> Iterator[Row]:
         "tally": f"tally {labels} --by g --output {data.folder}/tally.parquet",
         "compare": "compare --truth y --predicted p --predicted old --baseline old --by g",
         "disparity": f"disparity {labels} --group g",
-        "worst-slices": f"worst-slices {labels} --features g",
+        "worst-slices": f"worst-slices {labels} --column digit=RIGHT(g,1) --features digit",
         "report": f"report {labels} --output {data.folder}/report.html",
     }.items():
         yield Row(f"command, {name}", ours(line, "log.parquet"), theirs("log.parquet"))
