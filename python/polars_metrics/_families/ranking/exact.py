@@ -11,6 +11,7 @@ from polars_metrics._core.checks import collect, for_group, guarded
 from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Options
+from polars_metrics._core.runs import Runs
 from polars_metrics._core.scope import Fields, gathered, record
 from polars_metrics._core.wording import advice, setting
 from polars_metrics._core.workarounds import let
@@ -20,7 +21,6 @@ from polars_metrics._families.ranking.binned import BINNED_RANKING
 from polars_metrics._families.ranking.estimates import Found, measure
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.rows import Rows, score_array
-from polars_metrics._families.ranking.sorting import Runs
 from polars_metrics._families.ranking.steps import over_steps
 from polars_metrics._inputs.observations import BASELINE, CLUSTER, Observations
 from polars_metrics._inputs.scores import (

@@ -14,10 +14,11 @@ import polars as pl
 
 from polars_metrics._core.arrays import Array, np
 from polars_metrics._core.columns import is_text
+from polars_metrics._core.runs import Runs
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.ranking import Ranking, StepCounts, formula_values
 from polars_metrics._families.ranking.rows import Rows
-from polars_metrics._families.ranking.sorting import Runs, descending_key, sort_within
+from polars_metrics._families.ranking.sorting import descending_key, sort_within
 from polars_metrics._families.ranking.values import formula
 
 FOLDS = 20

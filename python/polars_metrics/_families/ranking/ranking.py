@@ -7,12 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_metrics._core.arrays import Array, np
-from polars_metrics._families.ranking.sorting import (
-    Runs,
-    descending_key,
-    sort_within,
-    totals_before,
-)
+from polars_metrics._core.runs import Runs, totals_before
+from polars_metrics._families.ranking.sorting import descending_key, sort_within
 
 _STEPS_AT_A_TIME = 2**16
 """Fewer steps than this are not worth a query of their own."""

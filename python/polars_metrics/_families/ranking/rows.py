@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import polars as pl
 
 from polars_metrics._core.arrays import Array, dividing_freely, np, sum_by
-from polars_metrics._families.ranking.sorting import Runs, totals_before
+from polars_metrics._core.runs import Runs, totals_before
 
 T = TypeVar("T")
 R = TypeVar("R")
