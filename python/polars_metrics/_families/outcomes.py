@@ -130,6 +130,12 @@ class Clusters(NamedTuple):
         found, place = distinct(group * count + codes)
         return cls(found // max(count, 1), found % max(count, 1), place, np.ones(len(found)))
 
+    def of_groups(self, first: int, end: int, cells: slice) -> "Clusters":
+        """Those of a range of groups, numbered from 0. `cells` are those groups' own."""
+        own = slice(*np.searchsorted(self.group, [first, end]))
+        place = self.place[cells] - own.start
+        return Clusters(self.group[own] - first, self.code[own], place, self.times[own])
+
     def sum(self, amounts: Array) -> Array:
         """From an amount for each row or cell to one for each cluster."""
         return sum_by(self.place, amounts, len(self.group))

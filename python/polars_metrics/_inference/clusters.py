@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from polars_metrics._core.arrays import Array, distinct, np, sum_by
+from polars_metrics._core.runs import Runs
 from polars_metrics._inference.estimate import Difference, Estimate
 from polars_metrics._inference.variances import jackknife_deviations
 
@@ -32,7 +33,8 @@ class Influence:
         cls, group: Array, cluster: Array, change: Array, times: Array, value: Array
     ) -> "Influence":
         """`change` is how far the group's value falls when the cluster is deleted."""
-        deviation = jackknife_deviations(group, change, times, value) * np.sqrt(times)
+        deviation = jackknife_deviations(Runs.of_sorted(group, len(value)), change, times, value)
+        deviation *= np.sqrt(times)
         return cls(len(value), group, cluster, deviation, times)
 
     @cached_property
@@ -49,8 +51,12 @@ class Influence:
         """One cluster shows nothing of how clusters vary."""
         return np.where(self.clusters > 1, self._sum(self.deviation**2), np.nan)
 
+    @cached_property
+    def _runs(self) -> Runs:
+        return Runs.of_sorted(self.group, self.groups)
+
     def _sum(self, amounts: Array) -> Array:
-        return sum_by(self.group, amounts, self.groups)
+        return self._runs.sum(amounts)
 
     def widen(self, estimate: Estimate) -> Estimate:
         """As in Korn and Graubard (1998), clusters never make one model's value more precise."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from polars_metrics._core.arrays import Array, np, sum_by
+from polars_metrics._core.runs import Runs
 from polars_metrics._inference.estimate import Difference, Estimate, Figure, Method, Range
 
 FEW_ROWS = 30
@@ -133,20 +134,21 @@ class Moments(NamedTuple):
         )
 
 
-def jackknife_deviations(group: Array, change: Array, times: Array, value: Array) -> Array:
+def jackknife_deviations(groups: Runs, change: Array, times: Array, value: Array) -> Array:
     """Tukey's (1958) jackknife. A group's variance is the sum of `times * deviation**2`.
 
     `change` is how far the value falls when one row or cluster is deleted, and `times` is how many
     rows have that change.
     """
-    count = sum_by(group, times, len(value))
-    deviation = change - (sum_by(group, times * change, len(value)) / count)[group]
-    deviation[np.abs(deviation) <= (_ROUNDING * np.abs(value))[group]] = 0
-    return np.asarray(deviation * np.sqrt(np.maximum(count - 1, 0) / count)[group])
+    count = groups.sum(times)
+    deviation = change - groups.repeat(groups.sum(times * change) / count)
+    deviation[np.abs(deviation) <= groups.repeat(_ROUNDING * np.abs(value))] = 0
+    deviation *= groups.repeat(np.sqrt(np.maximum(count - 1, 0) / count))
+    return np.asarray(deviation)
 
 
-def jackknife_variance(group: Array, change: Array, times: Array, value: Array) -> Array:
-    return sum_by(group, times * jackknife_deviations(group, change, times, value) ** 2, len(value))
+def jackknife_variance(groups: Runs, change: Array, times: Array, value: Array) -> Array:
+    return groups.sum(times * jackknife_deviations(groups, change, times, value) ** 2)
 
 
 class Jackknife(NamedTuple):
@@ -158,9 +160,9 @@ class Jackknife(NamedTuple):
     bias: Array
 
     @classmethod
-    def of(cls, group: Array, change: Array, times: Array, value: Array) -> "Jackknife":
-        count, total = (sum_by(group, x, len(value)) for x in (times, times * change))
-        variance = jackknife_variance(group, change, times, value)
+    def of(cls, groups: Runs, change: Array, times: Array, value: Array) -> "Jackknife":
+        count, total = groups.sum(times), groups.sum(times * change)
+        variance = jackknife_variance(groups, change, times, value)
         return cls(value, variance, -total * (count - 1) / count)
 
     def estimate(self, range: Range, value: Array, size: Array) -> Estimate:

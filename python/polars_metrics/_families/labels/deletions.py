@@ -5,7 +5,7 @@ its effect follows from a few changed terms of each sum, and costs nothing for t
 The terms come from the metric's own formula, so a new metric needs no derivative.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -103,37 +103,40 @@ def values_and_after(
     """
     facts, counts, total, unit = classes
     every, formulas = _formulas(tuple(metrics), zero_division, "shared" in facts)
-    group, size = facts[GROUP].to_numpy(), len(facts)
-    with_tn = {name for name, term in every.items() if "tn" in term.meta.root_names()}
-    step, own_places = np.minimum(unit[group], counts[3]), np.arange(size)
+    group, size, groups = facts[GROUP].to_numpy(), len(facts), len(total)
+    touched, step = deletions.touched, np.minimum(unit[group], counts[3])
+    with_tn = {name: term for name, term in every.items() if "tn" in term.meta.root_names()}
     # The classes as they are, as the deletions that touch them leave them, and with fewer tn.
-    states = [
-        (own_places, counts),
-        (deletions.touched, less(counts[:, deletions.touched], deletions.removed)),
-    ]
+    facts = facts.drop(GROUP)
+    states = np.hstack([counts, less(counts.take(touched, 1), deletions.removed)])
+    terms = _of_counts(pl.concat([facts, facts[touched]], rechunk=True), states, every)
     if with_tn:
-        states.append((own_places, np.vstack([counts[:3], less(counts[3], step)])))
-    places, moved = (np.concatenate(parts, axis=-1) for parts in zip(*states, strict=True))
-    named = [pl.Series(name, row) for name, row in zip(Counts._fields, moved, strict=True)]
-    terms = evaluated(facts.drop(GROUP)[places].hstack(named), every)
-    columns = {"total": np.concatenate([total, less(total[deletions.group], deletions.mass)])}
+        with_fewer = _of_counts(facts, [*counts[:3], less(counts[3], step)], with_tn)
+        all_removed = deletions.removed.sum(axis=0)
+    columns = {"total": np.concatenate([total, less(total.take(deletions.group), deletions.mass)])}
     for name in every:
-        own, touched, untouched = np.split(
-            terms[name].to_numpy(), [size, size + len(deletions.touched)]
-        )
-        whole, change = (
-            sum_by(group, own, len(total)),
-            touched - own[deletions.touched],
-        )
-        after = whole[deletions.group]
+        own, changed = np.split(terms[name].to_numpy(), [size])
+        whole, change = sum_by(group, own, groups), changed - own.take(touched)
+        columns[name] = np.empty(groups + len(deletions.group))
+        columns[name][:groups], after = whole, columns[name][groups:]
+        before = whole.take(deletions.group)
         if name in with_tn:
             # This is exact for one row, and for any deletion if the term is linear in tn.
-            slope = np.where(step > 0, (untouched - own) / step, np.zeros(size))
-            change -= deletions.removed.sum(axis=0) * slope[deletions.touched]
-            after = after + deletions.mass * sum_by(group, slope, len(total))[deletions.group]
-        after = after + deletions.summed(change)
-        after[np.abs(after) <= (1e-13 * np.abs(whole))[deletions.group]] = 0
-        columns[name] = np.concatenate([whole, after])
+            slope = np.where(step > 0, (with_fewer[name].to_numpy() - own) / step, 0)
+            change -= all_removed * slope.take(touched)
+            of_others = deletions.mass * sum_by(group, slope, groups).take(deletions.group)
+            np.add(before + of_others, deletions.summed(change), out=after)
+        elif change.any():
+            np.add(before, deletions.summed(change), out=after)
+        else:
+            after[:] = before
+            continue
+        after[np.abs(after) <= 1e-13 * np.abs(before)] = 0
     found = evaluated(pl.DataFrame(columns | distances), formulas)
     arrays = (found[name].to_numpy() for name in formulas)
-    return [(values[: len(total)], values[len(total) :]) for values in arrays]
+    return [(values[:groups], values[groups:]) for values in arrays]
+
+
+def _of_counts(facts: pl.DataFrame, counts: Iterable[Array], terms: Fields) -> pl.DataFrame:
+    named = [pl.Series(name, row) for name, row in zip(Counts._fields, counts, strict=True)]
+    return evaluated(facts.hstack(named), terms)

@@ -7,7 +7,7 @@ from typing import TypeVar
 import polars as pl
 
 from polars_metrics._core.arrays import np
-from polars_metrics._families.labels import fourfold, matrices
+from polars_metrics._families.labels import fourfold, matrix_jackknife
 from polars_metrics._families.labels.cells import TRUTH, Cells
 from polars_metrics._families.labels.fourfold import ByCluster, Tables, cell_of
 from polars_metrics._families.labels.metric import LabelMetric
@@ -23,13 +23,15 @@ T = TypeVar("T")
 def estimates(
     cells: Cells, metrics: Sequence[LabelMetric], observations: Observations
 ) -> dict[str, tuple[Estimate, Influence | None]]:
-    return _by_method(cells, metrics, observations, fourfold.estimates, matrices.estimates)
+    return _by_method(cells, metrics, observations, fourfold.estimates, matrix_jackknife.estimates)
 
 
 def differences(
     cells: Cells, metrics: Sequence[LabelMetric], observations: Observations
 ) -> dict[str, PairedOutcome]:
-    return _by_method(cells, metrics, observations, fourfold.differences, matrices.differences)
+    return _by_method(
+        cells, metrics, observations, fourfold.differences, matrix_jackknife.differences
+    )
 
 
 def _by_method(
@@ -40,7 +42,7 @@ def _by_method(
     of_matrices: Callable[[Cells, Sequence[LabelMetric], Observations], dict[str, T]],
 ) -> dict[str, T]:
     found: dict[str, T] = {}
-    for chosen, cell in _as_fourfold(cells, metrics):
+    for chosen, cell in _as_fourfold(cells, metrics, observations):
         found |= of_tables(chosen, *_tables(cells, cell, observations))
     if others := [metric for metric in metrics if metric.name not in found]:
         found |= of_matrices(cells, others, observations)
@@ -48,7 +50,7 @@ def _by_method(
 
 
 def _as_fourfold(
-    cells: Cells, metrics: Sequence[LabelMetric]
+    cells: Cells, metrics: Sequence[LabelMetric], observations: Observations
 ) -> Iterator[tuple[list[LabelMetric], pl.Expr]]:
     """The metrics that read the same 2 by 2 table, and each cell's place in it."""
     of_two = [m for m in metrics if m.needs_two_classes]
@@ -58,6 +60,10 @@ def _as_fourfold(
         ([m for m in of_two if m.reads == "predicted"], lambda p: cell_of(p, p)),
     ]
     both = [m for m in of_two if m.reads == "both"]
+    if cells.space.dtype == pl.Boolean and cells.space.listed is None and not cells.misses:
+        # Between samples, a mean over classes depends on the other sample's classes too.
+        is_apart = observations.compared_within in (None, cells.groups)
+        both += [m for m in metrics if m.of == "matrix" and (is_apart or not m.averages_classes)]
     if both:
         ways.append((both + agreement, lambda p: cell_of(TRUTH, p)))
     else:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from polars_metrics._core.arrays import Array, np, sum_by
+from polars_metrics._core.runs import Runs
 from polars_metrics._core.scope import Fields
 from polars_metrics._families.labels.averages import class_value
 from polars_metrics._families.labels.counts import Counts, TwoClasses
@@ -103,7 +104,7 @@ def _values(metrics: Sequence[LabelMetric], tables: Array) -> Array:
 def _formulas(metrics: Sequence[LabelMetric]) -> Fields:
     counts = Counts.of_floats()
     both = TwoClasses(counts, counts)
-    return {str(n): m.apply(both if m.of == "agreement" else counts) for n, m in enumerate(metrics)}
+    return {str(n): m.apply(counts if m.needs_two_classes else both) for n, m in enumerate(metrics)}
 
 
 def shown(
@@ -126,8 +127,9 @@ def _contrast(metrics: Sequence[LabelMetric], tables: Array) -> Array:
 
 def less(counts: Array, removed: Array) -> Array:
     """Taking away all of a weight leaves rounding noise, which must not count as a row."""
-    left = counts - removed
-    return np.where(left > 1e-12 * counts, left, 0)
+    left = np.asarray(counts - removed)
+    left[~(left > 1e-12 * counts)] = 0
+    return left
 
 
 def _jackknife(metrics: Sequence[LabelMetric], tables: Tables) -> list[Jackknife]:
@@ -140,7 +142,8 @@ def _jackknife(metrics: Sequence[LabelMetric], tables: Tables) -> list[Jackknife
     without[np.arange(len(cell)), cell] = less(mass[group, cell], step)
     values, after = np.split(_contrast(metrics, np.concatenate([mass, without])), [len(mass)], 1)
     changes, times = (values[:, group] - after) * unit / step, mass[group, cell] / unit
-    return [Jackknife.of(group, c, times, v) for c, v in zip(changes, values, strict=True)]
+    groups = Runs.of_sorted(group, len(mass))
+    return [Jackknife.of(groups, c, times, v) for c, v in zip(changes, values, strict=True)]
 
 
 def _influences(

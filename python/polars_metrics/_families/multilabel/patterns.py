@@ -14,6 +14,7 @@ from polars_metrics._core.arrays import Array, distinct, np, sum_by
 from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import GROUP, Groups, ranked
 from polars_metrics._core.limits import MOST_CLASS_ROWS
+from polars_metrics._core.runs import Runs
 from polars_metrics._families.labels.cells import with_shared
 from polars_metrics._families.labels.deletions import ClassCounts, Deletions, values_and_after
 from polars_metrics._families.labels.fourfold import less
@@ -221,11 +222,13 @@ class Patterns:
         """Each metric, its models' values, the variance of their contrast, and its influence."""
         values, changes = self._deleted(metrics, None)
         by_cluster = None if self.clusters is None else self._deleted(metrics, self.clusters)[1]
-        weighs = self.mass > 0
-        group, times = self.group[weighs], (self.mass / self._typical)[weighs]
+        weighs = np.flatnonzero(self.mass > 0)
+        weighs = weighs[np.argsort(self.group[weighs], kind="stable")]
+        groups = Runs.of_sorted(self.group[weighs], len(self.groups))
+        times = (self.mass / self._typical)[weighs]
         for place, metric in enumerate(metrics):
             own = np.where(self._total > 0, values[place].clip(*metric.range), np.nan)
-            variance = variances.jackknife_variance(group, changes[place][weighs], times, own[0])
+            variance = variances.jackknife_variance(groups, changes[place][weighs], times, own[0])
             influence = None
             if self.clusters is not None and by_cluster is not None:
                 influence = self.clusters.influence(by_cluster[place], own[0])

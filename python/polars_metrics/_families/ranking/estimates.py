@@ -12,6 +12,7 @@ import polars as pl
 
 from polars_metrics._core.arrays import Array, distinct, dividing_freely, np, sum_by
 from polars_metrics._core.groups import Groups
+from polars_metrics._core.runs import Runs
 from polars_metrics._families.outcomes import Outcome, PairedOutcome, as_column
 from polars_metrics._families.ranking import half_samples
 from polars_metrics._families.ranking.metric import RankingMetric
@@ -231,12 +232,13 @@ def _by_half_samples(found: Sequence[Found], rows: Rows, folds: Array | None) ->
             replace(f, deletions=d, members=members) for f, d in zip(found, of_folds, strict=True)
         ]
     for each, (group, _, change) in zip(found, of_rows, strict=True):
-        variance = jackknife_variance(group, change, np.ones(len(group)), each.values[-1])
+        groups = Runs.of_sorted(group, rows.groups)
+        variance = jackknife_variance(groups, change, np.ones(len(group)), each.values[-1])
         yield replace(
             each,
             # Without a variance, the interval rests on the number of rows.
             variance=np.where(np.isnan(variance), 0 * _gap(each.values), variance),
-            degrees_of_freedom=np.maximum(np.bincount(group, minlength=rows.groups) - 1.0, 1),
+            degrees_of_freedom=np.maximum(groups.sizes - 1.0, 1),
         )
 
 
