@@ -5,10 +5,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from scipy import stats
 from sklearn import metrics as sk
 
 import polars_metrics as pm
+from polars_metrics._families.labels import matrices
 from support import textbook
 from support.models import METRICS, arrays, interval, options_for, paired, predictions, unpaired
 from support.running import assert_same
@@ -140,6 +142,36 @@ def test_a_notable_bias_extends_the_interval_by_quenouilles_estimate():
     assert bias < -np.sqrt(variance) / 10
     low, high = textbook.korn_graubard(value, variance)
     assert_same(interval(pl.DataFrame({"y": y, "new": p}), "f1_macro"), [value, low, high - bias])
+
+
+def all_that_is_estimated(frame, **options):
+    alone = pm.evaluate(frame, "y", "new", interval=0.95, by="g", **options)
+    pairs = pm.compare(frame, "y", ["old", "new"], baseline="old", by="g", **options)
+    return alone, pairs
+
+
+DESIGNS = [{}, {"weight": "w"}, {"cluster": "c"}, {"weight": "w", "cluster": "c"}]
+
+
+@pytest.mark.parametrize("design", DESIGNS, ids=str)
+def test_two_classes_have_the_same_bounds_as_booleans_and_as_text(design):
+    frame = predictions("two classes", 400).with_columns(g=pl.col("row").sqrt().cast(int) // 3)
+    as_text = frame.with_columns(pl.col("y", "old", "new").replace_strict({True: "a", False: "b"}))
+    options = {"metrics": ["mcc", "kappa", "balanced_accuracy"], **design}
+    found = (all_that_is_estimated(each, **options) for each in (frame, as_text))
+    for one, other in zip(*found, strict=True):
+        assert_frame_equal(one, other, rel_tol=1e-8)
+
+
+@pytest.mark.parametrize("design", DESIGNS, ids=str)
+def test_groups_have_the_same_bounds_in_one_block_and_in_many(design, monkeypatch):
+    frame = predictions("many classes", 400).with_columns(g=pl.col("row").sqrt().cast(int))
+    frame = frame.with_columns(pl.when(pl.col("g") != 7).then("new"))
+    whole = all_that_is_estimated(frame, **options_for("many classes"), **design)
+    monkeypatch.setattr(matrices, "BLOCK", 16)
+    in_blocks = all_that_is_estimated(frame, **options_for("many classes"), **design)
+    for one, other in zip(whole, in_blocks, strict=True):
+        assert_frame_equal(one, other, rel_tol=1e-8)
 
 
 def test_a_metric_of_your_own_is_judged_as_a_built_in_one_is():
