@@ -90,12 +90,25 @@ def test_f1_gets_wilsons_interval_of_the_jaccard_index():
 
 
 def test_weights_give_the_linearized_effective_size():
-    frame = predictions("two classes").with_columns(w=pl.when("y").then("w").otherwise(50))
+    frame = predictions("two classes", 400).with_columns(w=pl.when("y").then("w").otherwise(50))
     y, w = arrays(frame.filter("new"), "y", "w")
     share = np.average(y, weights=w)
     variance = ((w * (y - share)) ** 2).sum() / w.sum() ** 2
     expected = [share, *textbook.korn_graubard(share, variance)]
     assert_same(interval(frame, "precision", weight="w"), expected)
+
+
+def test_weights_that_leave_few_effective_rows_get_the_jackknifes_size():
+    is_hit, w = np.arange(20) < 3, np.where(np.arange(20) < 3, 10.0, 1.0)
+    share, variance = textbook.jackknife(
+        lambda kept: np.average(is_hit[kept], weights=w[kept]), np.arange(20)
+    )
+    frame = pl.DataFrame({"y": True, "new": is_hit, "w": w})
+    # Equal weights must give Wilson's own interval, whose variance divides by n.
+    expected = [share, *textbook.korn_graubard(share, variance * 19 / 20)]
+    assert interval(frame, "recall", weight="w") == pytest.approx(expected, rel=0.005)
+    linearized = ((w * (is_hit - share)) ** 2).sum() / w.sum() ** 2
+    assert variance > 1.4 * linearized
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,14 @@ def of_proportion(hits: Array, misses: Array, hit_squares: Array, miss_squares: 
     """From the weights of the hits and the misses, and the sums of their squares."""
     whole = hits + misses
     share, size = hits / whole, kish_size(whole, hit_squares + miss_squares)
-    variance = (hit_squares * (misses / whole) ** 2 + miss_squares * share**2) / whole**2
+    parts = np.array([hit_squares * (misses / whole) ** 2, miss_squares * share**2]) / whole**2
+    linearized = parts.sum(axis=0)
+    # Among few rows, a heavy one pulls the share towards itself and so hides its own error. The
+    # jackknife shows it. The last factor makes the two variances agree where weights are equal.
+    typical = np.array([hit_squares / hits, miss_squares / misses])
+    rows = hits / typical[0] + misses / typical[1]
+    jackknife = (parts / (1 - typical / whole) ** 2).sum(axis=0) * (1 - 1 / rows) ** 2
+    variance = np.where((size < FEW_ROWS) & np.isfinite(jackknife), jackknife, linearized)
     return Estimate(
         method="proportion",
         range=(0, 1),
