@@ -145,22 +145,25 @@ def between_samples(
 
     least, most = _bias_of_difference(base, other, base.variance + other.variance - 2 * covariance)
 
+    q = intervals.quantile(level, degrees) * np.ones_like(old)
+    below, above = margin(np.stack([-q, q]))
+
     def test(difference: Array) -> Array:
         difference = difference - difference.clip(least, most)  # What no bias explains.
+        # The search is over u from 0 to 1, and 1/2 is the quantile if margins grow in step with it.
+        guess = q * abs(difference) / np.where(difference > 0, below, above)
+        guess = np.where(np.isfinite(guess), guess.clip(1e-3, 1e3), 1)
 
-        # The search is over u from 0 to 1, where the quantile is u / (1 - u).
         def excess(u: Array) -> Array:
-            reach = margin(np.where(difference > 0, -1, 1) * u / (1 - u))
+            reach = margin(np.where(difference > 0, -guess, guess) * u / (1 - u))
             beyond = 0.5 - 1 / (1 + reach / abs(difference))
             return np.asarray(np.where(difference == 0, 1 + 0 * reach, beyond))
 
         u = root(excess, np.zeros_like(difference), np.full_like(difference, 1 - 1e-6))
-        return tests.student_p(u / (1 - u), degrees)
+        return tests.student_p(guess * u / (1 - u), degrees)
 
     has_few_rows = not np.any(base.size + other.size > _MOST_ROWS_FOR_FISHER)
     by_fisher = base.method in ("proportion", "f1") and clusters is None and has_few_rows
-    q = intervals.quantile(level, degrees) * np.ones_like(old)
-    below, above = margin(np.stack([-q, q]))
     return _concluded(
         old,
         new - old,
