@@ -197,3 +197,17 @@ def test_text_from_parquet_is_counted_outside_the_global_categories(tmp_path, ta
     assert dict(found.rows()) == {"secret": 2, "late": 1, None: 1}
     assert set(taken) == {True}
     assert "secret" not in held.dtype.categories.to_series().to_list()
+
+
+def test_a_sample_computes_no_other_rows():
+    seen = []
+
+    def counting(values):
+        seen.append(len(values))
+        return values
+
+    rows = pl.select(key=pl.int_range(1_000_000)).lazy()
+    rows = rows.select(pl.col("key").map_batches(counting, pl.Int64, is_elementwise=True))
+    sample = grouping._sample(Layers(rows), 1_000_000)
+    assert sample["key"].gather([0, -1]).to_list() == [0, 999_999]
+    assert sum(seen) == len(sample)

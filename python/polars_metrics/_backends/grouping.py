@@ -138,14 +138,15 @@ def _densely(
 
 def _sample(rows: Layers, height: int | None) -> pl.DataFrame | None:
     """A batch of rows, if there are more and it costs next to nothing."""
-    some = rows.frame.head(BATCH_ROWS)
+    ends = [rows.frame.head(BATCH_ROWS)]
     if height is not None:
-        some = pl.concat([some, rows.frame.tail(BATCH_ROWS)])  # The rows may be sorted.
+        ends.append(rows.frame.tail(BATCH_ROWS))  # The rows may be sorted.
     else:
-        plan = some.explain() if _is_from_parquet(some) else ""
+        plan = ends[0].explain() if _is_from_parquet(ends[0]) else ""
         if "SLICE: " not in plan or "SELECTION" in plan or "FILTER" in plan:
             return None
-    held = collect(some)
+    # In one query, the two ends would share their work, and that would be done for every row.
+    held = pl.concat(map(collect, ends))
     if len(held) < BATCH_ROWS:
         return None
     return collect(Layers(held.lazy(), rows.others).stacked()) if rows.others else held
