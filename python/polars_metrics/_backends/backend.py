@@ -67,7 +67,7 @@ class Backend(ABC):
         """Each candidate's row, and beside it the baseline's row of the same group and id.
 
         The last key is the model. A null key matches a null key, but a null id matches nothing.
-        The baseline's columns get the suffix `BASELINE`.
+        The baseline's columns, which need not include the model, get the suffix `BASELINE`.
         An id that is repeated within a group and model is an error, raised before any join.
         """
 

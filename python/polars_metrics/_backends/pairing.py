@@ -21,14 +21,16 @@ def paired(
     """As `Backend.paired`, of rows without a null id."""
     *keys, model = groups.keys
     on = [*keys, *ids]
-    baseline, candidates = (collect(rows.lazy().filter(c)) for c in (is_baseline, ~is_baseline))
-    _refuse_repeats(baseline, on, if_repeated)
+    baseline = collect(rows.lazy().filter(is_baseline).drop(model))
+    candidates = collect(rows.lazy().filter(~is_baseline))
+    _refuse_repeats(baseline, ids[0], on, if_repeated)
     if baseline.select(on).equals(candidates.select(on)):  # The same examples in the same order
         return candidates.hstack(baseline.rename(lambda name: name + BASELINE))
-    _refuse_repeats(candidates, [*on, model], if_repeated)
+    _refuse_repeats(candidates, ids[0], [*on, model], if_repeated)
     if (partners := _looked_up(baseline[ids[0]], candidates[ids[0]])) is not None:
-        beside = [_gathered(column, partners).alias(column.name + BASELINE) for column in baseline]
-        pairs = candidates.hstack(beside).lazy()
+        pairs = candidates.hstack(
+            _gathered(baseline, partners).rename(lambda n: n + BASELINE)
+        ).lazy()
     else:
         # A join on one integer is twice as fast as on several keys.
         left, right = (side.lazy().with_columns(hash=_hash(on)) for side in (candidates, baseline))
@@ -41,8 +43,13 @@ def _hash(names: Sequence[str]) -> pl.Expr:
     return reduce(xor, (pl.col(name).hash(seed) for seed, name in enumerate(names)))
 
 
-def _refuse_repeats(rows: pl.DataFrame, names: Sequence[str], message: str) -> None:
+def _refuse_repeats(rows: pl.DataFrame, first_id: str, names: Sequence[str], message: str) -> None:
     """Sorting hashes is several times as fast as a hash table. Only equal ones need a look."""
+    if (span := _close_span(rows[first_id])) is not None:
+        is_taken = np.zeros(len(span), bool)
+        is_taken[_slots(rows[first_id], span)] = True
+        if np.count_nonzero(is_taken) == len(rows):
+            return
     hashes = collect(rows.lazy().select(_hash(names))).to_series()
     ordered = np.sort(hashes.to_numpy())
     shared = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
@@ -51,30 +58,37 @@ def _refuse_repeats(rows: pl.DataFrame, names: Sequence[str], message: str) -> N
         raise DataError(message)
 
 
+def _close_span(ids: pl.Series) -> range | None:
+    """The range of integers that may all be distinct, and are close enough to index a table."""
+    if not ids.dtype.is_integer() or ids.dtype in (pl.Int128, pl.UInt128):
+        return None
+    low, high = ids.min(), ids.max()
+    if not (isinstance(low, int) and isinstance(high, int)):
+        return None
+    is_close = len(ids) <= high - low + 1 <= min(_SLOTS_PER_ROW * len(ids), 2**32)
+    return range(low, high + 1) if is_close else None
+
+
+def _slots(ids: pl.Series, span: range) -> Array:
+    """Each id's place in the span. One outside it gets any number."""
+    return (ids.cast(pl.UInt32, wrap_numerical=True) - span.start % 2**32).to_numpy()
+
+
 def _looked_up(baseline: pl.Series, candidates: pl.Series) -> pl.Series | None:
     """Where the baseline's ids are distinct and close integers, a table takes the place of a join.
 
     It gives the row of the baseline with each candidate's id, or else any row.
     """
-    if not baseline.dtype.is_integer() or baseline.dtype in (pl.Int128, pl.UInt128):
+    if (span := _close_span(baseline)) is None:
         return None
-    low, high = baseline.min(), baseline.max()
-    if not (isinstance(low, int) and isinstance(high, int)):
-        return None
-    if high - low >= _SLOTS_PER_ROW * len(baseline):
-        return None
-
-    def slots(ids: pl.Series) -> Array:
-        return (ids.cast(pl.UInt32, wrap_numerical=True) - low % 2**32).to_numpy()
-
-    table = np.zeros(high - low + 1, np.uint32)
-    table[slots(baseline)] = np.arange(1, len(baseline) + 1, dtype=np.uint32)
+    table = np.zeros(len(span), np.uint32)
+    table[_slots(baseline, span)] = np.arange(1, len(baseline) + 1, dtype=np.uint32)
     if np.count_nonzero(table) < len(baseline):  # An id is in several groups.
         return None
-    return pl.Series(np.maximum(table.take(slots(candidates), mode="clip"), 1) - 1)
+    return pl.Series(np.maximum(table.take(_slots(candidates, span), mode="clip"), 1) - 1)
 
 
-def _gathered(column: pl.Series, places: pl.Series) -> pl.Series:
+def _gathered(rows: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
     """A gather is several times as fast from one chunk of narrow values."""
-    narrow = column.shrink_dtype() if column.dtype.is_integer() else column
-    return narrow.rechunk().gather(places).cast(column.dtype)
+    narrow = pl.DataFrame([c.shrink_dtype() if c.dtype.is_integer() else c for c in rows])
+    return narrow.rechunk().gather(places).cast(rows.schema)
