@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
-__all__ = ["Array", "np", "special"]
+__all__ = ["Array", "np", "sparse", "special"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -25,11 +25,12 @@ class _ImportedOnUse:
 
 if TYPE_CHECKING:
     import numpy as np
-    from scipy import special
+    from scipy import sparse, special
 
     Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 else:
-    np, special, Array = _ImportedOnUse("numpy"), _ImportedOnUse("scipy.special"), Any
+    np, Array = _ImportedOnUse("numpy"), Any
+    sparse, special = _ImportedOnUse("scipy.sparse"), _ImportedOnUse("scipy.special")
 
 
 def dividing_freely(function: Callable[P, R]) -> Callable[P, R]:

@@ -1,5 +1,6 @@
 """Counts of multilabel rows. Their cost follows the labels present, not rows times classes."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -8,11 +9,12 @@ from typing import Any
 
 import polars as pl
 
-from polars_metrics._core.arrays import Array, np
+from polars_metrics._core.arrays import Array, distinct, np, sparse
 from polars_metrics._core.checks import GroupCheck, for_group
 from polars_metrics._core.columns import Column
 from polars_metrics._core.limits import MOST_CLASS_ROWS
 from polars_metrics._core.options import Options
+from polars_metrics._core.runs import totals_before
 from polars_metrics._core.scope import (
     Fields,
     Get,
@@ -33,7 +35,7 @@ from polars_metrics._inputs.rows import read_counted
 _PARTS = ("tp", "fp", "fn")
 FALSE_POSITIVE, WHOLE_ROW, NOTHING = _PARTS.index("fp"), len(_PARTS), len(_PARTS) + 1
 _BATCH_ROWS = 2**16
-"""The labels of so many rows are sorted at once, which keeps them in the processor's cache."""
+"""The labels of so many rows are matched at once, which keeps them in the processor's cache."""
 
 
 def _sides(sets: LabelSets) -> tuple[pl.Expr, pl.Expr]:
@@ -79,39 +81,45 @@ def row_part(sets: LabelSets) -> pl.Expr:
 def label_entries(truth: pl.Series, predicted: pl.Series, beside: pl.DataFrame) -> pl.DataFrame:
     """The columns `beside` the lists, `label` and `part`, and how many `times` they occur together.
 
-    A part is a place in `_PARTS`. One sort of all the items is several times as fast as set
-    operations on each row.
+    A part is a place in `_PARTS`. Entries that are alike may still come in several rows.
+    """
+    classes, sizes, code, part = _united(truth, predicted)
+    first_alike = np.zeros(len(truth), np.int64)
+    if beside.width:
+        first = pl.min("\1row").over(beside.columns)
+        first_alike[:] = beside.with_row_index("\1row").select(first).to_series().to_numpy()
+    examples, kind = distinct(first_alike)
+    shape = len(examples), len(classes), len(_PARTS)
+    if math.prod(shape) < len(code):  # Many entries are alike, so they are counted here.
+        slots = (kind * shape[1] * shape[2]).repeat(sizes) + code * shape[2] + part
+        counts = np.bincount(slots, minlength=math.prod(shape)).reshape(shape)
+        kind, code, part = counts.nonzero()
+        times = counts[kind, code, part]
+    else:
+        kind, times = kind.repeat(sizes), np.ones(len(code), np.int64)
+    found = {"label": classes.gather(code), "part": part.astype(np.uint8), "times": times}
+    return pl.DataFrame(found).with_columns(column.gather(examples[kind]) for column in beside)
+
+
+def _united(truth: pl.Series, predicted: pl.Series) -> tuple[pl.Series, Array, Array, Array]:
+    """Some classes, the size of each row's union, and each of its labels' class and part.
+
+    Adding sparse matrices is several times as fast as set operations on each row, or as a sort.
     """
     sides = pl.concat([truth, predicted])
     classes, codes = _coded(sides.explode(empty_as_null=False, keep_nulls=False))
-    # From its highest bits down, a key has a row, a label, and two bits more.
-    shift = len(classes).bit_length() + 2
-    width: type[np.unsignedinteger[Any]] = np.uint32 if len(truth) << shift < 2**32 else np.uint64
-    rows = np.arange(len(truth), dtype=width) << shift
+    starts, rows = totals_before(sides.list.len().to_numpy()), len(truth)
 
-    # The last bit says that an item is predicted. Sorted, the items of a row and label are a run.
-    items = np.concatenate([rows, rows | 1]).repeat(sides.list.len().to_numpy())
-    items |= codes.astype(width) << 2
-    items.sort()
-    is_edge = np.ones(len(items) + 1, bool)
-    is_edge[1:-1] = items[1:] ^ items[:-1] > 1
-    edges = np.flatnonzero(is_edge)
-    first, last = items[edges[:-1]], items[edges[1:] - 1]
+    def matrix(starts: Array, value: int) -> Any:
+        own = codes[starts[0] : starts[-1]]
+        items = np.full(len(own), value, np.int64), own, starts - starts[0]
+        return sparse.csr_array(items, shape=(rows, len(classes)))
 
-    # Now the last two bits are the part: 1 if no item of the run is true, 2 if none is predicted.
-    # And the first row with the same values `beside` stands in for each row.
-    stand_in = np.zeros(len(truth), width)
-    if beside.width:
-        first_alike = pl.min("\1row").over(beside.columns)
-        stand_in[:] = beside.with_row_index("\1row").select(first_alike).to_series().to_numpy()
-    entries = stand_in[first >> shift] << shift | first & (1 << shift) - 1 | (~last & 1) << 1
-    entries, times = np.unique(entries, return_counts=True)
-    found = {
-        "label": classes.gather((entries & (1 << shift) - 1) >> 2),
-        "part": (entries & 3).astype(np.uint8),
-        "times": times,
-    }
-    return pl.DataFrame(found).with_columns(column.gather(entries >> shift) for column in beside)
+    # In the sum, the low half of a number counts true items, and the high half predicted ones.
+    both = matrix(starts[: rows + 1], 1) + matrix(starts[rows:], 2**32)
+    lacks_truth, lacks_prediction = both.data.astype(np.uint32) == 0, both.data < 2**32
+    part = lacks_truth + lacks_prediction * np.uint8(2)
+    return classes, np.diff(both.indptr), both.indices.astype(np.int64, copy=False), part
 
 
 def _coded(labels: pl.Series) -> tuple[pl.Series, Array]:
