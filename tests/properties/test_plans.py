@@ -60,12 +60,13 @@ STREAMING_EXPRESSIONS = [
     lambda **o: pm.f1("i", "i2", average="macro", labels=[1, 2], unanswered="wrong", **o),
     lambda **o: pm.f1("t", "t2", average="macro", labels=["a"], unanswered="wrong", **o),
     lambda **o: pm.balanced_accuracy(pl.col("t").cast(AB), pl.col("t2").cast(AB), **o),
-    lambda **o: pm.f1(pl.list("t"), pl.list("t2"), average="macro", **o),
     lambda **o: pm.confusion_matrix("i", "i2", count="g", **o),
 ]
 HOLDING_EXPRESSIONS = [
     lambda **_: pm.r2("s", "s2", weight="w"),
     lambda **o: pm.median_absolute_error("s", "s2", **o),
+    lambda **o: pm.f1(pl.list("t"), pl.list("t2"), average="macro", **o),
+    lambda **o: pm.roc_auc("t", pl.struct(a="s", b="s2"), average="macro", **o),
 ]
 
 

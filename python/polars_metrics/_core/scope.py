@@ -72,6 +72,15 @@ def gathered(values: pl.Expr) -> pl.Expr:
     return values.implode(maintain_order=False)
 
 
+def whole_rows(fields: Fields, where: pl.Expr | None = None) -> pl.Expr:
+    """A group's rows as a list of structs, for a formula that needs all of each row.
+
+    Streaming would save no memory here, and is ten times slower for structs in 100,000 groups.
+    """
+    rows = record(fields)
+    return (rows if where is None else rows.filter(where)).implode()
+
+
 def regroup(entries: pl.Expr, keys: Sequence[str], sums: Sequence[str]) -> pl.Expr:
     """A `group_by` with sums, inside each list of structs."""
     by = [field(key) for key in keys]

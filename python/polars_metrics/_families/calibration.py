@@ -10,7 +10,16 @@ from polars_metrics._core.checks import guarded
 from polars_metrics._core.columns import Column
 from polars_metrics._core.errors import OptionError
 from polars_metrics._core.options import Options
-from polars_metrics._core.scope import Fields, Get, field, record, regroup, row_counts, total
+from polars_metrics._core.scope import (
+    Fields,
+    Get,
+    field,
+    record,
+    regroup,
+    row_counts,
+    total,
+    whole_rows,
+)
 from polars_metrics._core.wording import setting
 from polars_metrics._families.family import CountedFamily
 from polars_metrics._families.metric import Metric
@@ -58,7 +67,7 @@ class Calibration(CountedFamily[CalibrationMetric]):
         rows, bins = read_scored(columns, options, probability=True), number_of_bins(options)
         index, amounts = calibration_bin(rows.score, bins), _amounts(rows)
         if bins > _MOST_STREAMED_BINS:
-            listed = regroup(record({"bin": index, **amounts}).implode(), ["bin"], list(amounts))
+            listed = regroup(whole_rows({"bin": index, **amounts}), ["bin"], list(amounts))
         else:
             # Sums for each bin stream, but their cost grows with the number of bins.
             listed = pl.list(

@@ -21,9 +21,9 @@ from polars_metrics._core.scope import (
     Window,
     append,
     field,
-    gathered,
     record,
     regroup,
+    whole_rows,
     window_over,
 )
 from polars_metrics._core.workarounds import let
@@ -185,7 +185,7 @@ class CountedSets:
         number = pl.Int64 if sets.weight is None else pl.Float64
         dtype = pl.List(pl.Struct({"label": sets.space.dtype, **dict.fromkeys(amounts, number)}))
         count = partial(_class_lists, amounts=amounts, dtype=dtype)
-        classes = gathered(record(row)).map_batches(count, dtype, is_elementwise=True)
+        classes = whole_rows(row).map_batches(count, dtype, is_elementwise=True)
         if every_listed and listed is not None:
             zeros = listed.to_frame().with_columns(**dict.fromkeys(amounts, pl.lit(0, number)))
             classes = regroup(append(classes, zeros, MOST_CLASS_ROWS), ["label"], list(amounts))

@@ -12,7 +12,7 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Options
 from polars_metrics._core.runs import Runs
-from polars_metrics._core.scope import Fields, gathered, record
+from polars_metrics._core.scope import Fields, gathered, record, whole_rows
 from polars_metrics._core.wording import advice, setting
 from polars_metrics._core.workarounds import let
 from polars_metrics._families.family import Family, RowFamily
@@ -50,7 +50,10 @@ class ExactRanking(RowFamily[RankingMetric]):
             value = let(over_steps(read, metric.apply), lambda found: found.fill_nan(None))
         else:
             is_ranked = _is_complete([read], options) & _has_weight(read)
-            lists = gathered(record(_fields([read])).filter(is_ranked))
+            if isinstance(read, Scored):
+                lists = gathered(record(_fields([read])).filter(is_ranked))
+            else:
+                lists = whole_rows(_fields([read]), is_ranked)
             finish = partial(_of_lists, metric, *_classes(read))
             value = lists.map_batches(finish, pl.Float64, is_elementwise=True)
         answered = Checks(unanswered_checks(columns, whole_answer(columns["predicted"]), options))
