@@ -14,6 +14,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from polars_metrics._core.packing import packed, unpacked
 from polars_metrics._core.scope import Get, bind, field, gathered, record, regroup
 from polars_metrics._core.workarounds import let
 from polars_metrics._families.labels.binary import BINARY_CELLS, Amounts, binary_sums
@@ -21,7 +22,7 @@ from polars_metrics._inputs.unanswered import is_judged
 
 _SIDES = ["truth", "predicted"]
 _FEW_CLASSES = 16
-_WEIGHT_SPAN = pl.lit(2**64, pl.UInt128)
+_AMOUNT_DTYPES: dict[str, type[pl.DataType]] = {"count": pl.Int64, "weight": pl.Float64}
 
 
 def cell_list(
@@ -138,18 +139,15 @@ def _counted(
     is_packed: bool = True,
 ) -> pl.Expr:
     """Gather the pairs that are not null, and count them. The `labels` read the field `pair`."""
-    count, weight = amounts["count"], amounts.get("weight")
+    given = {name: amount for name, amount in amounts.items() if amount is not None}
     one = pl.lit(1, pl.Int64)
-    if count is None and weight is None:
+    if not given:
         counted = _gathered(pair, where).list.eval(pl.element().alias("pair").value_counts())
-    elif count is None and weight is not None and is_packed:
-        # The weight's bits go below the pair, in one integer.
-        bits = pair.cast(pl.UInt128) * _WEIGHT_SPAN + weight.reinterpret(dtype=pl.UInt64)
-        row = pl.struct(
-            pair=(pl.element() // _WEIGHT_SPAN).cast(pl.UInt64),
-            count=one,
-            weight=pl.element().cast(pl.UInt64, wrap_numerical=True).reinterpret(dtype=pl.Float64),
-        )
+    elif is_packed and len(given) == 1:
+        (name,) = given
+        bits = packed(pair.cast(pl.UInt64), given[name])
+        own_pair, amount = unpacked(pl.element(), pl.UInt64, _AMOUNT_DTYPES[name])
+        row = record({"pair": own_pair, "count": one} | {name: amount})
         counted = regroup(_gathered(bits, where).list.eval(row), ["pair"], list(amounts))
     else:
         row = record({"pair": pair} | {n: one if a is None else a for n, a in amounts.items()})

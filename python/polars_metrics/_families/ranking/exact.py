@@ -12,7 +12,7 @@ from polars_metrics._core.columns import Column
 from polars_metrics._core.groups import Groups
 from polars_metrics._core.options import Options
 from polars_metrics._core.runs import Runs
-from polars_metrics._core.scope import Fields, gathered, record, whole_rows
+from polars_metrics._core.scope import Fields, whole_rows
 from polars_metrics._core.wording import advice, setting
 from polars_metrics._core.workarounds import let
 from polars_metrics._families.family import Family, RowFamily
@@ -21,7 +21,7 @@ from polars_metrics._families.ranking.binned import BINNED_RANKING
 from polars_metrics._families.ranking.estimates import Found, measure
 from polars_metrics._families.ranking.metric import RankingMetric
 from polars_metrics._families.ranking.rows import Rows, score_array
-from polars_metrics._families.ranking.steps import over_steps
+from polars_metrics._families.ranking.steps import over_steps, row_list
 from polars_metrics._inputs.observations import BASELINE, CLUSTER, Observations
 from polars_metrics._inputs.scores import (
     Checks,
@@ -51,7 +51,7 @@ class ExactRanking(RowFamily[RankingMetric]):
         else:
             is_ranked = _is_complete([read], options) & _has_weight(read)
             if isinstance(read, Scored):
-                lists = gathered(record(_fields([read])).filter(is_ranked))
+                lists = row_list(read, is_ranked)
             else:
                 lists = whole_rows(_fields([read]), is_ranked)
             finish = partial(_of_lists, metric, *_classes(read))
@@ -165,7 +165,7 @@ def _classes(read: Scored | ClassScored) -> tuple[int | None, Sequence[int]]:
 def _fields(reads: Sequence[Scored | ClassScored]) -> Fields:
     """What `_as_arrays` reads. The models have the same truth and weights."""
     last = reads[-1]
-    fields = {"truth": last.positive if isinstance(last, Scored) else last.index}
+    fields = {"positive": last.positive} if isinstance(last, Scored) else {"class": last.index}
     for number, read in enumerate(reads):
         fields[f"score {number}"] = read.score.expr if isinstance(read, Scored) else read.scores
     return fields if last.weight is None else fields | {"weight": last.weight}
@@ -174,11 +174,12 @@ def _fields(reads: Sequence[Scored | ClassScored]) -> Fields:
 def _as_arrays(
     table: pl.DataFrame, group: Array, sizes: Array, classes: int | None, covered: Sequence[int]
 ) -> Rows:
+    truth = table["positive"].cast(bool) if classes is None else table["class"].cast(pl.Int32)
     return Rows(
         sizes=sizes,
         group=group,
-        truth=table["truth"].cast(pl.Boolean if classes is None else pl.Int32).to_numpy(),
-        scores=[score_array(column, classes) for column in table.select("^score .*$")],
+        truth=truth.to_numpy(),
+        scores=[score_array(column, classes) for column in table.select("^score.*$")],
         covered=covered,
         weight=table["weight"].to_numpy() if "weight" in table else None,
     )

@@ -1,11 +1,13 @@
 """A group's scores as steps down a ranking: what is flagged as the threshold falls."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
 from polars_metrics._core.columns import Column
+from polars_metrics._core.packing import packed, unpacked
 from polars_metrics._core.scope import Fields, Get, field, gathered, record
 from polars_metrics._families.labels.counts import Counts
 from polars_metrics._inputs.scores import Scored
@@ -60,26 +62,43 @@ def sort_key(score: Column) -> pl.Expr:
     return pl.when(bits < 0).then(pl.lit(-(2 ** (width - 1)), dtype) - bits).otherwise(bits)
 
 
+def row_list(rows: Scored, kept: pl.Expr, more: Fields | None = None) -> pl.Expr:
+    """A group's `kept` rows, as a list of structs of `score`, `positive`, any `weight`, and `more`.
+
+    The rows that are kept must have a truth, and a weight above 0.
+    """
+    score = rows.score.expr
+    weight = pl.lit(1.0, pl.Float64) if rows.weight is None else rows.weight
+    names = ["score", "positive"] + ([] if rows.weight is None else ["weight"])
+    if more or not rows.score.dtype.is_float():
+        row = dict(zip(names, (score, rows.positive, weight), strict=False))
+        return gathered(record(row | (more or {})).filter(kept))
+    signed = pl.when(rows.positive).then(weight).otherwise(-weight)
+    lists = gathered(packed(score.cast(pl.Float64).fill_null(math.nan), signed).filter(kept))
+    score, signed = unpacked(pl.element(), pl.Float64, pl.Float64)
+    fields = score.cast(rows.score.dtype), signed > 0, signed.abs()
+    return lists.list.eval(record(dict(zip(names, fields, strict=False))))
+
+
 def step_list(rows: Scored, more: Mapping[str, pl.Expr] | None = None) -> pl.Expr:
     """A list of `{threshold, tp, fp, tp_above, fp_above}`, from the highest score down.
 
     Each amount in `more` is run down the ranking too, as `tp_<name>` and so on.
     """
-    amounts = {"": pl.lit(1, pl.Int8) if rows.weight is None else rows.weight}
-    amounts |= {f"_{name}": amount for name, amount in (more or {}).items()}
+    others = {f"_{name}": amount for name, amount in (more or {}).items()}
+    amounts = {"": pl.lit(1, pl.Int8) if rows.weight is None else field("weight")}
+    amounts |= {suffix: field(suffix) for suffix in others}
     kept = rows.complete if rows.weight is None else rows.complete & (rows.weight > 0)
-    row = {f"amount{suffix}": amount for suffix, amount in amounts.items()}
-    ranked = record({"threshold": rows.score.expr, "positive": rows.positive, **row}).filter(kept)
-    score = field("threshold")
+    score = field("score")
     running = {
-        f"{side}{suffix}": pl.when(where).then(field(f"amount{suffix}")).otherwise(0).cum_sum()
+        f"{side}{suffix}": pl.when(where).then(amount).otherwise(0).cum_sum()
         for side, where in (("tp", field("positive")), ("fp", ~field("positive")))
-        for suffix in amounts
+        for suffix, amount in amounts.items()
     }
     last_of_ties = score.ne_missing(score.shift(-1))
     above = {f"{name}_above": field(name).shift(fill_value=0) for name in running}
     return (
-        gathered(ranked)
+        row_list(rows, kept, others)
         .list.eval(pl.element().sort_by(score, descending=True))
         .list.eval(record({"threshold": score, **running}).filter(last_of_ties))
         .list.eval(pl.element().struct.with_fields(**above))
