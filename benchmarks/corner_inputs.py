@@ -62,7 +62,7 @@ class Inputs:
     @cached_property
     def class_scores(self) -> pl.DataFrame:
         """Ten scores in each of a tenth of the rows."""
-        head = self.frame.head(max(self.rows // 10, 100)).select("five", "y10")
+        head = self.frame.head(max(self.rows // 10, 100)).select("five", "many", "y10")
         scores = np.random.default_rng(2).dirichlet(np.ones(10), len(head))
         return head.with_columns(scores=pl.Series(scores))
 

@@ -298,6 +298,17 @@ def expressions(data: Inputs, count: Callable[..., Floor], sort: Floor) -> Itera
             back = Floor("agg and a join back", partial(joined_back, make))
             yield Row(f"expression, {name}, over", partial(over, make), back, 3)
 
+    def in_many_groups(make: Callable[[], pl.Expr], rows: Callable[[], pl.DataFrame]) -> Run:
+        return rows().lazy().group_by("many").agg(make()).collect
+
+    of_classes = partial(pm.roc_auc, "y10", "scores", average="macro", labels=range(10))
+    for name, make, rows in (
+        ("roc_auc", partial(pm.roc_auc, "y", "s"), lambda: data.frame),
+        ("roc_auc, weight", partial(pm.roc_auc, "y", "s", weight="w"), lambda: data.frame),
+        ("10 scores, roc_auc", of_classes, lambda: data.class_scores),
+    ):
+        yield Row(f"expression, {name}, many groups", partial(in_many_groups, make, rows), sort)
+
 
 def untuned(data: Inputs) -> Iterator[Row]:
     """Inputs of other shapes than the headline's."""
