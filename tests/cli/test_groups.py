@@ -142,6 +142,14 @@ def test_each_model_is_typed_and_its_missing_rows_are_noted(run, ending):
     assert "2 of 3 rows have a missing value (1 in 'old', 1 in 'new')" in done.err
 
 
+def test_a_tally_of_several_thresholds_does_not_call_its_counts_rows(run):
+    pl.DataFrame({"y": [1, 0, 1, 0], "s": [0.9, 0.2, None, 0.7]}).write_csv("rows.csv")
+    run("tally rows.csv --truth y --predicted s --threshold 0.3 --threshold 0.5 -o tally.csv")
+    done = run("evaluate tally.csv --by threshold --fail-if-missing")
+    assert done.code == 1
+    assert "gate failed: 2 of 8 tallied predictions have a missing value" in done.err
+
+
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [

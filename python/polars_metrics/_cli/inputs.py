@@ -306,6 +306,12 @@ def _with_floats_alike(rows: pl.LazyFrame, models: Sequence[str]) -> pl.LazyFram
     return rows.with_columns(column(n).cast(pl.Float64) for n in models if schema[n].is_integer())
 
 
+def missing_in_words(command: Command, missing: int, size: int) -> str:
+    # A tally counts a row once for each of its thresholds and model columns.
+    counted = "tallied predictions" if command.reads_a_tally else "rows"
+    return f"{missing:,} of {size:,} {counted} have a missing value"
+
+
 def _sizes(
     command: Command, table: FileTable, found: Censuses, terminal: Terminal
 ) -> tuple[int, int]:
@@ -336,7 +342,7 @@ def _sizes(
         effect = "A metric leaves out the rows that lack one of its inputs."
         if command.options.get("unanswered") == "wrong":
             effect = "Those with a truth and no prediction count as wrong."
-        terminal.note(f"{missing:,} of {size:,} rows have a missing value ({listed}). {effect}")
+        terminal.note(f"{missing_in_words(command, missing, size)} ({listed}). {effect}")
     if not size:
         terminal.note("no row meets --where." if command.where else "the input has no rows.")
     return size, missing

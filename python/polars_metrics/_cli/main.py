@@ -14,7 +14,7 @@ from polars_metrics._cli import output, report
 from polars_metrics._cli.arguments import options_of_command, parse
 from polars_metrics._cli.calls import check_definitions, verb_options, with_metrics
 from polars_metrics._cli.command import Command
-from polars_metrics._cli.inputs import CLASS_SCORES, Input, no_header, read_input
+from polars_metrics._cli.inputs import CLASS_SCORES, Input, missing_in_words, no_header, read_input
 from polars_metrics._cli.markdown import markdown_text
 from polars_metrics._cli.signals import finally_or_on_stop
 from polars_metrics._cli.tables import TOGETHER, for_people, matrices_text, table_text
@@ -114,7 +114,7 @@ def _input_failures(
     """Why the input fails the gates as a whole."""
     failures = list(data.gaps) if command.is_gated else []
     if command.fail_if_missing and data.missing:
-        failures.append(f"{data.missing:,} of {data.size:,} rows have a missing value")
+        failures.append(missing_in_words(command, data.missing, data.size))
     doubts = data.doubts(options["labels"], terminal.note) if "labels" in options else []
     return [*failures, *doubts] if command.has_rules else failures
 
